@@ -1,16 +1,20 @@
 """One RAW exposure with its calibration, and a burst of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pocketburst.errors import PocketburstError
+
 Floats = NDArray[np.floating]
+ExifValue = str | bytes | float | tuple[float, ...]
 
 PATTERNS = ("RGGB", "GRBG", "GBRG", "BGGR")
 MAX_FRAMES = 32
+MIN_SIDE = 16
 
 
 class Rect(NamedTuple):
@@ -33,10 +37,13 @@ class Noise(NamedTuple):
 class Frame:
     """A Bayer mosaic and what is needed to interpret it.
 
+    Lists may stand for arrays, one or four numbers for `black`, and scalars within `noise`. They
+    are stored in the shapes below. An unusable value raises PocketburstError.
+
     Attributes:
         mosaic: (H, W) uint16 sensor counts of the active area.
         pattern: Colours of the top-left 2x2 sites, row by row.
-        black: (2, 2) counts at no light, for those sites.
+        black: (2, 2) counts at no light, for those sites. May be fractional or negative.
         white: Count at which the sensor clips.
         neutral: (3,) camera RGB of a grey object, with green at 1.
         camera_to_srgb: (3, 3) white-balanced camera RGB to linear sRGB; rows sum to 1.
@@ -49,6 +56,8 @@ class Frame:
             lie on the mosaic's outer corners, or None.
         camera: Make and model.
         name: What messages call this frame.
+        exif: Facts about the shot by EXIF tag name, such as {"FNumber": 1.7}, for written files.
+        color_tags: A DNG's colour calibration by tag name, which written DNGs inherit.
     """
 
     mosaic: NDArray[np.uint16]
@@ -65,6 +74,16 @@ class Frame:
     shading: Floats | None = None
     camera: str = ""
     name: str = "frame"
+    exif: Mapping[str, ExifValue] = field(default_factory=dict)
+    color_tags: Mapping[str, Floats] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        try:
+            values = _normalized(self)
+        except PocketburstError as error:
+            raise PocketburstError(f"{self.name}: {error}") from None
+        for key, value in values.items():
+            object.__setattr__(self, key, value)
 
     @property
     def visible(self) -> Rect:
@@ -74,6 +93,135 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Burst:
-    """Frames of one scene from one camera."""
+    """Frames of one scene from one camera, alike in size and pattern."""
 
     frames: Sequence[Frame]
+
+    def __post_init__(self) -> None:
+        frames = tuple(self.frames)
+        object.__setattr__(self, "frames", frames)
+        check_frame_count(len(frames))
+        if not all(isinstance(frame, Frame) for frame in frames):
+            raise PocketburstError("a burst is made of Frame objects; wrap each mosaic in one")
+        for frame in frames[1:]:
+            for (trait, own), first in zip(
+                _traits(frame).items(), _traits(frames[0]).values(), strict=True
+            ):
+                if own != first:
+                    raise PocketburstError(
+                        f"{frame.name}: different {trait} from {frames[0].name} "
+                        f"({own} against {first})"
+                    )
+
+
+def check_frame_count(count: int) -> None:
+    """Refuse a number of frames that cannot be merged."""
+    if not 1 <= count <= MAX_FRAMES:
+        raise PocketburstError(f"a burst takes 1 to {MAX_FRAMES} frames, got {count}")
+
+
+def _traits(frame: Frame) -> dict[str, str]:
+    height, width = frame.mosaic.shape
+    return {
+        "size": f"{width}x{height}",
+        "camera": frame.camera or "an unnamed camera",
+        "Bayer pattern": frame.pattern,
+    }
+
+
+def _normalized(frame: Frame) -> dict[str, Any]:
+    """The frame's fields in their documented types and shapes."""
+    mosaic = _mosaic(frame.mosaic)
+    pattern = str(frame.pattern).upper()
+    _require(pattern in PATTERNS, "pattern", f"one of {', '.join(PATTERNS)}", frame.pattern)
+    black = _floats("black", frame.black, (), (1,), (4,), (2, 2))
+    white = float(_floats("white", frame.white, ()))
+    _require(white > max(black.max(), 0), "white", f"above black ({black.max():g}) and 0", white)
+    neutral = _floats("neutral", frame.neutral, (3,))
+    _require(neutral.min() > 1e-3 * neutral.max() > 0, "neutral", "positive, within 1000x", neutral)
+    exposure = None if frame.exposure is None else float(_floats("exposure", frame.exposure, ()))
+    _require(exposure is None or exposure > 0, "exposure", "positive or None", exposure)
+    stops = float(_floats("baseline_exposure", frame.baseline_exposure, ()))
+    _require(abs(stops) <= 16, "baseline_exposure", "within 16 stops", stops)
+    orientation = float(_floats("orientation", frame.orientation, ()))
+    _require(orientation in range(1, 9), "orientation", "1 to 8", frame.orientation)
+    return {
+        "mosaic": mosaic,
+        "pattern": pattern,
+        "black": np.resize(black, (2, 2)),
+        "white": white,
+        "neutral": neutral / neutral[1],
+        "camera_to_srgb": _matrix(frame.camera_to_srgb),
+        "noise": None if frame.noise is None else _noise(frame.noise),
+        "exposure": exposure,
+        "baseline_exposure": stops,
+        "crop": None if frame.crop is None else _crop(frame.crop, *mosaic.shape),
+        "orientation": int(orientation),
+        "shading": None if frame.shading is None else _shading(frame.shading),
+    }
+
+
+def _require(holds: object, name: str, wanted: str, got: object) -> None:
+    if not holds:
+        raise PocketburstError(f"{name} must be {wanted}, got {' '.join(str(got).split())[:120]}")
+
+
+def _floats(name: str, value: Any, *shapes: tuple[int, ...]) -> Floats:
+    """A finite float64 copy of `value`, in one of `shapes` if any are given."""
+    try:
+        array = np.array(value, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        array = np.array(np.nan)
+    _require(np.isfinite(array).all(), name, "finite and numeric", value)
+    wanted = " or ".join(f"of shape {shape}" if shape else "a number" for shape in shapes)
+    _require(not shapes or array.shape in shapes, name, wanted, f"shape {array.shape}")
+    return array
+
+
+def _mosaic(value: Any) -> NDArray[np.uint16]:
+    try:
+        mosaic = np.asarray(value)
+    except ValueError:
+        raise PocketburstError("mosaic must have rows of one length") from None
+    wanted = f"of shape (H, W), at least {MIN_SIDE}x{MIN_SIDE}"
+    _require(mosaic.ndim == 2 and min(mosaic.shape) >= MIN_SIDE, "mosaic", wanted, mosaic.shape)
+    _require(mosaic.dtype.kind in "ui", "mosaic", "integer sensor counts", mosaic.dtype)
+    if mosaic.dtype != np.uint16:
+        low, high = int(mosaic.min()), int(mosaic.max())
+        _require(low >= 0 and high <= 65535, "mosaic", "within 0 to 65535", f"{low} to {high}")
+    return mosaic.astype(np.uint16, copy=False)
+
+
+def _matrix(value: Any) -> Floats:
+    matrix = _floats("camera_to_srgb", value, (3, 3))
+    sums = matrix.sum(axis=1)
+    # The slack admits matrices copied with two decimals.
+    _require(np.abs(sums - 1).max() < 0.05, "camera_to_srgb", "rows that each sum to 1", sums)
+    _require(np.linalg.cond(matrix) < 1e4, "camera_to_srgb", "invertible", matrix)
+    return matrix / sums[:, None]
+
+
+def _noise(value: Any) -> Noise:
+    _require(isinstance(value, tuple | list) and len(value) == 2, "noise", "(shot, read)", value)
+    shot, read = (np.resize(_floats("noise", part, (), (1,), (3,)), 3) for part in value)
+    _require(min(*shot, *read) >= 0, "noise", "zero or more", value)
+    _require(max(*shot, *read) <= 1, "noise", "a variance for signals in [0, 1]", value)
+    return Noise(shot, read)
+
+
+def _crop(value: Any, height: int, width: int) -> Rect:
+    numbers = _floats("crop", value, (4,))
+    _require((numbers % 1 == 0).all(), "crop", "whole pixels", value)
+    x, y, w, h = map(int, numbers)
+    inside = 0 <= x < x + w <= width and 0 <= y < y + h <= height
+    _require(inside, "crop", f"a rectangle inside the {width}x{height} mosaic", value)
+    return Rect(x, y, w, h)
+
+
+def _shading(value: Any) -> Floats:
+    """(h, w, 3) gains with at least two points each way, so that every corner has its own."""
+    gains = _floats("shading", value)
+    shaped = gains.ndim == 3 and gains.shape[2] == 3 and gains.size
+    _require(shaped, "shading", "of shape (h, w, 3)", gains.shape)
+    _require(gains.min() > 0, "shading", "positive gains", gains.min())
+    return np.broadcast_to(gains, (max(gains.shape[0], 2), max(gains.shape[1], 2), 3)).copy()

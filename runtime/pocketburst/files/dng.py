@@ -1,0 +1,92 @@
+"""Writing DNG: a frame's mosaic, or a merged photo's linear RGB."""
+
+import math
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pocketburst.burst.frame import Frame
+from pocketburst.files.calibration import color_entries
+from pocketburst.files.exif import exif_children, exif_entries
+from pocketburst.files.find import AnyPath
+from pocketburst.files.header import UNKNOWN_CAMERA, peek_header
+from pocketburst.files.opcodes import shading_opcodes
+from pocketburst.files.output import atomic_path, check_output
+from pocketburst.files.tags import CFA, LINEAR_RAW, Entries, Kind
+from pocketburst.files.tiff import write_tiff
+
+_ANDROID_MAIN_TAGS = (
+    "ExposureTime",
+    "FNumber",
+    "ISOSpeedRatings",
+    "FocalLength",
+    "DateTimeOriginal",
+)
+
+
+def write_raw_dng(path: AnyPath, frame: Frame, compress: bool = False) -> None:
+    """Write a Bayer DNG with the tags of Android's DngCreator, from which `frame` reads back.
+
+    Args:
+        path: The file. An existing RAW is replaced only if this program wrote it.
+        frame: Its white level is rounded to a whole count, and its shading to float32.
+        compress: Store only as many bits as the samples and the white level need, not 16.
+    """
+    main, shot, gps = _common_entries(frame)
+    main |= {name: shot.pop(name) for name in _ANDROID_MAIN_TAGS if name in shot}
+    height, width = frame.mosaic.shape
+    main |= {
+        "PhotometricInterpretation": (Kind.SHORT, CFA),
+        "Orientation": (Kind.SHORT, frame.orientation),
+        "CFARepeatPatternDim": (Kind.SHORT, (2, 2)),
+        "CFAPattern": (Kind.BYTE, ["RGB".index(color) for color in frame.pattern]),
+        "CFAPlaneColor": (Kind.BYTE, (0, 1, 2)),
+        "CFALayout": (Kind.SHORT, 1),
+        "WhiteLevel": (Kind.LONG, min(frame.white, 65535)),
+        "ActiveArea": (Kind.LONG, (0, 0, height, width)),
+        "DefaultCropOrigin": (Kind.LONG, frame.visible[:2]),
+        "DefaultCropSize": (Kind.LONG, frame.visible[2:]),
+        "OpcodeList2": (Kind.UNDEFINED, shading_opcodes(frame)),
+        **_black_entries(frame),
+    }
+    if frame.noise is not None:
+        main["NoiseProfile"] = (Kind.DOUBLE, np.stack(frame.noise, axis=1))
+    bits = 16
+    if compress:
+        largest = max(round(frame.white), int(frame.mosaic.max()))
+        bits = min(max(largest.bit_length(), 10), 16)
+    if not peek_header(Path(path)).is_ours:
+        check_output(path)
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        write_tiff(file, frame.mosaic[..., None], main, exif_children(shot, gps), bits)
+
+
+def write_linear_dng(file: IO[bytes], pixels: NDArray[np.unsignedinteger], frame: Frame) -> None:
+    """Write (H, W, 3) uint16 camera RGB, 0 to 65535 and upright, with the colours of `frame`."""
+    main, shot, gps = _common_entries(frame)
+    main["PhotometricInterpretation"] = (Kind.SHORT, LINEAR_RAW)
+    main["WhiteLevel"] = (Kind.LONG, [65535] * 3)
+    write_tiff(file, pixels, main, exif_children(shot, gps))
+
+
+def _common_entries(frame: Frame) -> tuple[Entries, Entries, Entries]:
+    main, shot, gps = exif_entries(frame)
+    main |= color_entries(frame)
+    main["DNGVersion"] = (Kind.BYTE, (1, 4, 0, 0))
+    main["DNGBackwardVersion"] = (Kind.BYTE, (1, 1, 0, 0))
+    main["UniqueCameraModel"] = (Kind.ASCII, frame.camera or UNKNOWN_CAMERA)
+    return main, shot, gps
+
+
+def _black_entries(frame: Frame) -> Entries:
+    """BlackLevel is unsigned, so a negative level needs the signed offset that each row has."""
+    offset = min(math.floor(frame.black.min()), 0)
+    entries: Entries = {
+        "BlackLevelRepeatDim": (Kind.SHORT, (2, 2)),
+        "BlackLevel": (Kind.RATIONAL, frame.black - offset),
+    }
+    if offset:
+        entries["BlackLevelDeltaV"] = (Kind.SRATIONAL, [offset] * len(frame.mosaic))
+    return entries

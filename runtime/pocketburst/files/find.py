@@ -1,0 +1,71 @@
+"""Which files make up a burst."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from pocketburst.errors import PocketburstError
+from pocketburst.files.header import peek_header
+
+AnyPath = str | os.PathLike[str]
+
+RAW_SUFFIXES = frozenset(
+    ".3fr .arq .arw .bay .cap .cr2 .cr3 .crw .cs1 .dcr .dcs .dng .drf .erf .fff .gpr .iiq .k25 "  # noqa: SIM905
+    ".kc2 .kdc .mdc .mef .mos .mrw .nef .nrw .orf .ori .pef .ptx .pxn .raf .raw .rdc .rw2 .rwl "
+    ".sr2 .srf .srw .sti .x3f".split()
+)
+
+
+def find_frames(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    """The RAW files among some files and folders, in name order.
+
+    A folder gives its visible files that have a RAW suffix. Named files count whatever their
+    suffix, except for the JPEG twins and sidecars that a wildcard brings along. Linear DNGs that
+    this program wrote are left out.
+    """
+    given = as_paths(paths)
+    shots = {shot_name(path) for path in given if has_raw_suffix(path)}
+    frames: list[Path] = []
+    for path in given:
+        try:
+            if path.is_dir():
+                found = [file for file in raw_files_in(path) if not is_merged_dng(file)]
+                if not found:
+                    raise PocketburstError(f"{path}: no RAW frames in this folder")
+                frames += found
+            elif not path.exists():
+                raise PocketburstError(f"{path}: no such file or folder")
+            elif has_raw_suffix(path) or shot_name(path) not in shots:
+                frames.append(path)
+        except OSError as error:
+            raise PocketburstError(f"{path}: cannot be read: {error.strerror}") from None
+    if not frames:
+        raise PocketburstError("no frames were given")
+    # An earlier result that is named on its own stays, to be refused for what it is.
+    frames = [path for path in frames if path not in given or not is_merged_dng(path)] or frames
+    return sorted(frames, key=lambda path: (path.name, path))
+
+
+def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+
+
+def has_raw_suffix(path: Path) -> bool:
+    return path.suffix.lower() in RAW_SUFFIXES
+
+
+def raw_files_in(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in folder.iterdir()
+        if has_raw_suffix(path) and not path.name.startswith(".") and not path.is_dir()
+    ]
+
+
+def shot_name(path: Path) -> str:
+    """What a RAW file shares with its twin and sidecars: IMG_1.DNG, img_1.jpg, IMG_1.DNG.xmp."""
+    return path.name.partition(".")[0].lower()
+
+
+def is_merged_dng(path: Path) -> bool:
+    return path.suffix.lower() == ".dng" and peek_header(path).is_merged_dng

@@ -1,0 +1,96 @@
+"""What a file's tags say, read without touching its pixels."""
+
+import io
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from pocketburst import __version__
+from pocketburst.files.tags import CFA, LINEAR_RAW, Directory, read_directory
+
+SOFTWARE = f"pocketburst {__version__}"
+UNKNOWN_CAMERA = "Unknown camera"  # A DNG has to name one.
+
+_SEARCH_BYTES = 1 << 18
+_MAX_SUB_DIRECTORIES = 16
+_TIFF = rb"(?=II\*\0|MM\0\*)"
+
+
+@dataclass(frozen=True)
+class Header:
+    """The tag directories of a file. Those that it lacks are empty.
+
+    Attributes:
+        size: Length of the file in bytes.
+        main: The first directory.
+        images: `main` and its sub-directories, if the file as a whole is a TIFF.
+    """
+
+    size: int
+    main: Directory = field(default_factory=Directory)
+    exif: Directory = field(default_factory=Directory)
+    gps: Directory = field(default_factory=Directory)
+    images: tuple[Directory, ...] = ()
+
+    @property
+    def is_dng(self) -> bool:
+        return bool(self.images) and "DNGVersion" in self.main
+
+    @property
+    def is_ours(self) -> bool:
+        return self.main.text("Software").startswith("pocketburst ")
+
+    @property
+    def is_merged_dng(self) -> bool:
+        """Whether this is a linear DNG that `Photo.save` wrote."""
+        return self.is_ours and self.main.number("PhotometricInterpretation") == LINEAR_RAW
+
+    @property
+    def sensor(self) -> Directory | None:
+        """The directory that describes the sensor's data at full size, if one does."""
+        for kind in (CFA, LINEAR_RAW):
+            for image in self.images:
+                is_preview = image.number("NewSubfileType") != 0
+                if image.number("PhotometricInterpretation") == kind and not is_preview:
+                    return image
+        return None
+
+
+def read_header(path: Path) -> Header:
+    """The tags of a TIFF-based file, or the EXIF that another format embeds. May raise OSError."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        head = file.read(_SEARCH_BYTES)
+        if head[:2] in (b"II", b"MM") and head[6:10] != b"HEAP":  # Canon's CRW only starts alike.
+            main = read_directory(file)
+            offsets = main.numbers("SubIFDs")[:_MAX_SUB_DIRECTORIES]
+            images = (main, *(read_directory(file, offset) for offset in offsets))
+            return Header(size, main, *_exif_and_gps(file, main), images)
+    if head[4:12] == b"ftypcrx ":  # Canon's CR3 keeps each directory in a box of its own.
+        main, exif, gps = (read_directory(_after(box, head)) for box in (b"CMT1", b"CMT2", b"CMT4"))
+        return Header(size, main, exif, gps)
+    block = _after(rb"Exif\0\0|\0TTW....", head)  # JPEG, Fujifilm's RAF and Minolta's MRW
+    main = read_directory(block)
+    return Header(size, main, *_exif_and_gps(block, main))
+
+
+def peek_header(path: Path) -> Header:
+    """Like `read_header`, but empty for anything other than a readable file."""
+    try:
+        return read_header(path) if path.is_file() else Header(0)
+    except OSError:
+        return Header(0)
+
+
+def _after(marker: bytes, head: bytes) -> IO[bytes]:
+    found = re.search(b"(?:" + marker + b")" + _TIFF, head, re.DOTALL)
+    return io.BytesIO(head[found.end() :] if found else b"")
+
+
+def _exif_and_gps(file: IO[bytes], main: Directory) -> tuple[Directory, Directory]:
+    exif, gps = (
+        read_directory(file, main.number(name)) if main.number(name) else Directory()
+        for name in ("ExifOffset", "GPSInfo")
+    )
+    return exif, gps

@@ -1,0 +1,52 @@
+"""Ordinary photographs, as the scenes that bursts are simulated from."""
+
+import io
+import os
+import warnings
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from pocketburst.errors import PocketburstError
+
+
+def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
+    """(H, W, 3) uint8 sRGB, upright, with any ICC profile applied and transparency over white."""
+    try:
+        with warnings.catch_warnings():
+            # Pillow warns of odd metadata and of large images, and reads both well.
+            warnings.simplefilter("ignore")
+            with Image.open(path) as image:
+                ImageOps.exif_transpose(image, in_place=True)
+                return np.array(_to_srgb(image))
+    except UnidentifiedImageError:
+        raise PocketburstError(f"{path}: not an image in a known format, or damaged") from None
+    except (Image.DecompressionBombError, MemoryError):
+        raise PocketburstError(f"{path}: the image is too large") from None
+    except Exception as error:  # Each of Pillow's decoders fails in ways of its own.
+        cause = getattr(error, "strerror", None) or f"damaged or truncated ({error})"
+        raise PocketburstError(f"{path}: cannot be read: {cause}") from None
+
+
+def _to_srgb(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith(("I", "F")):  # Deep grey, which Pillow would clip at 255.
+        grey = np.nan_to_num(np.asarray(image) * (255.0 if image.mode == "F" else 1 / 257))
+        image = Image.fromarray(grey.clip(0, 255).round().astype(np.uint8))
+    alpha = None
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+        alpha = image.getchannel("A")
+    if image.mode not in ("L", "RGB", "CMYK"):
+        image = image.convert("RGB")
+    if profile:
+        with suppress(ImageCms.PyCMSError, OSError):  # Viewers ignore an unusable profile too.
+            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
+    image = image.convert("RGB")
+    if alpha is not None:
+        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    return image

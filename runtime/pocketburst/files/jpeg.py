@@ -1,0 +1,71 @@
+"""Baseline JPEG, encoded on all cores.
+
+A restart marker resets all that a JPEG decoder remembers. So strips that are encoded separately
+with the same tables join into the very image that one encoder would have made.
+"""
+
+import struct
+from typing import IO
+
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+
+from pocketburst.files.srgb import srgb_profile
+from pocketburst.files.threads import map_in_order
+
+MAX_SIDE = 65_500  # libjpeg's limit
+
+_SOF, _RST, _SOI, _EOI, _SOS, _DRI = 0xC0, 0xD0, 0xD8, 0xD9, 0xDA, 0xDD
+_APP0, _APP1, _APP2 = 0xE0, 0xE1, 0xE2
+# Whole blocks, and at the largest width still under the 65536 that a restart interval can count.
+_STRIP_ROWS = 64
+
+
+def write_jpeg(
+    file: IO[bytes],
+    pixels: NDArray[np.unsignedinteger],
+    exif: bytes,
+    quality: int,
+    threads: int | None,
+) -> None:
+    """Write (H, W, 3) uint8 sRGB with an EXIF block in TIFF form."""
+    height, width, _ = pixels.shape
+    subsampling, block = ("444", 8) if quality > 95 else ("420", 16)
+
+    def encode(top: int) -> bytes:
+        strip = np.ascontiguousarray(pixels[top : top + _STRIP_ROWS])
+        return simplejpeg.encode_jpeg(strip, quality, "RGB", subsampling, fastdct=False)
+
+    for index, strip in enumerate(map_in_order(encode, range(0, height, _STRIP_ROWS), threads)):
+        segments, scan = _split(strip)
+        if index == 0:
+            file.write(bytes([0xFF, _SOI]))
+            file.write(_segment(_APP1, b"Exif\0\0" + exif))
+            file.write(_segment(_APP2, b"ICC_PROFILE\0\1\1" + srgb_profile()))
+            interval = -(-width // block) * (_STRIP_ROWS // block)
+            for marker, body in segments:
+                if marker == _SOF:
+                    body = body[:1] + struct.pack(">H", height) + body[3:]
+                if marker == _SOS:
+                    file.write(_segment(_DRI, struct.pack(">H", interval)))
+                if marker != _APP0:  # An EXIF file has no JFIF segment.
+                    file.write(_segment(marker, body))
+        else:
+            file.write(bytes([0xFF, _RST + (index - 1) % 8]))
+        file.write(scan)
+    file.write(bytes([0xFF, _EOI]))
+
+
+def _segment(marker: int, body: bytes) -> bytes:
+    return struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body
+
+
+def _split(jpeg: bytes) -> tuple[list[tuple[int, bytes]], memoryview]:
+    """The encoder's header segments as (marker, body), and the coded pixels that follow them."""
+    segments, offset, marker = [], 2, _SOI
+    while marker != _SOS:
+        _, marker, length = struct.unpack_from(">BBH", jpeg, offset)
+        segments.append((marker, jpeg[offset + 4 : offset + 2 + length]))
+        offset += 2 + length
+    return segments, memoryview(jpeg)[offset:-2]

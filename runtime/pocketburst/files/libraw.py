@@ -1,0 +1,69 @@
+"""Pixels through LibRaw, with its failures put into words."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import rawpy
+
+from pocketburst.burst.frame import Rect
+from pocketburst.errors import PocketburstError
+
+MAX_PIXELS = 256_000_000
+MIN_SIDE, MAX_SIDE = 22, 64_000  # LibRaw's own limits
+
+DEMOSAICED = "not a Bayer mosaic: it holds linear RGB that is already demosaiced"
+NOT_RGB = "not a Bayer mosaic: its colour filter is not red, green and blue"
+
+
+def check_sensor_size(width: float, height: float) -> None:
+    """Refuse a size that a header claims, before any memory goes to it."""
+    size = f"{width:.0f}x{height:.0f} pixels"
+    if min(width, height) < MIN_SIDE:
+        raise PocketburstError(f"too small: {size}; a RAW file needs {MIN_SIDE} a side")
+    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise PocketburstError(
+            f"too large: {size}; the limits are {MAX_PIXELS // 10**6} megapixels "
+            f"and {MAX_SIDE} a side"
+        )
+
+
+def not_two_by_two(rows: float, columns: float) -> PocketburstError:
+    kind = {(6, 6): "X-Trans", (4, 4): "Quad Bayer", (1, 1): "monochrome"}.get(
+        (int(rows), int(columns)), "unusual"
+    )
+    return PocketburstError(f"not a Bayer mosaic: {kind} sensor ({columns:g}x{rows:g} pattern)")
+
+
+def default_crop(x: float, y: float, w: float, h: float, shape: tuple[int, ...]) -> Rect | None:
+    """The part of a stated crop that lies in a mosaic, or None if that is all or nothing."""
+    height, width = shape
+    left, top = max(round(x), 0), max(round(y), 0)
+    right, bottom = min(round(x) + round(w), width), min(round(y) + round(h), height)
+    crop = Rect(left, top, right - left, bottom - top)
+    return crop if crop.width > 0 and crop.height > 0 and crop != (0, 0, width, height) else None
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[rawpy.RawPy]:
+    """The file, decoded. Arrays taken from it are valid only within the block."""
+    with rawpy.RawPy() as raw:
+        cause = "not a RAW file that LibRaw supports, or damaged"
+        try:
+            try:
+                raw.open_file(str(path))
+            except UnicodeEncodeError:  # rawpy takes only names that are valid UTF-8.
+                with path.open("rb") as file:
+                    raw.open_buffer(file)
+            check_sensor_size(raw.sizes.raw_width, raw.sizes.raw_height)
+            cause = "damaged or truncated: its image data cannot be decoded"
+            raw.unpack()
+        except rawpy.LibRawUnsufficientMemoryError:
+            raise MemoryError from None
+        except rawpy.LibRawFileUnsupportedError:
+            raise PocketburstError(
+                "unsupported format or compression: not a RAW file that LibRaw can decode"
+            ) from None
+        except rawpy.LibRawError:
+            raise PocketburstError(cause) from None
+        yield raw

@@ -1,0 +1,162 @@
+"""Lens shading, to and from the GainMap opcodes of a DNG. Opcode lists are always big-endian."""
+
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pocketburst.burst.frame import Floats, Frame
+from pocketburst.errors import PocketburstError
+
+_COUNT = struct.Struct(">I")
+_OPCODE = struct.Struct(">4I")  # id, DNG version, flags, payload bytes
+_GAIN_MAP = struct.Struct(">10I4dI")
+_GAIN_MAP_ID = 9
+_DNG_1_3 = 0x01030000
+_OPTIONAL = 1
+_MAX_MAPS = 64
+_MAX_GAIN = 256
+_MAX_POINTS = 513
+_RESAMPLED_POINTS = 129
+
+
+class _Axis(NamedTuple):
+    """A map along rows or columns: the pixels it covers, and its points in image fractions."""
+
+    start: int
+    stop: int
+    pitch: int
+    points: int
+    spacing: float
+    origin: float
+
+    def is_corner_aligned(self, length: int) -> bool:
+        spans = self.origin == 0 and abs(self.spacing * (self.points - 1) - 1) < 1e-6
+        return self.start <= 1 and self.stop >= length - 1 and (spans or self.points == 1)
+
+    def sample(self, values: Floats, count: int, length: int) -> Floats:
+        """(points, ...) gains to (count, ...) from edge to edge; 1 outside the covered pixels."""
+        fraction = np.linspace(0, 1, count)
+        index = np.zeros(count)
+        if self.points > 1:
+            index = np.clip((fraction - self.origin) / self.spacing, 0, self.points - 1)
+        low = index.astype(int)
+        share = (index - low)[:, None]
+        result = (1 - share) * values[low] + share * values[np.minimum(low + 1, self.points - 1)]
+        # The margin of a pixel is for maps of odd sites, which start at 1.
+        pixel = fraction * length
+        result[(pixel < self.start - 1) | (pixel > self.stop + 1)] = 1
+        return result
+
+    def covers(self, parity: int) -> bool:
+        return self.pitch == 1 or self.start % 2 == parity
+
+
+class _GainMap(NamedTuple):
+    down: _Axis
+    across: _Axis
+    planes: range
+    gains: Floats  # (points down, points across, map planes)
+
+
+def read_shading(
+    mosaic_opcodes: bytes, rgb_opcodes: bytes, pattern: str, shape: tuple[int, int]
+) -> Floats | None:
+    """(h, w, 3) gains as in `Frame.shading`, or None if the lists change nothing.
+
+    Args:
+        mosaic_opcodes: OpcodeList2, whose maps pick Bayer sites. The two greens are averaged.
+        rgb_opcodes: OpcodeList3, whose maps pick colour planes.
+        pattern: Bayer pattern of the active area.
+        shape: Its height and width.
+    """
+    on_mosaic, on_rgb = list(_gain_maps(mosaic_opcodes)), list(_gain_maps(rgb_opcodes))
+    maps = on_mosaic + on_rgb
+    if not maps:
+        return None
+    if len(maps) > _MAX_MAPS:
+        raise PocketburstError(f"has {len(maps)} GainMap opcodes; the limit is {_MAX_MAPS}")
+    rows = _grid_points([gain_map.down for gain_map in maps], shape[0])
+    columns = _grid_points([gain_map.across for gain_map in maps], shape[1])
+
+    def on_grid(gain_map: _GainMap, plane: int) -> Floats:
+        gains = gain_map.gains[..., min(plane, gain_map.gains.shape[2] - 1)]
+        gains = gain_map.down.sample(gains, rows, shape[0])
+        return gain_map.across.sample(gains.T, columns, shape[1]).T
+
+    shading = np.zeros((rows, columns, 3))
+    for site, color in enumerate(pattern):
+        plane = "RGB".index(color)
+        gains = np.ones((rows, columns))
+        for gain_map in on_mosaic:
+            covers = gain_map.down.covers(site // 2) and gain_map.across.covers(site % 2)
+            if covers and 0 in gain_map.planes:
+                gains *= on_grid(gain_map, 0)
+        for gain_map in on_rgb:
+            if plane in gain_map.planes:
+                gains *= on_grid(gain_map, plane)
+        shading[..., plane] += gains / pattern.count(color)
+    return None if (shading == 1).all() else shading
+
+
+def _grid_points(axes: list[_Axis], length: int) -> int:
+    """The maps' own grid if they share ours, as Android's do, and otherwise a fine one."""
+    counts = {axis.points for axis in axes} - {1} or {2}
+    exact = len(counts) == 1 and all(axis.is_corner_aligned(length) for axis in axes)
+    return min(max(counts) if exact else max(*counts, _RESAMPLED_POINTS), _MAX_POINTS)
+
+
+def _gain_maps(opcodes: bytes) -> Iterator[_GainMap]:
+    if not opcodes:
+        return
+    damaged = PocketburstError("damaged: its opcode list (lens shading) is cut short")
+    try:
+        offset = _COUNT.size
+        for _ in range(_COUNT.unpack_from(opcodes)[0]):
+            opcode, _, flags, size = _OPCODE.unpack_from(opcodes, offset)
+            offset += _OPCODE.size + size
+            if offset > len(opcodes):
+                raise damaged
+            if opcode != _GAIN_MAP_ID:
+                continue
+            if gain_map := _parse(opcodes[offset - size : offset]):
+                yield gain_map
+            elif not flags & _OPTIONAL:
+                raise PocketburstError("damaged: its GainMap (lens shading) is not usable")
+    except struct.error:
+        raise damaged from None
+
+
+def _parse(payload: bytes) -> _GainMap | None:
+    fields = _GAIN_MAP.unpack_from(payload)
+    top, left, bottom, right, plane, planes = fields[:6]
+    # Pitch, points, spacing and origin follow in pairs: down, then across.
+    down, across = _Axis(top, bottom, *fields[6:14:2]), _Axis(left, right, *fields[7:14:2])
+    size = down.points * across.points * fields[14]
+    if size == 0 or len(payload) != _GAIN_MAP.size + 4 * size:
+        return None
+    for axis in (down, across):
+        spaced = axis.points == 1 or (1e-9 < axis.spacing < 1e9 and abs(axis.origin) < 1e9)
+        if not (spaced and axis.pitch in (1, 2) and axis.start < axis.stop):
+            return None
+    with np.errstate(invalid="ignore"):
+        gains = np.frombuffer(payload, ">f4", offset=_GAIN_MAP.size).astype(float)
+    if not 1 / _MAX_GAIN <= gains.min() <= gains.max() <= _MAX_GAIN:
+        return None
+    gains = gains.reshape(down.points, across.points, -1)
+    return _GainMap(down, across, range(plane, plane + planes), gains)
+
+
+def shading_opcodes(frame: Frame) -> bytes:
+    """OpcodeList2 as Android writes it: a map each for R, G on even rows, G on odd rows and B."""
+    if frame.shading is None:
+        return _COUNT.pack(0)
+    rows, columns, _ = frame.shading.shape
+    grid = (rows, columns, 1 / (rows - 1), 1 / (columns - 1), 0, 0)
+    opcodes = _COUNT.pack(4)
+    for plane, site in sorted(("RGB".index(color), i) for i, color in enumerate(frame.pattern)):
+        payload = _GAIN_MAP.pack(*divmod(site, 2), *frame.mosaic.shape, 0, 1, 2, 2, *grid, 1)
+        payload += frame.shading[..., plane].astype(">f4").tobytes()
+        opcodes += _OPCODE.pack(_GAIN_MAP_ID, _DNG_1_3, _OPTIONAL, len(payload)) + payload
+    return opcodes

@@ -1,0 +1,134 @@
+"""A Photo to a file, in the format that its suffix names."""
+
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from pocketburst.errors import PocketburstError
+from pocketburst.files import dng, jpeg, png, tiff
+from pocketburst.files.exif import exif_children, exif_entries
+from pocketburst.files.find import AnyPath
+from pocketburst.files.output import atomic_path, check_output
+from pocketburst.files.srgb import srgb_profile
+from pocketburst.files.tags import Entries, Kind, pack_directories
+from pocketburst.photo.photo import Color, Photo
+
+
+class _Format(NamedTuple):
+    name: str
+    colors: tuple[Color, ...]  # The first is the default.
+    max_side: int
+
+
+_JPEG = _Format("JPEG", ("srgb",), jpeg.MAX_SIDE)
+_PNG = _Format("PNG", ("srgb", "srgb16"), png.MAX_SIDE)
+_TIFF = _Format("TIFF", ("srgb16", "srgb", "linear"), 2**32 - 1)
+_DNG = _Format("DNG", ("linear",), 64_000)  # LibRaw opens none larger.
+_FORMATS = {
+    ".jpg": _JPEG,
+    ".jpeg": _JPEG,
+    ".png": _PNG,
+    ".tif": _TIFF,
+    ".tiff": _TIFF,
+    ".dng": _DNG,
+}
+
+_RGB = 2
+_SRGB, _UNCALIBRATED = 1, 65535
+# Dark purple for no frames, through blue and green, to yellow for the most.
+_COUNT_COLORS = np.array([(40, 0, 70), (50, 90, 150), (30, 170, 130), (255, 235, 60)])
+
+
+def color_for(path: AnyPath, linear: bool) -> Color:
+    """The colour to develop for a file: its format's usual one, or "linear" if asked for."""
+    form = _format(path)
+    if linear and "linear" not in form.colors:
+        raise PocketburstError(f"{path}: {form.name} cannot hold linear output; use .tif or .dng")
+    return "linear" if linear else form.colors[0]
+
+
+def check_size(path: AnyPath, width: int, height: int) -> None:
+    """Refuse a picture that the file's format cannot hold."""
+    form = _format(path)
+    if max(width, height) > form.max_side:
+        limit = f"{form.max_side} pixels a side"
+    elif form is _DNG and width * height * 6 > tiff.MAX_CLASSIC_BYTES:
+        limit = "4 GB"
+    else:
+        return
+    raise PocketburstError(
+        f"{path}: {width}x{height} is too large for {form.name}, which holds {limit}; "
+        "use .tif, a smaller scale or a crop"
+    )
+
+
+def write_photo(path: AnyPath, photo: Photo, quality: int, threads: int | None) -> None:
+    """See `Photo.save`."""
+    form = _format(path)
+    if photo.color not in form.colors:
+        wanted = " or ".join(f'color="{color}"' for color in form.colors)
+        raise PocketburstError(
+            f'{path}: {form.name} cannot hold a "{photo.color}" photo; ask for {wanted}'
+        )
+    if quality not in range(1, 101):
+        raise PocketburstError(f"quality must be a whole number from 1 to 100, got {quality}")
+    check_size(path, photo.pixels.shape[1], photo.pixels.shape[0])
+    check_output(path)
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        _encode(file, form, photo, int(quality), threads)
+
+
+def write_frames_used(path: AnyPath, photo: Photo) -> None:
+    """See `Photo.save_frames_used`."""
+    if photo.frames_used is None:
+        raise PocketburstError(f"{path}: this photo was merged without a map of frames used")
+    if Path(path).suffix.lower() != ".png":
+        raise PocketburstError(f"{path}: the map of frames used needs a .png file")
+    stops = np.linspace(0, max(int(photo.frames_used.max()), 1), len(_COUNT_COLORS))
+    palette = np.stack([np.interp(range(256), stops, ramp) for ramp in _COUNT_COLORS.T], axis=1)
+    image = Image.fromarray(photo.frames_used)
+    image.putpalette(palette.round().astype(np.uint8).tobytes())
+    check_output(path)
+    with atomic_path(path) as temporary:
+        image.save(temporary, "PNG", compress_level=1)
+
+
+def _format(path: AnyPath) -> _Format:
+    try:
+        return _FORMATS[Path(path).suffix.lower()]
+    except KeyError:
+        raise PocketburstError(
+            f"{path}: unknown output format; end the name in one of {', '.join(_FORMATS)}"
+        ) from None
+
+
+def _encode(
+    file: IO[bytes], form: _Format, photo: Photo, quality: int, threads: int | None
+) -> None:
+    if form is _DNG:
+        dng.write_linear_dng(file, photo.pixels, photo.reference)
+        return
+    main, children = _photo_entries(photo)
+    if form is _TIFF:
+        main["PhotometricInterpretation"] = (Kind.SHORT, _RGB)
+        if photo.color != "linear":
+            main["InterColorProfile"] = (Kind.UNDEFINED, srgb_profile())
+        tiff.write_tiff(file, photo.pixels, main, children)
+    elif form is _PNG:
+        png.write_png(file, photo.pixels, pack_directories(main, children), threads)
+    else:
+        main["YCbCrPositioning"] = (Kind.SHORT, 1)
+        children["ExifOffset"]["ComponentsConfiguration"] = (Kind.UNDEFINED, b"\1\2\3\0")
+        jpeg.write_jpeg(file, photo.pixels, pack_directories(main, children), quality, threads)
+
+
+def _photo_entries(photo: Photo) -> tuple[Entries, dict[str, Entries]]:
+    main, shot, gps = exif_entries(photo.reference)
+    main["XResolution"] = main["YResolution"] = (Kind.RATIONAL, 72)
+    main["ResolutionUnit"] = (Kind.SHORT, 2)  # inches
+    shot["ColorSpace"] = (Kind.SHORT, _UNCALIBRATED if photo.color == "linear" else _SRGB)
+    shot["ExifImageHeight"] = (Kind.LONG, photo.pixels.shape[0])
+    shot["ExifImageWidth"] = (Kind.LONG, photo.pixels.shape[1])
+    return main, exif_children(shot, gps)
