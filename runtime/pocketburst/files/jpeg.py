@@ -7,8 +7,8 @@ with the same tables join into the very image that one encoder would have made.
 import struct
 from typing import IO
 
+import cv2
 import numpy as np
-import simplejpeg
 from numpy.typing import NDArray
 
 from pocketburst.files.srgb import srgb_profile
@@ -18,6 +18,9 @@ MAX_SIDE = 65_500  # libjpeg's limit
 
 _SOF, _RST, _SOI, _EOI, _SOS, _DRI = 0xC0, 0xD0, 0xD8, 0xD9, 0xDA, 0xDD
 _APP0, _APP1, _APP2 = 0xE0, 0xE1, 0xE2
+# Each sampling with the side of its blocks in pixels.
+_FULL_CHROMA = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444, 8)
+_HALF_CHROMA = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420, 16)
 # Whole blocks, and at the largest width still under the 65536 that a restart interval can count.
 _STRIP_ROWS = 64
 
@@ -31,11 +34,12 @@ def write_jpeg(
 ) -> None:
     """Write (H, W, 3) uint8 sRGB with an EXIF block in TIFF form."""
     height, width, _ = pixels.shape
-    subsampling, block = ("444", 8) if quality > 95 else ("420", 16)
+    sampling, block = _FULL_CHROMA if quality > 95 else _HALF_CHROMA
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling]
 
     def encode(top: int) -> bytes:
-        strip = np.ascontiguousarray(pixels[top : top + _STRIP_ROWS])
-        return simplejpeg.encode_jpeg(strip, quality, "RGB", subsampling, fastdct=False)
+        strip_bgr = cv2.cvtColor(pixels[top : top + _STRIP_ROWS], cv2.COLOR_RGB2BGR)
+        return cv2.imencode(".jpg", strip_bgr, options)[1].tobytes()
 
     for index, strip in enumerate(map_in_order(encode, range(0, height, _STRIP_ROWS), threads)):
         segments, scan = _split(strip)
