@@ -138,7 +138,7 @@ def _normalized(frame: Frame) -> dict[str, Any]:
     white = float(_floats("white", frame.white, ()))
     _require(white > max(black.max(), 0), "white", f"above black ({black.max():g}) and 0", white)
     neutral = _floats("neutral", frame.neutral, (3,))
-    _require(neutral.min() > 1e-3 * neutral.max() > 0, "neutral", "positive, within 1000x", neutral)
+    _require(neutral.min() > 1e-2 * neutral.max() > 0, "neutral", "positive, within 100x", neutral)
     exposure = None if frame.exposure is None else float(_floats("exposure", frame.exposure, ()))
     _require(exposure is None or exposure > 0, "exposure", "positive or None", exposure)
     stops = float(_floats("baseline_exposure", frame.baseline_exposure, ()))
@@ -197,7 +197,7 @@ def _matrix(value: Any) -> Floats:
     sums = matrix.sum(axis=1)
     # The slack admits matrices copied with two decimals.
     _require(np.abs(sums - 1).max() < 0.05, "camera_to_srgb", "rows that each sum to 1", sums)
-    _require(np.linalg.cond(matrix) < 1e4, "camera_to_srgb", "invertible", matrix)
+    _require(np.linalg.cond(matrix) < 100, "camera_to_srgb", "invertible", matrix)
     return matrix / sums[:, None]
 
 

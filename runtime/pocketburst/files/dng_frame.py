@@ -18,7 +18,7 @@ from pocketburst.files.opcodes import read_shading
 from pocketburst.files.tags import LINEAR_RAW, Directory
 
 _UNCOMPRESSED, _LOSSLESS_JPEG = 1, 7
-_MISSING_CODECS = {9: "GoPro VC-5", 52546: "JPEG XL"}
+_MISSING_CODECS = {8: "integer Deflate", 9: "GoPro VC-5", 52546: "JPEG XL"}
 _FLOAT = 3
 
 
@@ -99,9 +99,12 @@ def _check_data(path: Path, sensor: Directory, file_size: int) -> None:
         raise PocketburstError(f"damaged: too little data for {width:.0f}x{height:.0f} pixels")
     if compression == _LOSSLESS_JPEG:
         damage.check_jpeg_blocks(path, sensor)
-    # LibRaw reads on from the first strip, wherever the others are.
-    in_strips = compression == _UNCOMPRESSED and "TileOffsets" not in sensor
-    if in_strips and (np.diff(offsets) != lengths[:-1]).any():
+    if "TileOffsets" in sensor:
+        return
+    # LibRaw looks up only the first strip. It reads on from there, or leaves the rest unfilled.
+    if compression == _LOSSLESS_JPEG and offsets.size > 1:
+        raise PocketburstError("unsupported: LibRaw cannot read lossless JPEG in several strips")
+    if compression == _UNCOMPRESSED and (np.diff(offsets) != lengths[:-1]).any():
         raise PocketburstError("damaged or unsupported: its strips do not follow one another")
 
 
@@ -131,7 +134,8 @@ def _black(sensor: Directory) -> Floats:
         raise PocketburstError("damaged: its black levels do not fill their pattern")
     for name, shape in (("BlackLevelDeltaV", (-1, 1)), ("BlackLevelDeltaH", (1, -1))):
         if (deltas := sensor.numbers(name)).size:
-            black = black + _site_means(deltas.reshape(shape))
+            # They do not repeat, so an odd one at the end would shift the phase.
+            black = black + _site_means(deltas[: deltas.size // 2 * 2 or 1].reshape(shape))
     return black
 
 

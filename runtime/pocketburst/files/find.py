@@ -29,7 +29,7 @@ def find_frames(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
     for path in given:
         try:
             if path.is_dir():
-                found = [file for file in raw_files_in(path) if not is_merged_dng(file)]
+                found = frames_in(path)
                 if not found:
                     raise PocketburstError(f"{path}: no RAW frames in this folder")
                 frames += found
@@ -42,7 +42,7 @@ def find_frames(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
     if not frames:
         raise PocketburstError("no frames were given")
     # An earlier result that is named on its own stays, to be refused for what it is.
-    frames = [path for path in frames if path not in given or not is_merged_dng(path)] or frames
+    frames = [path for path in frames if path not in given or not _is_merged_dng(path)] or frames
     return sorted(frames, key=lambda path: (path.name, path))
 
 
@@ -54,12 +54,14 @@ def has_raw_suffix(path: Path) -> bool:
     return path.suffix.lower() in RAW_SUFFIXES
 
 
-def raw_files_in(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in folder.iterdir()
-        if has_raw_suffix(path) and not path.name.startswith(".") and not path.is_dir()
-    ]
+def frames_in(folder: Path) -> list[Path]:
+    return list(filter(is_frame, folder.iterdir()))
+
+
+def is_frame(path: Path) -> bool:
+    """Whether a folder's entry counts as one of its frames."""
+    is_visible_raw = has_raw_suffix(path) and not path.name.startswith(".")
+    return is_visible_raw and not path.is_dir() and not _is_merged_dng(path)
 
 
 def shot_name(path: Path) -> str:
@@ -67,5 +69,5 @@ def shot_name(path: Path) -> str:
     return path.name.partition(".")[0].lower()
 
 
-def is_merged_dng(path: Path) -> bool:
+def _is_merged_dng(path: Path) -> bool:
     return path.suffix.lower() == ".dng" and peek_header(path).is_merged_dng

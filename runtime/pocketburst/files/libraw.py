@@ -58,6 +58,7 @@ def unpacked(path: Path) -> Iterator[rawpy.RawPy]:
             check_sensor_size(raw.sizes.raw_width, raw.sizes.raw_height)
             cause = "damaged or truncated: its image data cannot be decoded"
             raw.unpack()
+            yield raw
         except rawpy.LibRawUnsufficientMemoryError:
             raise MemoryError from None
         except rawpy.LibRawFileUnsupportedError:
@@ -66,4 +67,3 @@ def unpacked(path: Path) -> Iterator[rawpy.RawPy]:
             ) from None
         except rawpy.LibRawError:
             raise PocketburstError(cause) from None
-        yield raw

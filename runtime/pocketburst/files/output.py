@@ -63,22 +63,22 @@ def _check_replaceable(path: AnyPath, target: Path) -> None:
 def _input_files(inputs: AnyPath | Iterable[AnyPath]) -> list[Path]:
     files = []
     for path in find.as_paths(inputs):
-        files += find.raw_files_in(path) if path.is_dir() else [path]
+        files += find.frames_in(path) if path.is_dir() else [path]
     return [path for path in files if path.exists()]
 
 
 def _kind_of_original(target: Path, inputs: list[Path]) -> str | None:
     """Why the existing file `target` has to be kept, if it has."""
     header = read_header(target)
-    if header.is_merged_dng:
-        return None
     if any(target.samefile(path) for path in inputs):
         return "one of the inputs"
+    if header.is_merged_dng:
+        return None
     if header.size and (find.has_raw_suffix(target) or header.sensor is not None):
         return "a camera RAW file"
     if header.size and target.suffix.lower() in (".jpg", ".jpeg") and not header.is_ours:
-        for raw in (*filter(find.has_raw_suffix, inputs), *find.raw_files_in(target.parent)):
-            if find.shot_name(raw) == find.shot_name(target) and not find.is_merged_dng(raw):
+        for raw in (*inputs, *target.parent.iterdir()):
+            if find.shot_name(raw) == find.shot_name(target) and find.is_frame(raw):
                 return f"the camera's JPEG twin of {raw.name}"
     return None
 

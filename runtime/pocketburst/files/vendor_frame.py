@@ -19,10 +19,10 @@ def read_vendor_frame(path: Path, header: Header) -> Frame:
     if header.sensor is not None:
         damage.check_length(header.sensor, header.size)
     with libraw.unpacked(path) as raw:
-        return frame_from_libraw(raw, header, str(path))
+        return _frame(raw, header, str(path))
 
 
-def frame_from_libraw(raw: rawpy.RawPy, header: Header, name: str) -> Frame:
+def _frame(raw: rawpy.RawPy, header: Header, name: str) -> Frame:
     sizes = raw.sizes
     channels = _channels(raw)
     mosaic = raw.raw_image_visible.copy()
@@ -34,7 +34,7 @@ def frame_from_libraw(raw: rawpy.RawPy, header: Header, name: str) -> Frame:
         black=black,
         white=_white(raw),
         neutral=_neutral(raw),
-        camera_to_srgb=_camera_to_srgb(raw),
+        camera_to_srgb=_camera_to_srgb(raw, channels),
         exposure=exposure_of(exif),
         crop=libraw.default_crop(
             sizes.crop_left_margin - sizes.left_margin,
@@ -89,15 +89,39 @@ def _neutral(raw: rawpy.RawPy) -> Floats:
     return np.ones(3)
 
 
-def _camera_to_srgb(raw: rawpy.RawPy) -> Floats:
-    """From LibRaw's table of cameras, or else from the file."""
+def _camera_to_srgb(raw: rawpy.RawPy, channels: list[int]) -> Floats:
+    """From LibRaw's table of cameras, or else from the file. May overwrite the pixels of `raw`."""
     xyz_to_camera = raw.rgb_xyz_matrix[:3].astype(float)
     if calibration.is_invertible(xyz_to_camera):
         return calibration.daylight_camera_to_srgb(xyz_to_camera)
     embedded = raw.color_matrix[:, :3].astype(float)
     if calibration.is_invertible(embedded) and calibration.is_color(embedded.sum(axis=1)):
         return embedded / embedded.sum(axis=1, keepdims=True)
-    return np.eye(3)
+    return _measured_camera_to_srgb(raw, channels)
+
+
+def _measured_camera_to_srgb(raw: rawpy.RawPy, channels: list[int]) -> Floats:
+    """LibRaw has matrices for old cameras that rawpy does not show. Develop test colours."""
+    grey, tint = 0.3, 0.1
+    bands = grey + tint * np.eye(3)
+    for site, channel in enumerate(channels):
+        black = raw.black_level_per_channel[channel]
+        plane = raw.raw_image_visible[site // 2 :: 2, site % 2 :: 2]
+        levels = black + bands[:, (0, 1, 2, 1)[channel]] * (raw.white_level - black)
+        plane[:] = levels[np.arange(plane.shape[1]) * 3 // plane.shape[1]].round()
+    srgb = raw.postprocess(
+        half_size=True,
+        user_wb=[1, 1, 1, 1],
+        user_flip=0,
+        no_auto_bright=True,
+        adjust_maximum_thr=0,
+        gamma=(1, 1),
+        output_bps=16,
+    )
+    developed = srgb[len(srgb) // 2, np.array([1, 3, 5]) * srgb.shape[1] // 6]
+    matrix = np.linalg.solve(bands, developed / 65535).T
+    usable = calibration.is_invertible(matrix) and calibration.is_color(matrix.sum(axis=1))
+    return matrix / matrix.sum(axis=1, keepdims=True) if usable else np.eye(3)
 
 
 def _exif(raw: rawpy.RawPy) -> dict[str, ExifValue]:
