@@ -1,0 +1,67 @@
+"""Fixtures that several test files share."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture(scope="session")
+def test_data() -> Path:
+    """The folder of third-party test files, which the repository may not hold."""
+    folder = os.environ.get("POCKETBURST_TEST_DATA")
+    if not folder:
+        pytest.skip("POCKETBURST_TEST_DATA does not name a folder of third-party test files")
+    return Path(folder)
+
+
+@pytest.fixture
+def foreign_raw(tmp_path: Path) -> Callable[..., Path]:
+    """Write a RAW file with tifffile, so that reading is checked against another's writing.
+
+    The function takes a mosaic, a file name, tifffile's options, whether to put the mosaic in a
+    sub-directory, and tags as Name=(TIFF type, values). None removes one of the usual tags.
+    """
+    import tifffile
+
+    def extra_tags(tags: dict[str, Any]) -> list[tuple[Any, ...]]:
+        entries = []
+        for name, (kind, values) in tags.items():
+            if kind not in (2, 7):
+                values = np.ravel(values).tolist()
+            count = len(values)
+            if kind in (5, 10):
+                values = [part for value in values for part in (round(value * 10**5), 10**5)]
+            entries.append((tifffile.TIFF.TAGS[name], kind, count, values))
+        return entries
+
+    def write(
+        mosaic: np.ndarray,
+        name: str = "frame.dng",
+        options: dict[str, Any] | None = None,
+        sub_directory: bool = False,
+        **tags: Any,
+    ) -> Path:
+        usual = {
+            "DNGVersion": (1, [1, 4, 0, 0]),
+            "Make": (2, "Acme"),
+            "Model": (2, "One"),
+            "CFARepeatPatternDim": (3, [2, 2]),
+            "CFAPattern": (1, [0, 1, 1, 2]),
+        }
+        tags = {key: value for key, value in (usual | tags).items() if value is not None}
+        options = {"photometric": "cfa", "metadata": None, **(options or {})}
+        path = tmp_path / name
+        with tifffile.TiffWriter(path, byteorder=options.pop("byteorder", "<")) as file:
+            if sub_directory:
+                of_sensor = ("CFA", "Black", "White", "Active", "Default", "Opcode")
+                main = {key: tags.pop(key) for key in list(tags) if not key.startswith(of_sensor)}
+                preview = np.zeros((8, 8, 3), np.uint8)
+                file.write(preview, subfiletype=1, subifds=1, extratags=extra_tags(main))
+            file.write(mosaic, subfiletype=0, extratags=extra_tags(tags), **options)
+        return path
+
+    return write
