@@ -1,1 +1,48 @@
+"""Merge a burst of RAW frames into one sharp photo.
+
+import pocketburst
+
+burst = pocketburst.read_burst("shots/")
+pocketburst.enhance(burst, scale=2).save("photo.jpg")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pocketburst.errors import PocketburstError
+
+if TYPE_CHECKING:
+    from pocketburst.burst.frame import Burst, Frame, Noise
+    from pocketburst.files.read import read_burst
+    from pocketburst.graphs.bundle import load_bundle
+    from pocketburst.merge.enhance import enhance
+    from pocketburst.photo.photo import Photo
+
 __version__ = "0.1.0"
+__all__ = [
+    "Burst",
+    "Frame",
+    "Noise",
+    "Photo",
+    "PocketburstError",
+    "enhance",
+    "load_bundle",
+    "read_burst",
+]
+
+# Loaded on first use, so that `--help` is quick and training needs no RAW reader.
+_HOMES = {
+    "Burst": "burst.frame",
+    "Frame": "burst.frame",
+    "Noise": "burst.frame",
+    "Photo": "photo.photo",
+    "enhance": "merge.enhance",
+    "load_bundle": "graphs.bundle",
+    "read_burst": "files.read",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

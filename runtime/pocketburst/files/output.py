@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pocketburst.errors import PocketburstError
 from pocketburst.files import find
@@ -30,6 +31,23 @@ def atomic_path(path: AnyPath) -> Iterator[Path]:
         finally:
             with suppress(OSError):
                 temporary.unlink()
+
+
+@contextmanager
+def staged_folder(folder: AnyPath) -> Iterator[Path]:
+    """Yield a hidden folder whose files move into `folder` if all goes well, else vanish."""
+    target = Path(folder)
+    with _writing(folder):
+        if target.exists() and not target.is_dir():
+            raise PocketburstError(f"{folder}: is a file; name a folder to write")
+        parent = next(path for path in (target, *target.absolute().parents) if path.exists())
+        with TemporaryDirectory(prefix=".pocketburst-", dir=parent) as staging:
+            yield Path(staging)
+            files = [path for path in Path(staging).rglob("*") if path.is_file()]
+            for path in files:
+                destination = target / path.relative_to(staging)
+                destination.parent.mkdir(parents=True, exist_ok=True)
+                path.replace(destination)
 
 
 def check_output(path: AnyPath, inputs: AnyPath | Iterable[AnyPath] = ()) -> None:

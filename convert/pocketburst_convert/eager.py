@@ -1,0 +1,47 @@
+"""A checkpoint run as a bundle by float PyTorch: the reference that exports are held to."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from pocketburst.burst.frame import Burst, Floats
+from pocketburst.files.read import read_burst
+from pocketburst.graphs.bundle import DEMO_BURST, Bundle, Graph
+from pocketburst.graphs.contract import MERGE_CAPACITIES, SCALES, TILE
+from pocketburst.merge.enhance import enhance
+from pocketburst_convert.graphs import graph_specs
+from pocketburst_train.model.model import Model
+
+
+class EagerBundle(Bundle):
+    """
+    Attributes:
+        calls: The inputs and outputs of each graph's latest call.
+    """
+
+    def __init__(self, model: Model, tile: int = TILE) -> None:
+        self.tile, self.halo = tile, model.network.config.halo
+        self.specs = {spec.name: spec for spec in graph_specs(model)}
+        self.calls: dict[str, tuple[tuple[Tensor, ...], tuple[Tensor, ...]]] = {}
+
+    def graph(self, name: str) -> Graph:
+        @torch.no_grad()
+        def run(*arrays: Floats) -> Sequence[Floats]:
+            inputs = tuple(torch.tensor(array).contiguous() for array in arrays)
+            result = self.specs[name].module(*inputs)
+            outputs = result if isinstance(result, tuple) else (result,)
+            self.calls[name] = inputs, outputs
+            return [output.numpy() for output in outputs]
+
+        return run
+
+    def exercise(self) -> None:
+        """Runs every graph on the demo burst, so that `calls` has real tensors for each."""
+        frames = list(read_burst(DEMO_BURST).frames)
+        middle = (frames[0].visible.width // 2, frames[0].visible.height // 2, 2, 2)
+        for count in reversed(MERGE_CAPACITIES):
+            enhance(Burst((frames * count)[:count]), crop=middle, model=self, threads=1)
+        for scale in SCALES:
+            for color in ("srgb", "linear"):
+                enhance(Burst(frames), scale=scale, crop=middle, color=color, model=self, threads=1)

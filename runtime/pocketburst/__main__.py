@@ -1,0 +1,3 @@
+from pocketburst.cli.main import main
+
+raise SystemExit(main())

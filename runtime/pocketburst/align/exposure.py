@@ -1,0 +1,67 @@
+"""How much light each frame holds, relative to the reference."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from pocketburst.align.flow import PANEL_BLOCKS, Flow
+from pocketburst.align.pyramid import Pyramid
+from pocketburst.burst.frame import Floats, Frame, Rect
+from pocketburst.graphs.contract import BLOCK
+
+# Grey levels between which a ratio means something: above this, green is likely clipped.
+DARKEST, BRIGHTEST = 0.002, 0.6
+MIN_PIXELS = 16
+# Tags are exact where they are right at all, so a measurement replaces them only if it differs
+# by more than its own error: this much before alignment, and after.
+ROUGH_TOLERANCE, FINE_TOLERANCE = 0.15, 0.01
+
+
+def stated_exposures(frames: Sequence[Frame]) -> Floats:
+    """(F,) ratios by the frames' tags, or ones if any frame has none."""
+    stated = [frame.exposure for frame in frames if frame.exposure is not None]
+    return np.array(stated) / stated[0] if len(stated) == len(frames) else np.ones(len(frames))
+
+
+def _settle(stated: float, reference: Floats, other: Floats, tolerance: float) -> float:
+    """The stated ratio, unless two grey pictures of the same view contradict it."""
+    usable = (np.minimum(reference, other) > DARKEST) & (np.maximum(reference, other) < BRIGHTEST)
+    if usable.sum() < MIN_PIXELS:
+        return stated
+    low, middle, high = np.quantile(np.log(other[usable] / reference[usable]), [0.25, 0.5, 0.75])
+    doubt = 4 * (high - low) / np.sqrt(usable.sum())
+    return float(np.exp(middle)) if abs(middle - np.log(stated)) > tolerance + doubt else stated
+
+
+def rough_exposures(stated: Floats, pyramids: Sequence[Pyramid]) -> Floats:
+    """(F,) ratios from the unaligned tops of the pyramids: good enough to align by."""
+    tops = [pyramid.light(pyramid.levels[-1]) for pyramid in pyramids]
+    return np.array(
+        [_settle(tag, tops[0], top, ROUGH_TOLERANCE) for tag, top in zip(stated, tops, strict=True)]
+    )
+
+
+def fine_exposures(stated: Floats, flow: Flow) -> Floats:
+    """(F,) ratios from aligned overviews."""
+    whole = Rect(0, 0, PANEL_BLOCKS, PANEL_BLOCKS)
+    flow.compute([whole], level=flow.overview)
+    width, height = flow.sizes[flow.overview]
+    motion = flow.blocks(whole, flow.overview).repeat(BLOCK, 0).repeat(BLOCK, 1)[:height, :width]
+    rows, columns = np.indices((height, width), np.float32)
+    # What a frame does not show comes out black, and so unusable.
+    views = [
+        cv2.remap(
+            cv2.blur(pyramid.light(pyramid.levels[flow.overview]), (3, 3)),
+            columns + motion[:, :, i, 0],
+            rows + motion[:, :, i, 1],
+            cv2.INTER_LINEAR,
+        )
+        for i, pyramid in enumerate(flow.pyramids)
+    ]
+    return np.array(
+        [
+            _settle(tag, views[0], view, FINE_TOLERANCE)
+            for tag, view in zip(stated, views, strict=True)
+        ]
+    )

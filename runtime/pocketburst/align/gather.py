@@ -1,0 +1,56 @@
+"""Copies squares out of an image: the host's only contact with pixels."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Counts = NDArray[np.uint16]
+Ints = NDArray[np.integer]
+
+
+def mirror(index: Ints, size: int) -> Ints:
+    """Reflects indices into [0, size) about the end pixels, which keeps their Bayer colour."""
+    period = max(2 * size - 2, 1)
+    index = index % period
+    return np.minimum(index, period - index)
+
+
+def within(starts: Ints, side: int, size: Ints | int) -> NDArray[np.bool_]:
+    """(...) starts of runs -> (..., side) whether each pixel of the run is in [0, size)."""
+    index = starts[..., None] + np.arange(side)
+    return (index >= 0) & (index < size)
+
+
+def square(image: Counts, x: int, y: int, side: int) -> Counts:
+    """(side, side) from a top-left corner, mirrored past the image's edges."""
+    height, width = image.shape
+    if 0 <= x <= width - side and 0 <= y <= height - side:
+        return image[y : y + side, x : x + side]
+    run = np.arange(side)
+    return image[mirror(y + run, height)[:, None], mirror(x + run, width)]
+
+
+class Squares:
+    """All squares of one size in one image."""
+
+    def __init__(self, image: Counts, side: int) -> None:
+        self.image = image
+        self.side = side
+        self.last = np.array(image.shape[::-1]) - side
+        fits = self.last.min() >= 0
+        self.view = np.lib.stride_tricks.sliding_window_view(image, (side, side)) if fits else None
+
+    def take(self, corners: Ints) -> Counts:
+        """(N, 2) top-left x and y -> (N, side, side), mirrored past the image's edges."""
+        if self.view is None:
+            return self._mirrored(corners)
+        clamped = np.minimum(np.maximum(corners, 0), self.last)
+        squares = self.view[clamped[:, 1], clamped[:, 0]]
+        if (moved := clamped != corners).any():
+            edge = moved.any(1)
+            squares[edge] = self._mirrored(corners[edge])
+        return squares
+
+    def _mirrored(self, corners: Ints) -> Counts:
+        height, width = self.image.shape
+        index = corners[..., None] + np.arange(self.side)
+        return self.image[mirror(index[:, 1, :, None], height), mirror(index[:, 0, None], width)]

@@ -1,0 +1,33 @@
+"""Lens-shading gains at any place on the sensor."""
+
+import numpy as np
+
+from pocketburst.burst.frame import Floats, Frame
+
+SLOPE_STEP = 32  # Sensor pixels either side over which the gain's slope is taken.
+
+
+def _tents(positions: Floats, size: int, points: int) -> Floats:
+    """(N,) sensor coordinates -> (N, points) weights of linear interpolation."""
+    place = ((positions + 0.5) / size).clip(0, 1) * (points - 1)
+    return (1 - np.abs(place[:, None] - np.arange(points))).clip(min=0).astype(np.float32)
+
+
+def shading_gains(frame: Frame, xs: Floats, ys: Floats) -> Floats:
+    """(3, len(ys), len(xs)) gains for R, G, B on a grid of sensor coordinates."""
+    if frame.shading is None:
+        return np.ones((3, len(ys), len(xs)), np.float32)
+    height, width = frame.mosaic.shape
+    rows, columns, _ = frame.shading.shape
+    planes = frame.shading.transpose(2, 0, 1).astype(np.float32)
+    return _tents(ys, height, rows) @ planes @ _tents(xs, width, columns).T
+
+
+def shading_ratio(frame: Frame, xs: Floats, ys: Floats, shifts: Floats) -> Floats:
+    """(Y * X, F) how much dimmer the lens draws each grid point after (Y * X, F, 2) shifts."""
+    slopes = [
+        shading_gains(frame, xs + x, ys + y)[1] / shading_gains(frame, xs - x, ys - y)[1]
+        for x, y in ((SLOPE_STEP, 0), (0, SLOPE_STEP))
+    ]
+    slope = np.log(np.stack(slopes, -1)).reshape(-1, 1, 2) / (2 * SLOPE_STEP)
+    return np.exp((slope * shifts).sum(-1).clip(-1, 1))

@@ -1,0 +1,98 @@
+"""Cuts the aligned blocks of every frame out of the mosaics, as the merge graph takes them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pocketburst.align.flow import Flow
+from pocketburst.align.gather import Squares, square, within
+from pocketburst.align.pyramid import span
+from pocketburst.burst.frame import Floats, Frame, Rect
+from pocketburst.burst.shading import shading_ratio
+from pocketburst.graphs.contract import BLOCK, REFERENCE_MARGIN
+
+SIDE = 2 * BLOCK
+
+
+class Blocks(NamedTuple):
+    """See `Merge` in the training package, or docs/bundle.md. B blocks, F frames.
+
+    Attributes:
+        samples: (B, F, 256) RGGB, linear, black at 0 and the reference's white at 1.
+        valid: (B, F, 256) 0 for samples that are out of frame or clipped too early, else 1.
+        offsets: (B, F, 2) cells from each output cell to its samples.
+    """
+
+    samples: Floats
+    valid: Floats
+    offsets: Floats
+
+
+class AlignedBurst:
+    """Frames, the reference first, on a grid of RGGB cells.
+
+    Attributes:
+        origin: Sensor x and y of cell (0, 0): 0 or -1, whichever puts red first.
+    """
+
+    def __init__(self, frames: Sequence[Frame], flow: Flow, shift: float) -> None:
+        """`shift` moves the output's grid right and down by that many sensor pixels."""
+        self.frames = frames
+        self.flow = flow
+        self.shift = shift
+        red_y, red_x = divmod(frames[0].pattern.index("R"), 2)
+        self.origin = np.array([-red_x, -red_y])
+        self.size = np.array(frames[0].mosaic.shape[::-1])
+        self.squares = [Squares(frame.mosaic, SIDE) for frame in frames]
+        blacks = np.stack([np.roll(frame.black, (red_y, red_x), (0, 1)) for frame in frames])
+        self.blacks = np.tile(blacks, (BLOCK, BLOCK)).astype(np.float32)
+        self.whites = np.array([frame.white for frame in frames])
+        self.spans = np.array([span(frame) for frame in frames])
+
+    def reference(self, area: Rect) -> Floats:
+        """The reference under a square area of blocks, with one cell around it."""
+        margin = 2 * REFERENCE_MARGIN
+        x, y = self.origin + np.array(area[:2]) * SIDE - margin
+        side = area.width * SIDE + 2 * margin
+        counts = square(self.frames[0].mosaic, x, y, side)
+        light = counts - np.tile(self.blacks[0, :2, :2], (side // 2, side // 2))
+        return np.minimum(light * np.float32(1 / self.spans[0]), 1)
+
+    def blocks(self, area: Rect, capacity: int) -> Blocks:
+        """The blocks of an area, row by row, with empty frames added up to `capacity`."""
+        count, frames = area.width * area.height, len(self.frames)
+        flow = self.flow.blocks(area).reshape(count, frames, 2) + np.float32(self.shift / 2)
+        whole = np.rint(flow)
+        xs = np.arange(area.x, area.x + area.width) * SIDE + self.origin[0]
+        ys = np.arange(area.y, area.y + area.height) * SIDE + self.origin[1]
+        corners = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 1, 2) + 2 * whole.astype(int)
+
+        counts = np.empty((count, frames, SIDE, SIDE), np.uint16)
+        for i, squares in enumerate(self.squares):
+            counts[:, i] = squares.take(corners[:, i])
+        gains = np.broadcast_to(1 / self.flow.exposures, (count, frames))
+        if self.frames[0].shading is not None:
+            moved = 2 * (flow - flow[:, :1])
+            gains = gains * shading_ratio(self.frames[0], xs + BLOCK, ys + BLOCK, moved)
+
+        samples = np.empty((count, capacity, SIDE, SIDE), np.float32)
+        samples[:, frames:] = 0
+        light = np.subtract(counts, self.blacks, out=samples[:, :frames])
+        light *= (gains / self.spans).astype(np.float32)[..., None, None]
+        valid = np.ones_like(samples)
+        if samples.max() > 1:
+            np.minimum(samples, 1, out=samples)
+        # A sample that clips below the reference's white says too little of the light there.
+        early = np.nonzero((gains < 1) & (counts.max((2, 3)) >= self.whites))
+        valid[early] = counts[early] < self.whites[early[1], None, None]
+        # The reference is mirrored past its edges, so that the network always has something.
+        beyond = ((corners < 0) | (corners > self.size - SIDE)).any(-1)
+        beyond[:, 0] = False
+        inside = within(corners[beyond], SIDE, self.size[:, None])
+        valid[np.nonzero(beyond)] *= inside[:, 1, :, None] & inside[:, 0, None]
+
+        offsets = np.zeros((count, capacity, 2), np.float32)
+        offsets[:, :frames] = whole - flow
+        flat = (count, capacity, -1)
+        return Blocks(samples.reshape(flat), valid.reshape(flat), offsets)

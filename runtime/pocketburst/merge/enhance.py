@@ -1,0 +1,111 @@
+"""A burst to a photo."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
+from os import PathLike
+from typing import get_args
+
+import numpy as np
+
+from pocketburst.burst.frame import Burst, Rect
+from pocketburst.burst.reference import sharpest
+from pocketburst.errors import PocketburstError
+from pocketburst.files.threads import thread_count
+from pocketburst.graphs.bundle import Bundle, load_bundle
+from pocketburst.graphs.contract import SCALES
+from pocketburst.merge.noise import noise_and_weights
+from pocketburst.merge.prepare import prepare
+from pocketburst.merge.tiles import Renderer, Tile, graph_names, plan_tiles
+from pocketburst.photo.canvas import View
+from pocketburst.photo.photo import Color, Photo
+
+MAX_STOPS = 10
+
+
+def plan_view(
+    burst: Burst, scale: int, crop: Sequence[int] | None, reference: int | None, upright: bool
+) -> tuple[int, View]:
+    """The reference's index and the part of it that the photo will show."""
+    if not isinstance(scale, Integral) or scale not in SCALES:
+        raise PocketburstError(f"scale must be 1, 2 or 4, got {scale}")
+    if crop is not None and (len(crop) != 4 or not all(isinstance(v, Integral) for v in crop)):
+        raise PocketburstError(f"crop must be four whole numbers, X,Y,W,H, got {crop}")
+    count = len(burst.frames)
+    if reference is None:
+        reference = sharpest(burst.frames)
+    elif not isinstance(reference, Integral) or not 0 <= reference < count:
+        raise PocketburstError(f"reference must be from 0 to {count - 1}, got {reference}")
+    area = None if crop is None else Rect(*map(int, crop))
+    return reference, View(burst.frames[reference], area, scale, upright)
+
+
+def enhance(
+    burst: Burst,
+    *,
+    scale: int = 2,
+    crop: Sequence[int] | None = None,
+    reference: int | None = None,
+    color: Color = "srgb",
+    exposure: float = 0.0,
+    upright: bool = True,
+    frames_used: bool = False,
+    shift: float = 0.0,
+    model: Bundle | str | PathLike[str] | None = None,
+    threads: int | None = None,
+    progress: Callable[[int, int], object] | None = None,
+) -> Photo:
+    """Merges a burst into one photo. The burst is left as it is.
+
+    Args:
+        burst: From `read_burst`, or built from `Frame`s.
+        scale: Output pixels per sensor pixel: 1, 2 or 4.
+        crop: X, Y, width and height in pixels of the whole photo at scale 1.
+        reference: Index of the frame whose view the photo shows; the sharpest by default.
+        color: "srgb" (8 bits), "srgb16", or "linear" camera RGB, which a DNG needs.
+        exposure: Stops by which to brighten sRGB output.
+        upright: Whether to turn the photo as the camera was held.
+        frames_used: Whether to fill `Photo.frames_used`.
+        shift: Sensor pixels, under 1, by which to move the output's grid right and down.
+        model: A bundle or its folder; the shipped int8 bundle by default.
+        threads: One per core by default. The result does not depend on it.
+        progress: Called with the number of finished tiles and their total.
+
+    Raises:
+        PocketburstError: An argument or the bundle cannot be used.
+    """
+    if color not in get_args(Color):
+        raise PocketburstError(f"color must be one of {', '.join(get_args(Color))}, got {color!r}")
+    if not abs(exposure) <= MAX_STOPS:
+        raise PocketburstError(f"exposure must be within {MAX_STOPS} stops, got {exposure}")
+    if exposure and color == "linear":
+        raise PocketburstError("exposure applies to sRGB output; linear output keeps the sensor's")
+    if not abs(shift) < 1:
+        raise PocketburstError(f"shift must be under one sensor pixel, got {shift}")
+    reference, view = plan_view(burst, scale, crop, reference, upright)
+    bundle = model if isinstance(model, Bundle) else load_bundle(model)
+    pixels = view.blank(np.uint8 if color == "srgb" else np.uint16, 3)
+    counts = view.blank(np.uint8) if frames_used else None
+
+    pool = ThreadPoolExecutor(thread_count(threads))
+    try:
+        for name in graph_names(len(burst.frames), scale, color):
+            pool.submit(bundle.graph, name)  # Loads while this thread aligns the top levels.
+        aligned = prepare(burst, reference, bundle, shift, pool.map)
+        tiles = plan_tiles(aligned, view.region, bundle)
+        aligned.flow.compute([tile.window for tile in tiles], pool.map)
+        noise, weights = noise_and_weights(aligned, pool.map)
+        render = Renderer(aligned, noise, weights, bundle, scale, color, exposure)
+
+        def finish(tile: Tile) -> None:
+            picture, used = render(tile)
+            view.paste(pixels, picture, tile.x, tile.y)
+            if counts is not None:
+                view.paste(counts, used.round().repeat(scale, 0).repeat(scale, 1), tile.x, tile.y)
+
+        for done, _ in enumerate(pool.map(finish, tiles), 1):
+            if progress:
+                progress(done, len(tiles))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return Photo(pixels, color, burst.frames[reference], counts)

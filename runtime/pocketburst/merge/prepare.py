@@ -1,0 +1,29 @@
+"""Everything that is decided once for a burst, before any tile is merged."""
+
+from collections.abc import Callable, Iterable
+
+from pocketburst.align.exposure import fine_exposures, rough_exposures, stated_exposures
+from pocketburst.align.flow import Flow
+from pocketburst.align.pyramid import Pyramid
+from pocketburst.burst.frame import Burst
+from pocketburst.burst.hot_pixels import without_hot_pixels
+from pocketburst.graphs.bundle import Bundle
+from pocketburst.merge.blocks import AlignedBurst
+
+
+def prepare(
+    burst: Burst,
+    reference: int,
+    bundle: Bundle,
+    shift: float = 0.0,
+    mapper: Callable[..., Iterable] = map,
+) -> AlignedBurst:
+    """Puts the reference first, fills hot pixels, aligns coarsely and equalises exposure."""
+    frames = list(burst.frames)
+    frames.insert(0, frames.pop(reference))
+    frames = without_hot_pixels(frames, mapper)
+    pyramids = list(mapper(Pyramid, frames))
+    stated = stated_exposures(frames)
+    flow = Flow(pyramids, rough_exposures(stated, pyramids), bundle)
+    flow.exposures = fine_exposures(stated, flow)
+    return AlignedBurst(frames, flow, shift)

@@ -1,0 +1,83 @@
+"""The output picture: which part of the sensor it shows, which way up, and pasting tiles in."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from pocketburst.burst.frame import Frame, Rect
+from pocketburst.errors import PocketburstError
+
+MAX_OUTPUT_PIXELS = 2**30
+
+# EXIF orientation -> whether to transpose, then mirror left-right, then top-bottom.
+_TURNS = {
+    1: (False, False, False),
+    2: (False, True, False),
+    3: (False, True, True),
+    4: (False, False, True),
+    5: (True, False, False),
+    6: (True, True, False),
+    7: (True, True, True),
+    8: (True, False, True),
+}
+
+
+def _transposed(rect: Rect) -> Rect:
+    return Rect(rect.y, rect.x, rect.height, rect.width)
+
+
+class View:
+    """A crop of a frame, turned upright and enlarged.
+
+    Attributes:
+        region: What it shows, in sensor pixels.
+        size: Width and height of the output.
+    """
+
+    def __init__(self, frame: Frame, crop: Rect | None, scale: int, upright: bool) -> None:
+        """`crop` is in pixels of the uncropped output at scale 1."""
+        self.scale = scale
+        self.transpose, self.mirror_x, self.mirror_y = _TURNS[frame.orientation if upright else 1]
+        visible = frame.visible
+        _, _, width, height = _transposed(visible) if self.transpose else visible
+        crop = crop or Rect(0, 0, width, height)
+        x, y, w, h = crop
+        if not (0 <= x < x + w <= width and 0 <= y < y + h <= height):
+            raise PocketburstError(f"crop {x},{y},{w},{h} is not inside the {width}x{height} photo")
+        self.size = (w * scale, h * scale)
+        if w * h * scale**2 > MAX_OUTPUT_PIXELS:
+            raise PocketburstError(
+                f"a {w * scale}x{h * scale} photo is over the limit of {MAX_OUTPUT_PIXELS:,} "
+                "pixels; use a smaller scale or a crop"
+            )
+        region = self._mirrored(crop, width, height)
+        region = _transposed(region) if self.transpose else region
+        self.region = region._replace(x=region.x + visible.x, y=region.y + visible.y)
+
+    def _mirrored(self, rect: Rect, width: int, height: int) -> Rect:
+        return rect._replace(
+            x=width - rect.x - rect.width if self.mirror_x else rect.x,
+            y=height - rect.y - rect.height if self.mirror_y else rect.y,
+        )
+
+    def blank(self, dtype: DTypeLike, *channels: int) -> NDArray[Any]:
+        return np.empty((self.size[1], self.size[0], *channels), dtype)
+
+    def paste(self, canvas: NDArray[Any], tile: NDArray[Any], x: int, y: int) -> None:
+        """Copies what the view shows of an enlarged tile whose corner is at sensor (x, y)."""
+        left, top = (x - self.region.x) * self.scale, (y - self.region.y) * self.scale
+        right, bottom = self.region.width * self.scale, self.region.height * self.scale
+        tile = tile[max(-top, 0) : bottom - top, max(-left, 0) : right - left]
+        place = Rect(max(left, 0), max(top, 0), tile.shape[1], tile.shape[0])
+        if self.transpose or self.mirror_x or self.mirror_y:
+            tile = tile.astype(canvas.dtype)
+        if self.transpose:
+            tile, place = cv2.transpose(tile), _transposed(place)
+        if self.mirror_x:
+            tile = cv2.flip(tile, 1)
+        if self.mirror_y:
+            tile = tile[::-1]
+        left, top, width, height = self._mirrored(place, *self.size)
+        canvas[top : top + height, left : left + width] = tile

@@ -1,0 +1,74 @@
+"""A hand-held burst of a photo, as a Galaxy S8 would record it."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from pocketburst.burst.frame import Floats, Frame, Noise
+from pocketburst.burst.shading import shading_gains
+from pocketburst.simulate import camera
+from pocketburst.simulate.protocol import to_mosaic, warp
+
+OVERSAMPLING = 2  # Photo pixels per sensor pixel, so scale 2 gives the photo's size back.
+PATTERN, WHITE = "GRBG", 1023
+# The S5K2L2 sensor's XYZ-to-camera matrix in daylight, and its noise; it reports no read noise.
+XYZ_TO_CAMERA = np.array([[691, -91, -115], [-516, 1440, 69], [-225, 507, 495]]) / 1024
+SHOT_NOISE_PER_ISO = 1.807e-4 / 50
+CORNER_GAIN = 1.6
+SHAKE_PIXELS, SHAKE_DEGREES = 3.0, 0.15  # Standard deviations from one frame to the next.
+
+_SRGB_TO_CAMERA = camera.camera_matrix(XYZ_TO_CAMERA)
+_WHITE_RGB = XYZ_TO_CAMERA @ camera.SRGB_TO_XYZ.sum(1)
+NEUTRAL = _WHITE_RGB / _WHITE_RGB[1]
+
+
+def phone_scene(photo: NDArray[np.uint8]) -> Floats:
+    """(H, W, 3) sRGB -> float32 camera RGB in [0, 1], which develops to the same photo."""
+    code = np.arange(256) / 255
+    linear = np.where(code < 0.04045, code / 12.92, ((code + 0.055) / 1.055) ** 2.4)
+    light = cv2.LUT(photo, linear.astype(np.float32))
+    return np.asarray(cv2.transform(light, NEUTRAL[:, None] * _SRGB_TO_CAMERA), np.float32)
+
+
+def hand_shake(rng: np.random.Generator, frames: int) -> Floats:
+    """(F, 3) a random walk from the first frame: x and y in sensor pixels, and radians."""
+    steps = rng.normal(size=(frames, 3)) * [SHAKE_PIXELS, SHAKE_PIXELS, np.radians(SHAKE_DEGREES)]
+    steps[0] = 0
+    return steps.cumsum(0)
+
+
+def phone_frame(scene: Floats, motion: Floats, iso: float, rng: np.random.Generator) -> Frame:
+    """One frame of a (2H, 2W, 3) scene from `phone_scene`, after (3,) motion."""
+    view = warp(scene, motion * [OVERSAMPLING, OVERSAMPLING, 1], cv2.BORDER_REFLECT)
+    height, width = (side // OVERSAMPLING for side in scene.shape[:2])
+    radius = np.hypot(*np.meshgrid(np.linspace(-1, 1, 17), np.linspace(-1, 1, 13))) / 2**0.5
+    shot, seconds = SHOT_NOISE_PER_ISO * iso, 0.5 / iso
+    frame = Frame(
+        np.empty((height, width), np.uint16),
+        PATTERN,
+        np.zeros((2, 2)),
+        WHITE,
+        neutral=NEUTRAL,
+        camera_to_srgb=np.linalg.inv(_SRGB_TO_CAMERA),
+        noise=Noise(np.full(3, shot), np.zeros(3)),
+        shading=1 + (CORNER_GAIN - 1) * radius[..., None] ** (2, 2, 2),
+        camera="pocketburst simulated S8",
+        exif={"ISOSpeedRatings": round(iso), "ExposureTime": seconds, "FNumber": 1.7},
+        exposure=seconds * round(iso) / 1.7**2,
+    )
+    light = to_mosaic(cv2.resize(view, (width, height), interpolation=cv2.INTER_AREA), PATTERN)
+    light /= shading_gains(frame, np.arange(width, dtype=float), np.arange(height, dtype=float))[1]
+    unit = rng.standard_normal(light.shape, np.float32)
+    frame.mosaic[:] = np.rint(camera.add_noise(light.clip(min=0), shot, 0, unit).clip(0, 1) * WHITE)
+    return frame
+
+
+def phone_burst(
+    photo: NDArray[np.uint8], frames: int, iso: float, rng: np.random.Generator
+) -> Iterator[Frame]:
+    """Frames of half the size of an sRGB photo, whose sides are even."""
+    scene = phone_scene(photo)
+    for motion in hand_shake(rng, frames):
+        yield phone_frame(scene, motion, iso, rng)

@@ -1,0 +1,73 @@
+"""A burst and its truth by the SyntheticBurst protocol."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from pocketburst.burst.frame import Floats
+from pocketburst.simulate import camera
+from pocketburst.simulate.camera import MAX_SHIFT, OVERSAMPLING, Cameras
+
+TRUTH_SIDE = 384
+PHOTO_SIDE = TRUTH_SIDE + 2 * MAX_SHIFT
+
+
+class Sample(NamedTuple):
+    """
+    Attributes:
+        mosaics: (F, H / 4, W / 4) RGGB in [0, 1].
+        truth: (H, W, 3) camera RGB in [0, 1].
+    """
+
+    mosaics: Floats
+    truth: Floats
+
+
+def camera_scene(photo: NDArray[np.uint8], cameras: Cameras) -> Floats:
+    """(H, W, 3) sRGB -> float32 camera RGB in [0, 1], for the first of the cameras."""
+    linear = camera.UNDO_TONE[photo.reshape(-1, 3).T]
+    matrix, gains = cameras.srgb_to_camera[0], cameras.gains[0]
+    scene = camera.to_camera_rgb(linear, matrix.astype(np.float32), gains.astype(np.float32))
+    return np.ascontiguousarray(scene.T).reshape(photo.shape)
+
+
+def warp(scene: NDArray, motion: Floats, border: int) -> NDArray:
+    """What a frame sees of a (H, W, 3) scene after (3,) motion."""
+    height, width = scene.shape[:2]
+    affine = camera.frame_to_scene(motion, (width / 2, height / 2))
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(scene, affine, (width, height), flags=flags, borderMode=border)
+
+
+def to_mosaic(image: NDArray, pattern: str) -> NDArray:
+    """(H, W, 3) RGB -> (H, W), each pixel keeping the colour of its site."""
+    mosaic = np.empty_like(image[..., 0])
+    for site, colour in enumerate(pattern):
+        y, x = divmod(site, 2)
+        mosaic[y::2, x::2] = image[y::2, x::2, "RGB".index(colour)]
+    return mosaic
+
+
+def clean_sample(photo: NDArray[np.uint8], cameras: Cameras, motion: Floats) -> Sample:
+    """From a (H + 48, W + 48, 3) sRGB photo and (F, 3) motion, without noise."""
+    scene = camera_scene(photo, cameras)
+    inner = (slice(MAX_SHIFT, -MAX_SHIFT),) * 2
+    codes = (scene * 255).astype(np.uint8)
+    mosaics = []
+    for move in motion:
+        view = warp(codes, move, cv2.BORDER_CONSTANT)[inner]
+        small = cv2.resize(view, None, fx=1 / OVERSAMPLING, fy=1 / OVERSAMPLING)
+        mosaics.append(to_mosaic(small, "RGGB") / 255)
+    return Sample(np.stack(mosaics), scene[inner])
+
+
+def draw_sample(photo: NDArray[np.uint8], frames: int, rng: np.random.Generator) -> Sample:
+    """From a random square of an sRGB photo that is at least 432 pixels each way."""
+    top, left = rng.integers(np.array(photo.shape[:2]) - PHOTO_SIDE + 1)
+    cameras = camera.draw_cameras(rng, 1)
+    square = photo[top : top + PHOTO_SIDE, left : left + PHOTO_SIDE]
+    clean, truth = clean_sample(square, cameras, camera.draw_motion(rng, 1, frames)[0])
+    noisy = camera.add_noise(clean, cameras.shot, cameras.read, rng.normal(size=clean.shape))
+    return Sample(noisy.clip(0, 1), truth)

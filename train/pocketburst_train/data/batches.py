@@ -1,0 +1,30 @@
+"""The training mix. A batch depends only on its key, so a resumed run sees the same data."""
+
+import numpy as np
+import torch
+
+from pocketburst_train.data.capture import Batch
+from pocketburst_train.data.photos import Photos
+from pocketburst_train.data.protocol import protocol_batch
+from pocketburst_train.data.wide import wide_batch
+
+# Frame counts and how often each is drawn.
+FRAME_COUNTS = {1: 7, 2: 4, 3: 4, 4: 6, 5: 5, 6: 8, 8: 30, 10: 9, 12: 8, 14: 13, 20: 4, 32: 2}
+
+
+def make_batch(
+    photos: Photos, key: tuple[int, ...], count: int, wide_share: float, frames: int | None = None
+) -> Batch:
+    """`count` bursts, about `wide_share` of them from the wide model, the rest by the protocol."""
+    rng = np.random.default_rng(key)
+    generator = torch.Generator(photos.device).manual_seed(int(rng.integers(2**62)))
+    if frames is None:
+        odds = np.array(list(FRAME_COUNTS.values()))
+        frames = int(rng.choice(list(FRAME_COUNTS), p=odds / odds.sum()))
+    wide = int(count * wide_share + rng.random())
+    parts = [
+        make(photos.crops(rng, size), frames, rng, generator)
+        for make, size in ((protocol_batch, count - wide), (wide_batch, wide))
+        if size
+    ]
+    return Batch(*(torch.cat(fields) for fields in zip(*parts, strict=True)))

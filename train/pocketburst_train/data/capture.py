@@ -1,0 +1,116 @@
+"""What a moving sensor records of a scene, already gathered into blocks as the host would."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pocketburst.burst.frame import Floats
+from pocketburst.graphs.contract import BLOCK, REFERENCE_MARGIN
+from pocketburst.simulate.camera import OVERSAMPLING, frame_to_scene
+
+CELL = 2 * OVERSAMPLING  # Truth pixels per cell.
+SCENE_MARGIN = 16  # Truth pixels around the crop that shifted samples may reach.
+SIDE = 2 * BLOCK  # Sensor pixels across a block.
+
+
+class Batch(NamedTuple):
+    """N bursts of F frames; all but the last two fields are the inputs of `Merge`.
+
+    Attributes:
+        truth: (N, 3, 8S, 8S) camera RGB in [0, 1], for a crop of S cells.
+        perceptual: (N,) 1 where the loss should weigh errors as a display would, else 0.
+    """
+
+    reference: Tensor
+    samples: Tensor
+    valid: Tensor
+    offsets: Tensor
+    weights: Tensor
+    noise: Tensor
+    truth: Tensor
+    perceptual: Tensor
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return tuple(self[:-2])
+
+
+def scene_side(cells: int) -> int:
+    return cells * CELL + 2 * SCENE_MARGIN
+
+
+def inside_margin(scene: Tensor) -> Tensor:
+    return scene[..., SCENE_MARGIN:-SCENE_MARGIN, SCENE_MARGIN:-SCENE_MARGIN]
+
+
+def tensor(values: Any, like: Tensor) -> Tensor:
+    return torch.as_tensor(np.asarray(values, np.float32), device=like.device)
+
+
+def pixel_grid(side: int) -> Floats:
+    """(side^2, 2) x and y of a square's pixels, row by row."""
+    return np.indices((side, side), float)[::-1].reshape(2, -1).T
+
+
+class Rig:
+    """Where each gathered sample of N bursts falls on its scene, in truth pixels."""
+
+    def __init__(self, scene: Tensor, motion: Floats, flow_error: Floats) -> None:
+        """
+        Args:
+            scene: (N, 3, H, H), for its size and device.
+            motion: (N, F, 3), as `draw_motion` gives it.
+            flow_error: (N, blocks, F, 2) cells by which alignment misses.
+        """
+        self.scene_side = scene.shape[-1]
+        self.cells = (self.scene_side - 2 * SCENE_MARGIN) // CELL
+        affine = frame_to_scene(motion, (self.cells * CELL / 2,) * 2)
+        rotation, shift = affine[..., :2], affine[:, None, ..., 2]
+        corners = pixel_grid(self.cells // BLOCK)[:, None] * BLOCK * CELL
+        centres = corners + (BLOCK * CELL - 1) / 2
+        flow = (np.einsum("nfji,nbfj->nbfi", rotation, centres - shift) - centres) / CELL
+        flow += flow_error
+        whole = np.rint(flow)
+        self.offsets = tensor(whole - flow, scene)
+
+        first = corners + whole * CELL + (OVERSAMPLING - 1) / 2
+        first = np.einsum("nfij,nbfj->nbfi", rotation, first) + shift + SCENE_MARGIN
+        steps = rotation @ (pixel_grid(SIDE).T * OVERSAMPLING)
+        # (N, blocks, F, 2, 256), and (N, 1, 1, 2, pixels) for the reference's wider window.
+        self.blocks = tensor(first, scene)[..., None] + tensor(steps[:, None], scene)
+        self.window_side = 2 * (self.cells + 2 * REFERENCE_MARGIN)
+        window = (pixel_grid(self.window_side).T - 2 * REFERENCE_MARGIN) * OVERSAMPLING
+        window += (OVERSAMPLING - 1) / 2 + SCENE_MARGIN
+        self.window = tensor(window + shift[:, :, :1, :, None], scene)
+        self.rotation = rotation
+
+    def read(self, scene: Tensor, positions: Tensor, taps: Floats, source: Tensor) -> Tensor:
+        """Bilinear readings of an RGGB mosaic.
+
+        Args:
+            scene: (N, 3, H, H) camera RGB.
+            positions: (N, blocks, F, 2, P), the pixels of squares.
+            taps: (N, F, T, 2) points within a sensor pixel, from its centre.
+            source: Index of the scene that each position reads; broadcasts to (N, blocks, F, P).
+
+        Returns:
+            (N, T, blocks, F, P) in the scene's units.
+        """
+        count, _, frames, _, pixels = positions.shape
+        colour = tensor((pixel_grid(round(pixels**0.5)) % 2).sum(1), scene)
+        taps = np.einsum("nfij,nftj->intf", self.rotation[:, :frames], taps[:, :frames])
+        tap_x, tap_y = tensor(taps, scene)[:, :, :, None, :, None]
+        # Planes are stacked down the rows and scenes across the columns of one image, so one
+        # lookup serves any colour of any scene.
+        side = self.scene_side
+        atlas = scene.permute(1, 2, 0, 3).reshape(1, 1, 3 * side, count * side)
+        x = (positions[:, :, :, 0] + source * side + 0.5)[:, None] + tap_x
+        y = (positions[:, :, :, 1] + colour * side + 0.5)[:, None] + tap_y
+        grid = torch.stack([x * (2 / (count * side)) - 1, y * (2 / (3 * side)) - 1], -1)
+        return F.grid_sample(atlas, grid.view(1, 1, -1, 2), align_corners=False).view(x.shape)
+
+    def square(self, window: Tensor) -> Tensor:
+        return window.view(-1, self.window_side, self.window_side)

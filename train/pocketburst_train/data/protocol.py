@@ -1,0 +1,58 @@
+"""Training bursts by the SyntheticBurst protocol."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pocketburst.simulate import camera
+from pocketburst_train.data.capture import Batch, Rig, inside_margin, pixel_grid, tensor
+from pocketburst_train.data.defects import flow_error, frame_edges, noise_guess
+from pocketburst_train.model.blocks import window_blocks
+
+PIXEL_TAPS = pixel_grid(2) - 0.5  # The protocol averages the middle 2x2 of each 4x4.
+
+
+def linear_srgb(crops: Tensor) -> Tensor:
+    """(N, 3, H, W) uint8 sRGB -> (N, 3, H * W) linear sRGB in [0, 1]."""
+    table = tensor(camera.UNDO_TONE, crops)
+    return table.index_select(0, crops.flatten().int()).view(len(crops), 3, -1)
+
+
+def clean_frames(scene: Tensor, rig: Rig, positions: Tensor) -> Tensor:
+    """(N, blocks, F, P) noise-free samples in [0, 1], with the protocol's 8-bit arithmetic."""
+    taps = np.broadcast_to(PIXEL_TAPS, (*rig.rotation.shape[:2], 4, 2))
+    source = tensor(np.arange(len(scene)), scene).view(-1, 1, 1, 1)
+    warped = rig.read((scene * 255).floor_(), positions, taps, source).round_()
+    return (warped.mean(1) + 0.5).floor_() / 255
+
+
+def protocol_batch(
+    crops: Tensor, frames: int, rng: np.random.Generator, generator: torch.Generator
+) -> Batch:
+    """Bursts from (N, 3, H, H) uint8 sRGB crops."""
+    count = len(crops)
+    cameras = camera.draw_cameras(rng, count)
+    matrix, gains = tensor(cameras.srgb_to_camera, crops), tensor(cameras.gains, crops)
+    scene = camera.to_camera_rgb(linear_srgb(crops), matrix, gains).view(crops.shape)
+    errors = flow_error(rng, crops.shape[-1], frames, cameras.shot, local=False)
+    rig = Rig(scene, camera.draw_motion(rng, count, frames), errors)
+    shot, read = (tensor(level, crops).view(-1, 1, 1, 1) for level in (cameras.shot, cameras.read))
+
+    def expose(positions: Tensor) -> Tensor:
+        clean = clean_frames(scene, rig, positions)
+        unit = torch.randn(clean.shape, generator=generator, device=clean.device)
+        return camera.add_noise(clean, shot, read, unit).clip_(0, 1) - camera.BLACK_LEVEL
+
+    reference, samples = rig.square(expose(rig.window)), expose(rig.blocks)
+    samples[:, :, 0] = window_blocks(reference)
+    noise = noise_guess(rng, cameras.shot[:, None], cameras.read[:, None])
+    return Batch(
+        reference,
+        samples,
+        frame_edges(rng, rig),
+        rig.offsets,
+        scene.new_ones(count, frames),
+        tensor(noise, crops),
+        inside_margin(scene),
+        scene.new_zeros(count),
+    )

@@ -1,0 +1,64 @@
+"""Mosaics as images and as blocks, and filters that keep the four colour sites apart."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pocketburst.graphs.contract import BLOCK, REFERENCE_MARGIN
+
+SIDE = 2 * BLOCK  # Sensor pixels across a block.
+
+
+def to_blocks(mosaics: Tensor) -> Tensor:
+    """(N, C, H, H) -> (N, blocks, C, 256), blocks and their pixels both row by row."""
+    count, channels, side, _ = mosaics.shape
+    across = side // SIDE
+    # Two steps of rank 4, since the mobile runtimes do not take more axes.
+    rows = mosaics.reshape(count, channels, across, SIDE * side).transpose(1, 2)
+    blocks = rows.reshape(count * across, channels * SIDE, across, SIDE).transpose(1, 2)
+    return blocks.reshape(count, across * across, channels, SIDE * SIDE)
+
+
+def from_blocks(blocks: Tensor) -> Tensor:
+    """The inverse of `to_blocks`."""
+    count, total, channels, _ = blocks.shape
+    across = round(total**0.5)
+    rows = blocks.reshape(count * across, across, channels * SIDE, SIDE).transpose(1, 2)
+    mosaics = rows.reshape(count, across, channels, SIDE * across * SIDE).transpose(1, 2)
+    return mosaics.reshape(count, channels, across * SIDE, across * SIDE)
+
+
+def trim(mosaics: Tensor, cells: int) -> Tensor:
+    return mosaics[..., 2 * cells : -2 * cells, 2 * cells : -2 * cells] if cells else mosaics
+
+
+def window_blocks(reference: Tensor) -> Tensor:
+    """(N, H + 4, H + 4) window of the reference -> (N, blocks, 256)."""
+    return to_blocks(trim(reference[:, None], REFERENCE_MARGIN))[:, :, 0]
+
+
+def extend(mosaics: Tensor, cells: int) -> Tensor:
+    """Mirrors (N, C, H, W) outwards; every pixel keeps its colour."""
+    return F.pad(mosaics, (2 * cells,) * 4, mode="reflect")
+
+
+def blur(mosaics: Tensor) -> Tensor:
+    """[1 2 1] both ways within each colour site; loses one cell all round."""
+    for _ in range(2):
+        mosaics = mosaics[..., 2:, :] + mosaics[..., :-2, :]
+    for _ in range(2):
+        mosaics = mosaics[..., 2:] + mosaics[..., :-2]
+    return mosaics * (1 / 16)
+
+
+def slopes(mosaics: Tensor) -> Tensor:
+    """(N, 1, H, W) -> (N, 3, H - 4, W - 4): the value, and twice its change per cell in x and y."""
+    across = mosaics[..., 2:-2, 4:] - mosaics[..., 2:-2, :-4]
+    down = mosaics[..., 4:, 2:-2] - mosaics[..., :-4, 2:-2]
+    return torch.cat([trim(mosaics, 1), across, down], 1)
+
+
+def site_masks() -> Tensor:
+    """(4, 256) 1 where a block's pixel is R, G on red rows, G on blue rows, B."""
+    pixel = torch.arange(SIDE * SIDE)
+    return F.one_hot(pixel // SIDE % 2 * 2 + pixel % 2).T.float()

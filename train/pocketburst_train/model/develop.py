@@ -1,0 +1,102 @@
+"""The network's output -> linear camera RGB -> sRGB."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from pocketburst_train.model.network import MAX_ZOOM, at_scale
+
+SITE_COLOURS = [0, 1, 1, 2]
+FULL_SCALE = 65535
+
+
+def _bilinear() -> Tensor:
+    """(192, 36) weights from 3x3 cells of four sites to the middle cell's 8x8 RGB pixels."""
+    pixels = (torch.arange(MAX_ZOOM) + 0.5) / MAX_ZOOM - 0.5
+    sites = torch.arange(-1, 2) + torch.tensor([[-0.25], [0.25]])
+    tent = (1 - (pixels[:, None, None] - sites).abs()).clamp(min=0)
+    colours = torch.tensor([[[1, 0], [0, 0]], [[0, 0.5], [0.5, 0]], [[0, 0], [0, 1]]])
+    return torch.einsum("cab,yai,xbj->yxcijab", colours, tent, tent).reshape(-1, 36)
+
+
+class Compose(nn.Module):
+    """Base + spread x detail, with both maps enlarged bilinearly."""
+
+    enlarge: Tensor
+
+    def __init__(self, scale: int) -> None:
+        super().__init__()
+        enlarge = at_scale(_bilinear(), scale).T.contiguous()
+        self.register_buffer("enlarge", enlarge, persistent=False)
+
+    def _enlarged(self, mosaic: Tensor, gains: Tensor | None) -> Tensor:
+        planes = F.pixel_unshuffle(mosaic, 2)
+        if gains is not None:
+            planes = planes * torch.cat([gains[:, :2], gains[:, 1:]], 1)
+        side = planes.shape[-1] - 2
+        rows = torch.cat([planes[..., x : x + side] for x in range(3)], 1)
+        near = torch.cat([rows[:, :, y : y + side] for y in range(3)], 1)
+        return (near.flatten(2).transpose(1, 2) @ self.enlarge).unflatten(1, (side, side))
+
+    def forward(
+        self, detail: Tensor, base: Tensor, spread: Tensor, gains: Tensor | None = None
+    ) -> Tensor:
+        """
+        Args:
+            detail: (N, T, T, zoom * zoom * 3) from the network.
+            base, spread: (N, 1, 2T + 4, 2T + 4) RGGB from the merge, one cell wider all round.
+            gains: (N, 3, T + 2, T + 2) for R, G, B in each cell.
+
+        Returns:
+            Like `detail`: linear camera RGB times the gains, not clipped.
+        """
+        return self._enlarged(base, gains) + self._enlarged(spread, gains) * detail
+
+
+def to_image(cells: Tensor) -> Tensor:
+    """(1, T, T, zoom * zoom * 3) -> (T * zoom, T * zoom, 3)."""
+    _, side, _, channels = cells.shape
+    zoom = round((channels / 3) ** 0.5)
+    return cells.reshape(side, side, zoom, -1).transpose(1, 2).reshape(side * zoom, side * zoom, 3)
+
+
+class Linear(nn.Module):
+    """A tile as 16-bit camera RGB, plus a half so that truncating it rounds."""
+
+    def __init__(self, scale: int) -> None:
+        super().__init__()
+        self.compose = Compose(scale)
+
+    def forward(self, detail: Tensor, base: Tensor, spread: Tensor, gains: Tensor) -> Tensor:
+        light = self.compose(detail, base, spread, gains * FULL_SCALE)
+        return to_image(light.clamp(0, FULL_SCALE) + 0.5)
+
+
+class Srgb(nn.Module):
+    """A tile as sRGB codes up to `peak`, plus a half so that truncating them rounds."""
+
+    group: Tensor
+
+    def __init__(self, scale: int) -> None:
+        super().__init__()
+        self.compose = Compose(scale)
+        self.register_buffer("group", torch.eye(4)[:, None, :, None], persistent=False)
+
+    def forward(
+        self,
+        detail: Tensor,
+        base: Tensor,
+        spread: Tensor,
+        gains: Tensor,
+        matrix: Tensor,
+        peak: Tensor,
+    ) -> Tensor:
+        """`gains` include the white balance; `matrix` is (3, 3) from there to linear sRGB."""
+        balanced = self.compose(detail, base, spread, gains).clamp(max=1)
+        # Four pixels at a time, since a product only three wide wastes the vector unit.
+        wide = (self.group * matrix.T[:, None]).reshape(12, 12)
+        light = (balanced.reshape(-1, 12) @ wide).clamp(0, 1)
+        curve = torch.minimum(
+            light * 12.92, (light.clamp(min=0.0031308).log() / 2.4).exp() * 1.055 - 0.055
+        )
+        return to_image((curve * peak + 0.5).reshape(detail.shape))

@@ -1,0 +1,92 @@
+"""The convolutional network: the only part that is quantized."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from pocketburst.errors import PocketburstError
+from pocketburst.graphs.contract import BLOCK, FEATURE_RADIUS, FEATURES, SCALES
+
+MAX_ZOOM = 2 * max(SCALES)  # Output pixels across a cell.
+MAX_WIDTH, MAX_BLOCKS = 512, 32
+
+
+@dataclass(frozen=True)
+class NetworkConfig:
+    width: int = 64
+    blocks: int = 4
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.width <= MAX_WIDTH and 1 <= self.blocks <= MAX_BLOCKS):
+            raise PocketburstError(
+                f"a network has a width of 1 to {MAX_WIDTH} and 1 to {MAX_BLOCKS} blocks, "
+                f"got {self.width} and {self.blocks}"
+            )
+
+    @property
+    def radius(self) -> int:
+        """Cells that an output looks around itself."""
+        return self.blocks
+
+    @property
+    def halo(self) -> int:
+        """Cells that make a tile equal to that part of a whole; two halos are whole blocks."""
+        step = BLOCK // 2
+        return -(-(FEATURE_RADIUS + self.radius) // step) * step
+
+
+def at_scale(rows: Tensor, scale: int) -> Tensor:
+    """Averages a leading axis of 8 x 8 x 3 pixels (y, x, colour) down to those of a scale."""
+    zoom = 2 * scale
+    boxes = rows.reshape(zoom, MAX_ZOOM // zoom, zoom, MAX_ZOOM // zoom, 3, -1).mean((1, 3))
+    return boxes.reshape(3 * zoom * zoom, *rows.shape[1:])
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, inner: int, radius: int, padded: bool) -> None:
+        super().__init__()
+        self.lost = 0 if padded else radius
+        self.look = nn.Conv2d(width, inner, 2 * radius + 1, padding=radius - self.lost)
+        self.mix = nn.Conv2d(inner, width, 1)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        change = self.mix(self.look(hidden).relu())
+        lost = self.lost
+        return change + (hidden[:, :, lost:-lost, lost:-lost] if lost else hidden)
+
+
+class Network(nn.Module):
+    """Features of the merge -> the detail that the base lacks, in units of the spread."""
+
+    def __init__(
+        self, config: NetworkConfig, scale: int = max(SCALES), padded: bool = True
+    ) -> None:
+        """If not `padded`, the output is smaller than the input by the config's halo."""
+        super().__init__()
+        self.config = config
+        self.spare = 0 if padded else 2 * (config.halo - config.radius)
+        width = config.width
+        self.stem = nn.Conv2d(FEATURES, width, 2, stride=2)
+        self.body = nn.Sequential(
+            Block(width, 2 * width, 0, padded),
+            *(Block(width, width, 1, padded) for _ in range(config.blocks)),
+        )
+        self.neck = nn.Conv2d(width, 2 * width, 1)
+        self.head = nn.Conv2d(2 * width, 12 * scale**2, 1)
+        for parameter in self.head.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(N, 24, 2H, 2W) -> (N, H, W, zoom * zoom * 3); smaller by the halo if not padded."""
+        if spare := self.spare:
+            features = features[:, :, spare:-spare, spare:-spare]
+        return self.head(self.neck(self.body(self.stem(features))).relu()).permute(0, 2, 3, 1)
+
+    def for_tiles(self, scale: int) -> "Network":
+        """A copy for tiles with a halo, with its head averaged down to a scale."""
+        network = Network(self.config, scale, padded=False)
+        with torch.no_grad():
+            head = {f"head.{k}": at_scale(v, scale) for k, v in self.head.state_dict().items()}
+        network.load_state_dict(self.state_dict() | head)
+        return network.eval()

@@ -1,0 +1,68 @@
+"""How far each sample of each frame may be trusted to show what the reference shows."""
+
+import torch
+from torch import Tensor, nn
+
+from pocketburst_train.model.blocks import SIDE
+
+ZONES = 4  # A block is judged in 4x4 zones.
+HIDDEN = 32
+
+
+def _zone_kernels(sigma: float) -> Tensor:
+    """(256, 16) Gaussians of `sigma` sensor pixels about each zone's centre."""
+    centres = (torch.arange(ZONES) + 0.5) * (SIDE / ZONES) - 0.5
+    line = torch.exp(-0.5 * ((torch.arange(SIDE)[:, None] - centres) / sigma) ** 2)
+    return torch.kron(line, line)
+
+
+class Reject(nn.Module):
+    """Compares a frame's mismatch with what noise and aliasing explain, by a small learned rule.
+
+    It looks at one block at a time, so it adds nothing to a tile's halo.
+    """
+
+    near: Tensor
+    wide: Tensor
+    spread: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        near, wide = _zone_kernels(1.6), _zone_kernels(3.0)
+        self.register_buffer("near", near / near.sum(0), persistent=False)
+        self.register_buffer("wide", wide / wide.sum(0), persistent=False)
+        self.register_buffer("spread", (near / near.sum(1, True)).T.contiguous(), persistent=False)
+        zones = ZONES * ZONES
+        self.mismatch = nn.Linear(2 * zones + 1, HIDDEN)
+        self.context = nn.Linear(zones, HIDDEN, bias=False)
+        self.verdict = nn.Linear(HIDDEN, zones)
+        nn.init.zeros_(self.verdict.weight)
+        nn.init.zeros_(self.verdict.bias)
+        self.aliasing = nn.Parameter(torch.tensor(-2.0))
+        self.slope = nn.Parameter(torch.tensor(2.0))
+
+    def forward(
+        self, error: Tensor, texture: Tensor, variance: Tensor, offsets: Tensor, weights: Tensor
+    ) -> Tensor:
+        """
+        Args:
+            error: (N, blocks, F, 256) samples less the reference at their positions.
+            texture: (N, blocks, 1, 256) squared fine detail of the reference.
+            variance: (N, blocks, 1, 256) noise variance of the reference.
+            offsets: (N, blocks, F, 2) cells from the reference's samples to these.
+            weights: (N, 1, F, 1) inverse noise variance relative to the reference's.
+
+        Returns:
+            (N, blocks, F, 256) trust in [0, 1].
+        """
+        noise = variance @ self.near
+        detail = texture @ self.near
+        expected = noise * (1 + 1 / weights.clamp(min=1 / 64)) + detail * self.aliasing.exp()
+        drift = error @ self.wide
+        energy = torch.log((error * error) @ self.near / expected + 0.25)
+        bias = torch.log(drift * drift / expected * 16 + 0.25)
+        distance = (offsets * offsets).sum(-1, keepdim=True) * 4
+        hidden = self.mismatch(torch.cat([energy, bias, distance], -1))
+        hidden = hidden + self.context(torch.log(detail / noise + 1) * 0.5)
+        logits = self.verdict(hidden.relu()) * 4 + (4 - self.slope * energy)
+        return logits.sigmoid() @ self.spread

@@ -1,0 +1,119 @@
+"""The one PT2E quantizer, whose graph every export format converts.
+
+Weights are symmetric int8 per output channel, and activations 8 bits per tensor.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.fx import GraphModule, Node
+from torchao.quantization.pt2e import PerChannelMinMaxObserver
+from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+from torchao.quantization.pt2e.quantizer import (
+    FixedQParamsQuantizationSpec,
+    QuantizationAnnotation,
+    QuantizationSpec,
+    Quantizer,
+)
+from torchao.quantization.pt2e.quantizer.quantizer import Q_ANNOTATION_KEY
+
+from pocketburst_train.model.model import Ranges
+from pocketburst_train.model.network import Network
+
+aten = torch.ops.aten
+
+# x86 CPUs without VNNI add pairs of 8-bit products in 16 bits, which saturate if weights use all
+# of theirs. Seven bits give the same picture on every CPU.
+WEIGHT_LIMIT = 63
+DESCRIPTION = {
+    "weights": f"int8, symmetric, per output channel, within +-{WEIGHT_LIMIT}",
+    "activations": "8 bits, asymmetric, per tensor",
+}
+
+_WEIGHTS = QuantizationSpec(
+    dtype=torch.int8,
+    quant_min=-WEIGHT_LIMIT,
+    quant_max=WEIGHT_LIMIT,
+    qscheme=torch.per_channel_symmetric,
+    ch_axis=0,
+    observer_or_fake_quant_ctr=PerChannelMinMaxObserver.with_args(eps=2**-20),
+)
+_MOVES = (aten.slice.Tensor, aten.permute.default)
+
+
+def trace(network: Network, features: Tensor) -> GraphModule:
+    return torch.export.export(network, (features,)).module()
+
+
+def activation_names(graph: GraphModule) -> dict[Node, str]:
+    """The tensors that are held in 8 bits, by the module that makes them.
+
+    A ReLU stands for its convolution, and a slice or permutation shares its input's range.
+    """
+    names: dict[Node, str] = {}
+    for node in graph.graph.nodes:
+        if node.op == "placeholder":
+            names[node] = "features"
+        elif node.target in (aten.conv2d.default, aten.add.Tensor):
+            names[node] = list(node.meta["nn_module_stack"].values())[-1][0]
+        elif node.target == aten.relu.default:
+            names[node] = names.pop(node.args[0])
+        elif node.target in _MOVES:
+            names[node] = names[node.args[0]]
+    return names
+
+
+def _fixed(low: float, high: float, dtype: torch.dtype) -> FixedQParamsQuantizationSpec:
+    first = torch.iinfo(dtype).min
+    scale = max(high - low, 1e-6) / 255
+    return FixedQParamsQuantizationSpec(
+        dtype, scale, first + round(-low / scale), first, first + 255, torch.per_tensor_affine
+    )
+
+
+class NetworkQuantizer(Quantizer):
+    """Puts every operator of a `Network` in int8, with the activation ranges it is given."""
+
+    def __init__(self, spec_for: Callable[[str], FixedQParamsQuantizationSpec]) -> None:
+        super().__init__()
+        self.spec_for = spec_for
+
+    def annotate(self, model: GraphModule) -> GraphModule:
+        specs = {node: self.spec_for(name) for node, name in activation_names(model).items()}
+        for node in model.graph.nodes:
+            if node.op != "call_function" or not (
+                node in specs or node.users.keys() & specs.keys()
+            ):
+                continue
+            inputs = {source: specs[source] for source in node.all_input_nodes if source in specs}
+            if node.target == aten.conv2d.default:
+                inputs[node.args[1]] = _WEIGHTS
+            node.meta[Q_ANNOTATION_KEY] = QuantizationAnnotation(
+                inputs, specs.get(node), _annotated=True
+            )
+        return model
+
+    def validate(self, model: GraphModule) -> None:
+        """Every graph that `Network` can make is supported."""
+
+
+def quantize(
+    network: Network,
+    ranges: Ranges,
+    features: Tensor,
+    activations: torch.dtype = torch.int8,
+    fold: bool = True,
+) -> GraphModule:
+    """The network with quantize and dequantize operators in place.
+
+    Args:
+        features: An input of the static shape to trace.
+        activations: int8, or uint8 for runtimes that are faster on it; the values are the same.
+        fold: Whether weights are stored as integers, or as floats with a quantize operator.
+    """
+    quantizer = NetworkQuantizer(lambda name: _fixed(*ranges[name], activations))
+    prepared = prepare_pt2e(trace(network, features), quantizer)
+    with torch.no_grad():
+        prepared(features)  # The weights' observers have to see them once.
+    return convert_pt2e(prepared, fold_quantize=fold)
