@@ -28,7 +28,8 @@ class EagerBundle(Bundle):
     def graph(self, name: str) -> Graph:
         @torch.no_grad()
         def run(*arrays: Floats) -> Sequence[Floats]:
-            inputs = tuple(torch.tensor(array).contiguous() for array in arrays)
+            # Through a flat copy, since numpy's new axes have strides that ExecuTorch refuses.
+            inputs = tuple(torch.tensor(array.ravel()).view(array.shape) for array in arrays)
             result = self.specs[name].module(*inputs)
             outputs = result if isinstance(result, tuple) else (result,)
             self.calls[name] = inputs, outputs

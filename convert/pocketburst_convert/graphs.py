@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
 
 from pocketburst.graphs.contract import (
@@ -38,17 +37,26 @@ class TileMerge(nn.Module):
         self.merge = model.merge
         self.halo = model.network.config.halo
 
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        features, base, spread, used = self.merge(*inputs)
+    def forward(
+        self,
+        reference: Tensor,
+        samples: Tensor,
+        valid: Tensor,
+        offsets: Tensor,
+        weights: Tensor,
+        noise: Tensor,
+    ) -> tuple[Tensor, ...]:
+        inputs = reference, samples, valid, offsets, weights, noise  # LiteRT takes no *args.
+        features, base, spread, lift, used = self.merge(*inputs)
         halo = self.halo
-        return features, trim(base, halo - 1), trim(spread, halo - 1), trim(used, halo)
+        return features, trim(base, halo - 1), trim(spread, halo - 1), lift, trim(used, halo)
 
 
 def graph_specs(model: Model) -> Iterator[GraphSpec]:
     for name, margin in ALIGN_MARGINS.items():
         yield GraphSpec(name, Align(margin).eval(), ("flow",))
     for frames in MERGE_CAPACITIES:
-        outputs = ("features", "base", "spread", "used")
+        outputs = ("features", "base", "spread", "lift", "used")
         yield GraphSpec(f"merge_{frames}", TileMerge(model).eval(), outputs)
     for scale in SCALES:
         yield GraphSpec(f"network_x{scale}", model.network.for_tiles(scale), ("detail",))

@@ -61,18 +61,20 @@ def _find(mosaics: Sequence[Counts], top: int, min_excess: float) -> Ints:
     return places + np.array([start, 0])
 
 
-def _filled(frame: Frame, places: Ints) -> Frame:
+def _filled(frame: Frame, places: Ints, in_place: bool) -> Frame:
     if not len(places):
         return frame
-    mosaic = frame.mosaic.copy()
+    mosaic = frame.mosaic if in_place else frame.mosaic.copy()
     mosaic[*places.T] = _expected(mosaic, places)
     return replace(frame, mosaic=mosaic)
 
 
-def without_hot_pixels(frames: Sequence[Frame], mapper: Callable[..., Iterable]) -> list[Frame]:
+def without_hot_pixels(
+    frames: Sequence[Frame], in_place: bool, mapper: Callable[..., Iterable]
+) -> list[Frame]:
     """Fills what is hot in every frame, and what is hot in the reference, which comes first.
 
-    The merge itself rejects a spike in any other single frame. The given frames stay as they are.
+    The merge itself rejects a spike in any other single frame.
     """
     min_excess = MIN_EXCESS * span(frames[0])
 
@@ -84,4 +86,4 @@ def without_hot_pixels(frames: Sequence[Frame], mapper: Callable[..., Iterable])
     places = [everywhere] * len(frames)
     if len(frames) > 1:
         places[0] = np.concatenate([everywhere, find([frames[0].mosaic])])
-    return list(mapper(_filled, frames, places))
+    return list(mapper(_filled, frames, places, [in_place] * len(frames)))

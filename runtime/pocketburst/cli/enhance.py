@@ -45,6 +45,7 @@ def run(args: Namespace) -> None:
         exposure=args.exposure,
         upright=upright,
         frames_used=bool(args.frames_used),
+        in_place=True,
         model=bundle,
         threads=args.threads,
         progress=None if args.quiet else Progress("merging"),

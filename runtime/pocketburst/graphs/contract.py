@@ -46,12 +46,13 @@ def graph_shapes(tile: int, halo: int) -> dict[str, dict[str, list[int]]]:
             "noise": [1, 2, 3],
         }
     for scale in SCALES:
-        shapes[f"network_x{scale}"] = {"features": [1, FEATURES, 2 * window, 2 * window]}
+        shapes[f"network_x{scale}"] = {"features": [1, blocks, FEATURES, 4 * BLOCK**2]}
         shapes[f"linear_x{scale}"] = {
             "detail": [1, tile, tile, 12 * scale**2],
             "base": [1, 1, 2 * tile + 4, 2 * tile + 4],
             "spread": [1, 1, 2 * tile + 4, 2 * tile + 4],
-            "gains": [1, 3, tile + 2, tile + 2],
+            "lift": [1, 1, 1, 1],
+            "gains": [1, 3, tile, tile],
         }
         shapes[f"srgb_x{scale}"] = shapes[f"linear_x{scale}"] | {"matrix": [3, 3], "peak": [1]}
     return shapes

@@ -51,11 +51,12 @@ def enhance(
     upright: bool = True,
     frames_used: bool = False,
     shift: float = 0.0,
+    in_place: bool = False,
     model: Bundle | str | PathLike[str] | None = None,
     threads: int | None = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> Photo:
-    """Merges a burst into one photo. The burst is left as it is.
+    """Merges a burst into one photo.
 
     Args:
         burst: From `read_burst`, or built from `Frame`s.
@@ -67,6 +68,7 @@ def enhance(
         upright: Whether to turn the photo as the camera was held.
         frames_used: Whether to fill `Photo.frames_used`.
         shift: Sensor pixels, under 1, by which to move the output's grid right and down.
+        in_place: Whether hot pixels may be filled in the burst's own arrays, which saves a copy.
         model: A bundle or its folder; the shipped int8 bundle by default.
         threads: One per core by default. The result does not depend on it.
         progress: Called with the number of finished tiles and their total.
@@ -91,7 +93,7 @@ def enhance(
     try:
         for name in graph_names(len(burst.frames), scale, color):
             pool.submit(bundle.graph, name)  # Loads while this thread aligns the top levels.
-        aligned = prepare(burst, reference, bundle, shift, pool.map)
+        aligned = prepare(burst, reference, bundle, shift, in_place, pool.map)
         tiles = plan_tiles(aligned, view.region, bundle)
         aligned.flow.compute([tile.window for tile in tiles], pool.map)
         noise, weights = noise_and_weights(aligned, pool.map)

@@ -16,12 +16,13 @@ def prepare(
     reference: int,
     bundle: Bundle,
     shift: float = 0.0,
+    in_place: bool = False,
     mapper: Callable[..., Iterable] = map,
 ) -> AlignedBurst:
     """Puts the reference first, fills hot pixels, aligns coarsely and equalises exposure."""
     frames = list(burst.frames)
     frames.insert(0, frames.pop(reference))
-    frames = without_hot_pixels(frames, mapper)
+    frames = without_hot_pixels(frames, in_place, mapper)
     pyramids = list(mapper(Pyramid, frames))
     stated = stated_exposures(frames)
     flow = Flow(pyramids, rough_exposures(stated, pyramids), bundle)

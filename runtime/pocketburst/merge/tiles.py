@@ -91,9 +91,9 @@ class Renderer:
         """
         reference = self.burst.reference(tile.window)[None]
         blocks = (field[None] for field in self.burst.blocks(tile.window, self.capacity))
-        features, base, spread, used = self.merge(reference, *blocks, self.weights, self.noise)
+        features, *maps, used = self.merge(reference, *blocks, self.weights, self.noise)
         (detail,) = self.network(features)
-        centres = np.arange(-1, self.tile + 1) * 2 + 0.5
+        centres = np.arange(self.tile) * 2 + 0.5
         gains = shading_gains(self.burst.frames[0], tile.x + centres, tile.y + centres)
-        (pixels,) = self.finish(detail, base, spread, (gains * self.balance)[None], *self.colour)
+        (pixels,) = self.finish(detail, *maps, (gains * self.balance)[None], *self.colour)
         return pixels, used[0, 0]

@@ -19,7 +19,7 @@ SHOT_NOISE_PER_ISO = 1.807e-4 / 50
 CORNER_GAIN = 1.6
 SHAKE_PIXELS, SHAKE_DEGREES = 3.0, 0.15  # Standard deviations from one frame to the next.
 
-_SRGB_TO_CAMERA = camera.camera_matrix(XYZ_TO_CAMERA)
+SRGB_TO_CAMERA = camera.camera_matrix(XYZ_TO_CAMERA)
 _WHITE_RGB = XYZ_TO_CAMERA @ camera.SRGB_TO_XYZ.sum(1)
 NEUTRAL = _WHITE_RGB / _WHITE_RGB[1]
 
@@ -29,7 +29,7 @@ def phone_scene(photo: NDArray[np.uint8]) -> Floats:
     code = np.arange(256) / 255
     linear = np.where(code < 0.04045, code / 12.92, ((code + 0.055) / 1.055) ** 2.4)
     light = cv2.LUT(photo, linear.astype(np.float32))
-    return np.asarray(cv2.transform(light, NEUTRAL[:, None] * _SRGB_TO_CAMERA), np.float32)
+    return np.asarray(cv2.transform(light, NEUTRAL[:, None] * SRGB_TO_CAMERA), np.float32)
 
 
 def hand_shake(rng: np.random.Generator, frames: int) -> Floats:
@@ -51,7 +51,7 @@ def phone_frame(scene: Floats, motion: Floats, iso: float, rng: np.random.Genera
         np.zeros((2, 2)),
         WHITE,
         neutral=NEUTRAL,
-        camera_to_srgb=np.linalg.inv(_SRGB_TO_CAMERA),
+        camera_to_srgb=np.linalg.inv(SRGB_TO_CAMERA),
         noise=Noise(np.full(3, shot), np.zeros(3)),
         shading=1 + (CORNER_GAIN - 1) * radius[..., None] ** (2, 2, 2),
         camera="pocketburst simulated S8",

@@ -17,10 +17,11 @@ SIDE = 2 * BLOCK  # Sensor pixels across a block.
 
 
 class Batch(NamedTuple):
-    """N bursts of F frames; all but the last two fields are the inputs of `Merge`.
+    """N bursts of F frames; all but the last three fields are the inputs of `Merge`.
 
     Attributes:
         truth: (N, 3, 8S, 8S) camera RGB in [0, 1], for a crop of S cells.
+        display: (N, 3, 3) camera RGB to the colours in which the loss measures errors.
         perceptual: (N,) 1 where the loss should weigh errors as a display would, else 0.
     """
 
@@ -31,11 +32,12 @@ class Batch(NamedTuple):
     weights: Tensor
     noise: Tensor
     truth: Tensor
+    display: Tensor
     perceptual: Tensor
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
-        return tuple(self[:-2])
+        return tuple(self[:-3])
 
 
 def scene_side(cells: int) -> int:

@@ -54,5 +54,6 @@ def protocol_batch(
         scene.new_ones(count, frames),
         tensor(noise, crops),
         inside_margin(scene),
+        torch.eye(3, device=scene.device).expand(count, 3, 3),
         scene.new_zeros(count),
     )

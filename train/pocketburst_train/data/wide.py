@@ -24,13 +24,18 @@ def _sometimes(rng: np.random.Generator, chance: float, values: Floats, other: f
     return np.where(keep, values, other)
 
 
-def _scene(crops: Tensor, rng: np.random.Generator) -> Tensor:
-    """(N, 3, H, H) camera RGB, where 1 clips: soft or sharp, dark or blown, in any colours."""
+def _scene(crops: Tensor, rng: np.random.Generator) -> tuple[Tensor, Floats]:
+    """Soft or sharp, dark or blown, in any colours.
+
+    Returns:
+        (N, 3, H, H) camera RGB, where 1 clips, and (N, 3, 3) matrices from there to a display.
+    """
     count, _, side, _ = crops.shape
     cameras = camera.draw_cameras(rng, count)
     purity = _sometimes(rng, 0.5, rng.random((count, 1, 1)), 0)
     matrix = cameras.srgb_to_camera * (1 - purity) + np.eye(3) * purity
     gains = cameras.gains * _sometimes(rng, 0.5, log_uniform(rng, 0.25, 1.5, (count, 3)), 1)
+    display = np.linalg.inv((gains / gains.mean(1, keepdims=True))[..., None] * matrix)
     gains *= log_uniform(rng, 0.06, 2.5, (count, 1))
     matrix = gains[..., None] * matrix[..., rng.permutation(3)]
 
@@ -45,7 +50,7 @@ def _scene(crops: Tensor, rng: np.random.Generator) -> Tensor:
         identity = torch.eye(part, device=crops.device)[None, None]
         enlarge = F.interpolate(identity, (side, part), mode="bicubic")[0, 0]
         scene = enlarge @ (scene @ enlarge.T)
-    return scene.clip_(min=0)
+    return scene.clip_(min=0), display
 
 
 def _lens(scene: Tensor, rng: np.random.Generator) -> Tensor:
@@ -137,7 +142,7 @@ def wide_batch(
 ) -> Batch:
     """Bursts from (N, 3, H, H) uint8 sRGB crops."""
     count = len(crops)
-    sharp = _scene(crops, rng)
+    sharp, display = _scene(crops, rng)
     scene = _lens(sharp, rng)
     shot = log_uniform(rng, 1.5e-5, 0.015, count)
     read = camera.typical_read_noise(shot) * log_uniform(rng, 0.2, 5, count)
@@ -180,5 +185,6 @@ def wide_batch(
         tensor(exposure, scene),
         tensor(noise_guess(rng, shot[:, None], told_read[:, None]), scene),
         intruders.truth(sharp.lerp(scene, KEPT_BLUR)).clip_(max=1),
+        tensor(display, scene),
         scene.new_ones(count),
     )

@@ -21,7 +21,7 @@ class TrainConfig:
     steps: int = 0
     batch: int = 8
     crop: int = 24
-    wide_share: float = 0.4
+    wide_share: float = 0.5
     learning_rate: float = 1.5e-3
     weight_decay: float = 0.02
     ema: float = 0.998

@@ -61,4 +61,4 @@ def slopes(mosaics: Tensor) -> Tensor:
 def site_masks() -> Tensor:
     """(4, 256) 1 where a block's pixel is R, G on red rows, G on blue rows, B."""
     pixel = torch.arange(SIDE * SIDE)
-    return F.one_hot(pixel // SIDE % 2 * 2 + pixel % 2).T.float()
+    return F.one_hot(pixel // SIDE % 2 * 2 + pixel % 2).T.float().contiguous()

@@ -1,6 +1,7 @@
 """The network's output, the base and the spread -> linear camera RGB."""
 
 import os
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn

@@ -6,8 +6,11 @@ from torch import Tensor, nn
 
 from pocketburst_train.model.network import MAX_ZOOM, at_scale
 
-SITE_COLOURS = [0, 1, 1, 2]
 FULL_SCALE = 65535
+SRGB_TOE = 0.0031308
+# The sRGB curve above its toe, as a cubic in the fourth root: within 0.08 of an 8-bit code, and
+# a third of the time that a power takes.
+SRGB_CUBIC = (-0.1376254, 0.956043, 0.2525454, -0.070963)
 
 
 def _bilinear() -> Tensor:
@@ -20,37 +23,40 @@ def _bilinear() -> Tensor:
 
 
 class Compose(nn.Module):
-    """Base + spread x detail, with both maps enlarged bilinearly."""
+    """Base + spread x detail, with both maps enlarged bilinearly; then back from root to light."""
 
     enlarge: Tensor
+    repeat: Tensor
 
     def __init__(self, scale: int) -> None:
         super().__init__()
         enlarge = at_scale(_bilinear(), scale).T.contiguous()
         self.register_buffer("enlarge", enlarge, persistent=False)
+        self.register_buffer("repeat", torch.eye(3).repeat(1, 4 * scale**2), persistent=False)
 
-    def _enlarged(self, mosaic: Tensor, gains: Tensor | None) -> Tensor:
+    def _enlarged(self, mosaic: Tensor) -> Tensor:
         planes = F.pixel_unshuffle(mosaic, 2)
-        if gains is not None:
-            planes = planes * torch.cat([gains[:, :2], gains[:, 1:]], 1)
         side = planes.shape[-1] - 2
         rows = torch.cat([planes[..., x : x + side] for x in range(3)], 1)
         near = torch.cat([rows[:, :, y : y + side] for y in range(3)], 1)
         return (near.flatten(2).transpose(1, 2) @ self.enlarge).unflatten(1, (side, side))
 
-    def forward(
-        self, detail: Tensor, base: Tensor, spread: Tensor, gains: Tensor | None = None
-    ) -> Tensor:
+    def forward(self, detail: Tensor, base: Tensor, spread: Tensor, lift: Tensor) -> Tensor:
         """
         Args:
             detail: (N, T, T, zoom * zoom * 3) from the network.
             base, spread: (N, 1, 2T + 4, 2T + 4) RGGB from the merge, one cell wider all round.
-            gains: (N, 3, T + 2, T + 2) for R, G, B in each cell.
+            lift: (N, 1, 1, 1) the merge's pedestal.
 
         Returns:
-            Like `detail`: linear camera RGB times the gains, not clipped.
+            Like `detail`: linear camera RGB with white at 1, not clipped.
         """
-        return self._enlarged(base, gains) + self._enlarged(spread, gains) * detail
+        root = self._enlarged(spread) * detail + self._enlarged(base)
+        return root * root - lift
+
+    def scaled(self, light: Tensor, gains: Tensor) -> Tensor:
+        """The output of `forward` times (N, 3, T, T) gains for R, G, B in each cell."""
+        return light * (gains.flatten(2).transpose(1, 2) @ self.repeat).reshape(light.shape)
 
 
 def to_image(cells: Tensor) -> Tensor:
@@ -67,8 +73,10 @@ class Linear(nn.Module):
         super().__init__()
         self.compose = Compose(scale)
 
-    def forward(self, detail: Tensor, base: Tensor, spread: Tensor, gains: Tensor) -> Tensor:
-        light = self.compose(detail, base, spread, gains * FULL_SCALE)
+    def forward(
+        self, detail: Tensor, base: Tensor, spread: Tensor, lift: Tensor, gains: Tensor
+    ) -> Tensor:
+        light = self.compose.scaled(self.compose(detail, base, spread, lift), gains * FULL_SCALE)
         return to_image(light.clamp(0, FULL_SCALE) + 0.5)
 
 
@@ -87,16 +95,22 @@ class Srgb(nn.Module):
         detail: Tensor,
         base: Tensor,
         spread: Tensor,
+        lift: Tensor,
         gains: Tensor,
         matrix: Tensor,
         peak: Tensor,
     ) -> Tensor:
         """`gains` include the white balance; `matrix` is (3, 3) from there to linear sRGB."""
-        balanced = self.compose(detail, base, spread, gains).clamp(max=1)
+        balanced = self.compose.scaled(self.compose(detail, base, spread, lift), gains)
         # Four pixels at a time, since a product only three wide wastes the vector unit.
         wide = (self.group * matrix.T[:, None]).reshape(12, 12)
-        light = (balanced.reshape(-1, 12) @ wide).clamp(0, 1)
-        curve = torch.minimum(
-            light * 12.92, (light.clamp(min=0.0031308).log() / 2.4).exp() * 1.055 - 0.055
-        )
-        return to_image((curve * peak + 0.5).reshape(detail.shape))
+        light = (balanced.clamp(max=1).reshape(-1, 12) @ wide).clamp(0, 1)
+        return to_image((encode_srgb(light, peak) + 0.5).reshape(detail.shape))
+
+
+def encode_srgb(light: Tensor, peak: Tensor) -> Tensor:
+    """Linear light in [0, 1] -> sRGB codes in [0, peak]."""
+    root = light.clamp(min=SRGB_TOE).sqrt().sqrt()
+    a, b, c, d = SRGB_CUBIC
+    curve = ((root + b / a) * root + c / a) * root * (a * peak) + d * peak
+    return torch.minimum(light * (12.92 * peak), curve)

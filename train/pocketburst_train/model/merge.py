@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from pocketburst.graphs.contract import FEATURE_RADIUS
 from pocketburst_train.model.blocks import (
+    SIDE,
     blur,
     extend,
     from_blocks,
@@ -20,6 +21,12 @@ GRID = 4  # Samples are sorted onto a 4x4 grid within each cell.
 SPLAT_SIGMA = 0.115
 PRIOR_WEIGHT = 0.06  # A grid point with less weight than this falls back to the base.
 MIN_VARIANCE = 1e-9
+MIN_PEDESTAL = 0.003
+
+
+def pedestal(noise: Tensor) -> Tensor:
+    """(N, 2, 3) noise levels -> (N,) light added before the square root, to keep noise above 0."""
+    return MIN_PEDESTAL + 2 * noise[:, 0, 1] + 3 * noise[:, 1, 1].sqrt()
 
 
 def _interpolators(offsets: Tensor) -> Tensor:
@@ -28,11 +35,16 @@ def _interpolators(offsets: Tensor) -> Tensor:
 
 
 class Merge(nn.Module):
-    """Rejects, normalises and splats. Samples are never resampled; each keeps its offset."""
+    """Rejects, normalises and splats. Samples are never resampled; each keeps its offset.
+
+    It works on the square root of light. The network's errors grow with local contrast, and in
+    linear light they would show as a dotted halo on the dark side of every bright edge.
+    """
 
     grid: Tensor
     sites: Tensor
     colours: Tensor
+    cell_mean: Tensor
 
     def __init__(self) -> None:
         super().__init__()
@@ -43,6 +55,8 @@ class Merge(nn.Module):
         self.register_buffer("sites", sites, persistent=False)
         colours = torch.stack([sites[0], sites[1] + sites[2], sites[3]])
         self.register_buffer("colours", colours, persistent=False)
+        cell = torch.arange(2 * SIDE) % SIDE // 2  # Of each pixel in two rows of a block.
+        self.register_buffer("cell_mean", (cell[:, None] == cell) / 4, persistent=False)
 
     def forward(
         self,
@@ -52,7 +66,7 @@ class Merge(nn.Module):
         offsets: Tensor,
         weights: Tensor,
         noise: Tensor,
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
         """All mosaics are RGGB, linear, with black at 0 and the reference's white at 1.
 
         Args:
@@ -64,27 +78,36 @@ class Merge(nn.Module):
             noise: (N, 2, 3) the reference's shot and read variance for R, G, B.
 
         Returns:
-            features: (N, 24, H, H), without units, within about +-5.
+            features: (N, blocks, 24, 256), without units, within about +-5.
             base: (N, 1, H, H) blurred mean mosaic.
             spread: (N, 1, H, H) the local contrast that the features were divided by.
+            lift: (N, 1, 1, 1) the pedestal; `base` and `spread` are in roots of light plus this.
             used: (N, 1, H, H) how many frames each sample's position was given.
         """
         shot, read = (noise[:, None].clamp(min=MIN_VARIANCE) @ self.colours).split(1, 2)
         weights = weights[:, None, :, None]
-        reference = reference[:, None]
+        lift = pedestal(noise).view(-1, 1, 1, 1)
+        reference, samples = ((x + lift).relu().sqrt() for x in (reference[:, None], samples))
+
+        def variance_at(root: Tensor) -> Tensor:
+            light = torch.maximum(root * root, lift)
+            return (shot * (light - lift) + read) / (4 * light)
+
         smooth = blur(reference)
         known = to_blocks(torch.cat([slopes(reference), smooth], 1))
         detail = known[:, :, :1] - known[:, :, 3:]
-        variance = shot * known[:, :, 3:].relu() + read
+        variance = variance_at(known[:, :, 3:])
 
         relative = offsets - offsets[:, :, :1]
         error = (samples - _interpolators(relative) @ known[:, :, :3]) * valid
-        trust = self.reject(error, detail * detail, variance, relative, weights)
-        is_reference = torch.arange(samples.shape[2], device=samples.device)[:, None] == 0
-        trust = torch.maximum(trust, is_reference.float()) * valid
+        is_reference = (torch.arange(samples.shape[2], device=samples.device) == 0).float()
+        zones = self.reject(error, detail * detail, variance, relative, weights)
+        trust = torch.maximum(zones, is_reference[:, None]) @ self.reject.spread * valid
+        usual = trust.mean(-1, keepdim=True)
 
         by_frame = weights.transpose(2, 3)
-        mean = from_blocks((by_frame @ (trust * samples)) / (by_frame @ trust))
+        total = by_frame @ trust
+        mean = from_blocks((by_frame @ (trust * samples)) / total)
         used = from_blocks(by_frame.sign() @ trust)
         wide = blur(extend(mean, FEATURE_RADIUS))
         base = trim(wide, 2)
@@ -93,36 +116,30 @@ class Merge(nn.Module):
         contrast = 2 * contrast * contrast + 0.5 * (trim(reference, 1) - base) ** 2
         maps = [slopes(trim(wide, 1)), coarse, blur(blur(extend(contrast, 2)))]
         maps = to_blocks(torch.cat(maps, 1))
-        level, coarse, contrast = maps[:, :, :1].relu(), maps[:, :, 3:4], maps[:, :, 4:]
+        level, coarse, contrast = maps[:, :, :1], maps[:, :, 3:4], maps[:, :, 4:]
 
-        variance = shot * level + read
+        variance = variance_at(level)
         contrast = contrast + 0.5 * variance
-        shared = self._cell_mean(contrast)
+        shared = (contrast.reshape(-1, 2 * SIDE) @ self.cell_mean).reshape(contrast.shape)
+        deviation = variance.sqrt()
         spread = (contrast + 0.02 * shared).sqrt()
         inverse = 1 / spread
         residual = (samples - _interpolators(offsets) @ maps[:, :, :3]) * trust * inverse
 
         x, y = (offsets[..., i][:, :, None] - self.grid[:, i : i + 1] for i in range(2))
         kernel = torch.exp((x * x + y * y) * (-0.5 / SPLAT_SIGMA**2)) * by_frame
-        total = kernel @ trust + PRIOR_WEIGHT
-        means = (kernel @ residual) / total
-        # Coverage hardly differs between a cell's four sites, so each reports a quarter of it.
-        count, blocks = total.shape[:2]
-        cover = (total.view(count * blocks, 4, 4, -1) * self.sites[:, None]).sum(1)
-        cover = cover.view(count, blocks, 4, -1)
+        # The reference's trust is 1 everywhere, so its column can carry the prior.
+        means = (kernel @ residual) / ((kernel + PRIOR_WEIGHT * is_reference) @ trust)
+        # Coverage is the block's, scaled by each pixel's share of the trust. Each of a cell's
+        # four sites reports a quarter of the grid.
+        cover = (kernel @ usual).reshape(*kernel.shape[:2], 4, 4) / (by_frame @ usual)
+        cover = (cover @ self.sites) * total
         features = [
             means,
             1.5 - 3 / (cover + 1),
             coarse * inverse,
-            variance.sqrt() * inverse * 2 - 1.5,
+            deviation * inverse * 2 - 1.5,
             spread * shared.rsqrt() * 2 - 2,
-            spread / (spread + level) * 3 - 1,
+            spread / (spread + level) * 6 - 1,
         ]
-        return from_blocks(torch.cat(features, 2)), base, from_blocks(spread), used
-
-    @staticmethod
-    def _cell_mean(blocks: Tensor) -> Tensor:
-        """Gives each pixel of (N, blocks, 1, 256) the mean of its cell."""
-        pairs = torch.eye(8, device=blocks.device).repeat_interleave(2, 0)
-        mean = torch.kron(torch.full((2, 2), 0.25, device=blocks.device), pairs @ pairs.T)
-        return (blocks.reshape(-1, 32) @ mean).view(blocks.shape)
+        return torch.cat(features, 2), base, from_blocks(spread), lift, used

@@ -41,11 +41,12 @@ class Model(nn.Module):
         self.history: list[dict[str, Any]] = []
 
     def forward(self, *inputs: Tensor, bf16: bool = False) -> tuple[Tensor, Tensor]:
-        """The inputs of `Merge` -> (N, S, S, 192) camera RGB by cells, and the merge's base."""
-        features, base, spread, _ = self.merge(*inputs)
+        """The inputs of `Merge` -> (N, S, S, 192) camera RGB by cells, and a blurred mosaic."""
+        features, base, spread, lift, _ = self.merge(*inputs)
         with torch.autocast(features.device.type, torch.bfloat16, enabled=bf16):
-            detail = self.network(features.contiguous(memory_format=torch.channels_last))
-        return self.compose(detail.float(), extend(base, 1), extend(spread, 1)), base
+            detail = self.network(features)
+        light = self.compose(detail.float(), extend(base, 1), extend(spread, 1), lift)
+        return light, base * base - lift
 
 
 def save_checkpoint(model: Model, path: Path) -> None:

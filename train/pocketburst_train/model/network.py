@@ -14,7 +14,7 @@ MAX_WIDTH, MAX_BLOCKS = 512, 32
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    width: int = 64
+    width: int = 48
     blocks: int = 4
 
     def __post_init__(self) -> None:
@@ -65,7 +65,7 @@ class Network(nn.Module):
         """If not `padded`, the output is smaller than the input by the config's halo."""
         super().__init__()
         self.config = config
-        self.spare = 0 if padded else 2 * (config.halo - config.radius)
+        self.spare = 0 if padded else config.halo - config.radius
         width = config.width
         self.stem = nn.Conv2d(FEATURES, width, 2, stride=2)
         self.body = nn.Sequential(
@@ -78,10 +78,15 @@ class Network(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, features: Tensor) -> Tensor:
-        """(N, 24, 2H, 2W) -> (N, H, W, zoom * zoom * 3); smaller by the halo if not padded."""
+        """(N, blocks, 24, 256) -> (N, H, H, zoom * zoom * 3); less the halo if not padded."""
+        count, across = len(features), round(features.shape[1] ** 0.5)
+        # Blocks become an image after the stem, where there is least to move.
+        cells = self.stem(features.reshape(-1, FEATURES, 2 * BLOCK, 2 * BLOCK)).permute(0, 2, 3, 1)
+        cells = cells.reshape(count * across, across, BLOCK, -1).permute(0, 2, 1, 3)
+        hidden = cells.reshape(count, across * BLOCK, across * BLOCK, -1).permute(0, 3, 1, 2)
         if spare := self.spare:
-            features = features[:, :, spare:-spare, spare:-spare]
-        return self.head(self.neck(self.body(self.stem(features))).relu()).permute(0, 2, 3, 1)
+            hidden = hidden[:, :, spare:-spare, spare:-spare]
+        return self.head(self.neck(self.body(hidden)).relu()).permute(0, 2, 3, 1)
 
     def for_tiles(self, scale: int) -> "Network":
         """A copy for tiles with a halo, with its head averaged down to a scale."""

@@ -53,16 +53,15 @@ class Reject(nn.Module):
             weights: (N, 1, F, 1) inverse noise variance relative to the reference's.
 
         Returns:
-            (N, blocks, F, 256) trust in [0, 1].
+            (N, blocks, F, 16) trust in [0, 1] for each zone; `spread` takes it to the pixels.
         """
-        noise = variance @ self.near
-        detail = texture @ self.near
+        noise, detail = (torch.cat([variance, texture], 2) @ self.near).split(1, 2)
         expected = noise * (1 + 1 / weights.clamp(min=1 / 64)) + detail * self.aliasing.exp()
         drift = error @ self.wide
         energy = torch.log((error * error) @ self.near / expected + 0.25)
         bias = torch.log(drift * drift / expected * 16 + 0.25)
         distance = (offsets * offsets).sum(-1, keepdim=True) * 4
         hidden = self.mismatch(torch.cat([energy, bias, distance], -1))
-        hidden = hidden + self.context(torch.log(detail / noise + 1) * 0.5)
+        hidden = hidden + self.context(torch.log(detail / noise + 1)[:, :, 0] * 0.5)[:, :, None]
         logits = self.verdict(hidden.relu()) * 4 + (4 - self.slope * energy)
-        return logits.sigmoid() @ self.spread
+        return logits.sigmoid()

@@ -39,7 +39,7 @@ _WEIGHTS = QuantizationSpec(
     ch_axis=0,
     observer_or_fake_quant_ctr=PerChannelMinMaxObserver.with_args(eps=2**-20),
 )
-_MOVES = (aten.slice.Tensor, aten.permute.default)
+_MOVES = (aten.slice.Tensor, aten.permute.default, aten.reshape.default)
 
 
 def trace(network: Network, features: Tensor) -> GraphModule:
@@ -49,7 +49,7 @@ def trace(network: Network, features: Tensor) -> GraphModule:
 def activation_names(graph: GraphModule) -> dict[Node, str]:
     """The tensors that are held in 8 bits, by the module that makes them.
 
-    A ReLU stands for its convolution, and a slice or permutation shares its input's range.
+    A ReLU stands for its convolution, and whatever only moves values shares its input's range.
     """
     names: dict[Node, str] = {}
     for node in graph.graph.nodes:
