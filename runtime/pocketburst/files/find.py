@@ -14,6 +14,7 @@ RAW_SUFFIXES = frozenset(
     ".kc2 .kdc .mdc .mef .mos .mrw .nef .nrw .orf .ori .pef .ptx .pxn .raf .raw .rdc .rw2 .rwl "
     ".sr2 .srf .srw .sti .x3f".split()
 )
+PICTURE_SUFFIXES = frozenset((".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"))
 
 
 def find_frames(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
@@ -44,6 +45,39 @@ def find_frames(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
     # An earlier result that is named on its own stays, to be refused for what it is.
     frames = [path for path in frames if path not in given or not _is_merged_dng(path)] or frames
     return sorted(frames, key=lambda path: (path.name, path))
+
+
+def find_pictures(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    """The frames of a plain stack, in name order; none if the paths hold RAW frames or no picture.
+
+    A folder gives its visible files that have a picture's suffix. Pictures that this program wrote
+    are left out, unless there are no others.
+    """
+    files: list[Path] = []
+    for path in as_paths(paths):
+        if not os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises where this answers False.
+            files.append(path)
+            continue
+        try:
+            entries = list(path.iterdir())
+            pictures = list(filter(_is_picture, entries))
+            if not pictures or any(map(is_frame, entries)):
+                return []
+        except OSError:
+            return []  # `find_frames` gives the cause.
+        files += pictures
+    if any(map(has_raw_suffix, files)) or not any(map(_is_picture, files)):
+        return []
+    headers = {path: peek_header(path) for path in files}
+    if any(header.sensor is not None for header in headers.values()):
+        return []
+    files = [path for path in files if not headers[path].is_ours] or files
+    return sorted(files, key=lambda path: (path.name, path))
+
+
+def _is_picture(path: Path) -> bool:
+    is_visible = not path.name.startswith(".")
+    return path.suffix.lower() in PICTURE_SUFFIXES and is_visible and path.is_file()
 
 
 def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:

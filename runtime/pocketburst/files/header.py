@@ -70,7 +70,7 @@ def read_header(path: Path) -> Header:
     if head[4:12] == b"ftypcrx ":  # Canon's CR3 keeps each directory in a box of its own.
         main, exif, gps = (read_directory(_after(box, head)) for box in (b"CMT1", b"CMT2", b"CMT4"))
         return Header(size, main, exif, gps)
-    block = _after(rb"Exif\0\0|\0TTW....", head)  # JPEG, Fujifilm's RAF and Minolta's MRW
+    block = _after(rb"Exif\0\0|eXIf|\0TTW....", head)  # JPEG, Fujifilm's RAF, PNG, Minolta's MRW
     main = read_directory(block)
     return Header(size, main, *_exif_and_gps(block, main))
 

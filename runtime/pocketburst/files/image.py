@@ -3,7 +3,8 @@
 import io
 import os
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +15,22 @@ from pocketburst.errors import PocketburstError
 
 def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
     """(H, W, 3) uint8 sRGB, upright, with any ICC profile applied and transparency over white."""
+    with opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        return np.array(_to_srgb(image))
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    """Pillow's image, with the file's name put to whatever goes wrong in decoding it."""
     try:
         with warnings.catch_warnings():
             # Pillow warns of odd metadata and of large images, and reads both well.
             warnings.simplefilter("ignore")
             with Image.open(path) as image:
-                ImageOps.exif_transpose(image, in_place=True)
-                return np.array(_to_srgb(image))
+                yield image
+    except PocketburstError:
+        raise
     except UnidentifiedImageError:
         raise PocketburstError(f"{path}: not an image in a known format, or damaged") from None
     except (Image.DecompressionBombError, MemoryError):

@@ -11,7 +11,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pocketburst.files.srgb import srgb_profile
 from pocketburst.files.threads import map_in_order
 
 MAX_SIDE = 65_500  # libjpeg's limit
@@ -23,22 +22,25 @@ _FULL_CHROMA = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444, 8)
 _HALF_CHROMA = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420, 16)
 # Whole blocks, and at the largest width still under the 65536 that a restart interval can count.
 _STRIP_ROWS = 64
+_PROFILE_BYTES = 65_519  # What one segment holds of an ICC profile.
 
 
 def write_jpeg(
     file: IO[bytes],
     pixels: NDArray[np.unsignedinteger],
     exif: bytes,
+    profile: bytes | None,
     quality: int,
     threads: int | None,
 ) -> None:
-    """Write (H, W, 3) uint8 sRGB with an EXIF block in TIFF form."""
-    height, width, _ = pixels.shape
-    sampling, block = _FULL_CHROMA if quality > 95 else _HALF_CHROMA
+    """Write (H, W, 1 or 3) uint8 with an EXIF block in TIFF form and an ICC profile."""
+    height, width, channels = pixels.shape
+    sampling, block = _FULL_CHROMA if quality > 95 or channels == 1 else _HALF_CHROMA
     options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling]
 
     def encode(top: int) -> bytes:
-        strip_bgr = cv2.cvtColor(pixels[top : top + _STRIP_ROWS], cv2.COLOR_RGB2BGR)
+        strip = pixels[top : top + _STRIP_ROWS]
+        strip_bgr = cv2.cvtColor(strip, cv2.COLOR_RGB2BGR) if channels == 3 else strip
         return cv2.imencode(".jpg", strip_bgr, options)[1].tobytes()
 
     for index, strip in enumerate(map_in_order(encode, range(0, height, _STRIP_ROWS), threads)):
@@ -46,7 +48,7 @@ def write_jpeg(
         if index == 0:
             file.write(bytes([0xFF, _SOI]))
             file.write(_segment(_APP1, b"Exif\0\0" + exif))
-            file.write(_segment(_APP2, b"ICC_PROFILE\0\1\1" + srgb_profile()))
+            file.writelines(_profile_segments(profile or b""))
             interval = -(-width // block) * (_STRIP_ROWS // block)
             for marker, body in segments:
                 if marker == _SOF:
@@ -63,6 +65,14 @@ def write_jpeg(
 
 def _segment(marker: int, body: bytes) -> bytes:
     return struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body
+
+
+def _profile_segments(profile: bytes) -> list[bytes]:
+    parts = [profile[at : at + _PROFILE_BYTES] for at in range(0, len(profile), _PROFILE_BYTES)]
+    return [
+        _segment(_APP2, b"ICC_PROFILE\0" + bytes([number, len(parts)]) + part)
+        for number, part in enumerate(parts if len(parts) < 256 else [], 1)
+    ]
 
 
 def _split(jpeg: bytes) -> tuple[list[tuple[int, bytes]], memoryview]:

@@ -13,19 +13,20 @@ from pocketburst.files.find import AnyPath
 from pocketburst.files.output import atomic_path, check_output
 from pocketburst.files.srgb import srgb_profile
 from pocketburst.files.tags import Entries, Kind, pack_directories
-from pocketburst.photo.photo import Color, Photo
+from pocketburst.photo.photo import Color, Photo, Plain
 
 
 class _Format(NamedTuple):
     name: str
     colors: tuple[Color, ...]  # The first is the default.
+    plain: tuple[Plain, ...]
     max_side: int
 
 
-_JPEG = _Format("JPEG", ("srgb",), jpeg.MAX_SIDE)
-_PNG = _Format("PNG", ("srgb", "srgb16"), png.MAX_SIDE)
-_TIFF = _Format("TIFF", ("srgb16", "srgb", "linear"), 2**32 - 1)
-_DNG = _Format("DNG", ("linear",), 64_000)  # LibRaw opens none larger.
+_JPEG = _Format("JPEG", ("srgb",), ("plain",), jpeg.MAX_SIDE)
+_PNG = _Format("PNG", ("srgb", "srgb16"), ("plain", "plain16"), png.MAX_SIDE)
+_TIFF = _Format("TIFF", ("srgb16", "srgb", "linear"), ("plain", "plain16"), 2**32 - 1)
+_DNG = _Format("DNG", ("linear",), (), 64_000)  # LibRaw opens none larger.
 _FORMATS = {
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
@@ -35,7 +36,7 @@ _FORMATS = {
     ".dng": _DNG,
 }
 
-_RGB = 2
+_GREY, _RGB = 1, 2
 _SRGB, _UNCALIBRATED = 1, 65535
 # Dark purple for no frames, through blue and green, to yellow for the most.
 _COUNT_COLORS = np.array([(40, 0, 70), (50, 90, 150), (30, 170, 130), (255, 235, 60)])
@@ -47,6 +48,14 @@ def color_for(path: AnyPath, linear: bool) -> Color:
     if linear and "linear" not in form.colors:
         raise PocketburstError(f"{path}: {form.name} cannot hold linear output; use .tif or .dng")
     return "linear" if linear else form.colors[0]
+
+
+def check_plain(path: AnyPath, color: str) -> None:
+    """Refuse a format that cannot hold a stack's pixels as they are."""
+    form = _format(path)
+    if color not in form.plain:
+        what = "16 bits" if form.plain else "frames that are not RAW"
+        raise PocketburstError(f"{path}: {form.name} cannot hold {what}; use .png or .tif")
 
 
 def check_size(path: AnyPath, width: int, height: int) -> None:
@@ -67,7 +76,9 @@ def check_size(path: AnyPath, width: int, height: int) -> None:
 def write_photo(path: AnyPath, photo: Photo, quality: int, threads: int | None) -> None:
     """See `Photo.save`."""
     form = _format(path)
-    if photo.color not in form.colors:
+    if photo.color in _TIFF.plain:
+        check_plain(path, photo.color)
+    elif photo.color not in form.colors:
         wanted = " or ".join(f'color="{color}"' for color in form.colors)
         raise PocketburstError(
             f'{path}: {form.name} cannot hold a "{photo.color}" photo; ask for {wanted}'
@@ -111,24 +122,27 @@ def _encode(
         dng.write_linear_dng(file, photo.pixels, photo.reference)
         return
     main, children = _photo_entries(photo)
+    pixels = np.atleast_3d(photo.pixels)
+    profile = srgb_profile() if photo.color.startswith("srgb") else photo.profile
     if form is _TIFF:
-        main["PhotometricInterpretation"] = (Kind.SHORT, _RGB)
-        if photo.color != "linear":
-            main["InterColorProfile"] = (Kind.UNDEFINED, srgb_profile())
-        tiff.write_tiff(file, photo.pixels, main, children)
+        main["PhotometricInterpretation"] = (Kind.SHORT, _RGB if pixels.shape[2] == 3 else _GREY)
+        if profile:
+            main["InterColorProfile"] = (Kind.UNDEFINED, profile)
+        tiff.write_tiff(file, pixels, main, children)
     elif form is _PNG:
-        png.write_png(file, photo.pixels, pack_directories(main, children), threads)
+        png.write_png(file, pixels, pack_directories(main, children), profile, threads)
     else:
         main["YCbCrPositioning"] = (Kind.SHORT, 1)
-        children["ExifOffset"]["ComponentsConfiguration"] = (Kind.UNDEFINED, b"\1\2\3\0")
-        jpeg.write_jpeg(file, photo.pixels, pack_directories(main, children), quality, threads)
+        components = b"\1\2\3\0" if pixels.shape[2] == 3 else b"\1\0\0\0"
+        children["ExifOffset"]["ComponentsConfiguration"] = (Kind.UNDEFINED, components)
+        jpeg.write_jpeg(file, pixels, pack_directories(main, children), profile, quality, threads)
 
 
 def _photo_entries(photo: Photo) -> tuple[Entries, dict[str, Entries]]:
     main, shot, gps = exif_entries(photo.reference)
     main["XResolution"] = main["YResolution"] = (Kind.RATIONAL, 72)
     main["ResolutionUnit"] = (Kind.SHORT, 2)  # inches
-    shot["ColorSpace"] = (Kind.SHORT, _UNCALIBRATED if photo.color == "linear" else _SRGB)
+    shot["ColorSpace"] = (Kind.SHORT, _SRGB if photo.color.startswith("srgb") else _UNCALIBRATED)
     shot["ExifImageHeight"] = (Kind.LONG, photo.pixels.shape[0])
     shot["ExifImageWidth"] = (Kind.LONG, photo.pixels.shape[1])
     return main, exif_children(shot, gps)
