@@ -4,6 +4,9 @@ import pocketburst
 
 burst = pocketburst.read_burst("shots/")
 pocketburst.enhance(burst, scale=2).save("photo.jpg")
+
+stack = pocketburst.read_stack("scans/")  # PNG, TIFF or JPEG
+pocketburst.super_resolve(stack, scale=3).save("scan.png")
 """
 
 from importlib import import_module
@@ -13,7 +16,10 @@ from pocketburst.errors import PocketburstError
 
 if TYPE_CHECKING:
     from pocketburst.burst.frame import Burst, Frame, Noise
+    from pocketburst.classical.enhance import super_resolve
+    from pocketburst.classical.stack import Picture, Stack
     from pocketburst.files.read import read_burst
+    from pocketburst.files.stack import read_stack
     from pocketburst.graphs.bundle import load_bundle
     from pocketburst.merge.enhance import enhance
     from pocketburst.photo.photo import Photo
@@ -24,10 +30,14 @@ __all__ = [
     "Frame",
     "Noise",
     "Photo",
+    "Picture",
     "PocketburstError",
+    "Stack",
     "enhance",
     "load_bundle",
     "read_burst",
+    "read_stack",
+    "super_resolve",
 ]
 
 # Loaded on first use, so that `--help` is quick and training needs no RAW reader.
@@ -36,9 +46,13 @@ _HOMES = {
     "Frame": "burst.frame",
     "Noise": "burst.frame",
     "Photo": "photo.photo",
+    "Picture": "classical.stack",
+    "Stack": "classical.stack",
     "enhance": "merge.enhance",
     "load_bundle": "graphs.bundle",
     "read_burst": "files.read",
+    "read_stack": "files.stack",
+    "super_resolve": "classical.enhance",
 }
 
 

@@ -16,17 +16,20 @@ from pocketburst.graphs.bundle import load_bundle
 
 def run(args: Namespace) -> None:
     names = find_bursts(args.dataset)
-    folders = args.model or [None]
-    bundles = [load_bundle(folder) for folder in folders]
-    if args.save and len(bundles) > 1:
+    asked = args.entrants or [None]  # A method is a name, and a bundle a path.
+    entrants = [item if isinstance(item, str) else load_bundle(item) for item in asked]
+    if all(isinstance(item, str) for item in asked) and (args.steps, args.seed) != (None, None):
+        raise PocketburstError("--steps and --seed are for the network, not for a method")
+    if args.save and len(entrants) > 1:
         raise PocketburstError("--save takes one model, since each would write the same names")
     if args.json:
         check_output(args.json)
     results = []
-    for folder, bundle in zip(folders, bundles, strict=True):
-        label = str(folder or "shipped")
+    for item, entrant in zip(asked, entrants, strict=True):
+        label = str(item or "shipped")
+        manifest = None if isinstance(entrant, str) else entrant.manifest
         progress, rows = Progress(f"scoring {label}"), list[dict[str, Any]]()
-        scores = score_bursts(args.dataset, names, bundle, args.frames, args.save, args.threads)
+        scores = score_bursts(args.dataset, names, entrant, args.frames, args.save, args.threads)
         for name, row in zip(names, scores, strict=True):
             rows.append({"burst": name, **row})
             progress(len(rows), len(names))
@@ -36,11 +39,11 @@ def run(args: Namespace) -> None:
                 "psnr": fmean(row["psnr"] for row in rows),
                 "ssim": fmean(row["ssim"] for row in rows),
                 "lpips": None,
-                "format": bundle.manifest.format,
-                "precision": bundle.manifest.precision,
+                "format": manifest.format if manifest else "classical",
+                "precision": manifest.precision if manifest else "float",
                 "protocol": "SyntheticBurst",
                 "frames": max(row["frames"] for row in rows),
-                "steps": args.steps,
+                "steps": args.steps or 0,
                 "bursts": rows,
             }
         )

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pocketburst import __version__
-from pocketburst.graphs.contract import MAX_TILE, MERGE_CAPACITIES, SCALES, TILE
+from pocketburst.classical.methods import DEFAULT_METHOD, MAX_ATOMS, METHODS, SCALES
+from pocketburst.graphs.contract import MAX_TILE, MERGE_CAPACITIES, TILE
 
 MAX_FRAMES = max(MERGE_CAPACITIES)
 
@@ -37,9 +38,9 @@ def _add_output(parser: ArgumentParser, metavar: str, text: str, default: str = 
     )
 
 
-def _add_seed(parser: ArgumentParser, text: str) -> None:
+def _add_seed(parser: ArgumentParser, text: str, default: int | None = 0) -> None:
     parser.add_argument(
-        "--seed", type=_between(int, 0, 2**32 - 1), default=0, metavar="N", help=text
+        "--seed", type=_between(int, 0, 2**32 - 1), default=default, metavar="N", help=text
     )
 
 
@@ -48,18 +49,29 @@ def _add_running(parser: ArgumentParser) -> None:
         "--steps",
         type=int,
         choices=[0],
-        default=0,
         help="diffusion steps; 0 is the base network alone, and this release has no refiner",
     )
-    _add_seed(parser, "seed of the diffusion steps; the base network uses none (default: 0)")
+    _add_seed(parser, "seed of the diffusion steps; the base network uses none (default: 0)", None)
     parser.add_argument("--threads", type=int, metavar="N", help="(default: one per core)")
 
 
 def _enhance(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("burst", nargs="+", type=Path, metavar="BURST", help="a folder of RAW frames, or files")
+    add(
+        "burst",
+        nargs="+",
+        type=Path,
+        metavar="BURST",
+        help="a folder of frames, or files: RAW, or PNG, TIFF (also multi-page) or JPEG",
+    )
     _add_output(parser, "OUT", "the photo: .jpg, .png, .tif (16 bits) or .dng (linear)")
-    add("--scale", type=int, choices=SCALES, default=2, help="of the sensor's size (default: 2)")
+    add(
+        "--scale",
+        type=int,
+        choices=SCALES,
+        default=2,
+        help="of the frames' size; 3 is for the classical methods (default: 2)",
+    )
     add(
         "--crop",
         type=_numbers("X,Y,W,H", ","),
@@ -77,7 +89,7 @@ def _enhance(parser: ArgumentParser) -> None:
         action="store_true",
         help="write 16-bit camera RGB to a .tif, with no white balance and no rotation",
     )
-    add("--exposure", type=float, default=0.0, metavar="EV", help="stops to brighten sRGB by")
+    add("--exposure", type=float, metavar="EV", help="stops to brighten sRGB by")
     add(
         "--quality",
         type=_between(int, 1, 100),
@@ -89,6 +101,26 @@ def _enhance(parser: ArgumentParser) -> None:
     add("--model", type=Path, metavar="BUNDLE", help="(default: the shipped int8 bundle)")
     add("-q", "--quiet", action="store_true", help="show no progress")
     _add_running(parser)
+    add = parser.add_argument_group("classical methods, which need no network").add_argument
+    add(
+        "--method",
+        choices=METHODS,
+        metavar="NAME",
+        help=f"{', '.join(METHODS)} (default: the network for RAW frames, else {DEFAULT_METHOD})",
+    )
+    add(
+        "--blur",
+        type=float,
+        metavar="SD",
+        help="of the camera, in output pixels (default: a third of the scale)",
+    )
+    add(
+        "--noise",
+        type=float,
+        metavar="SD",
+        help="of frames that are not RAW, in their codes (default: estimated)",
+    )
+    add("--dictionary", type=Path, metavar="FILE.npz", help="(default: the shipped one)")
 
 
 def _demo(parser: ArgumentParser) -> None:
@@ -127,9 +159,18 @@ def _eval(parser: ArgumentParser) -> None:
     add(
         "--model",
         action="append",
+        dest="entrants",
         type=Path,
         metavar="BUNDLE",
         help="repeat it to compare bundles (default: the shipped int8 bundle)",
+    )
+    add(
+        "--method",
+        action="append",
+        dest="entrants",
+        choices=METHODS,
+        metavar="NAME",
+        help=f"a classical method to score, and may be repeated: {', '.join(METHODS)}",
     )
     add("--frames", type=_between(int, 1, MAX_FRAMES), metavar="N", help="(default: all)")
     add("--save", type=Path, metavar="DIR", help="write predictions as NNNN.png, like the truth")
@@ -141,7 +182,8 @@ def _train(parser: ArgumentParser) -> None:
     stages = parser.add_subparsers(dest="stage", required=True, metavar="STAGE")
     base = stages.add_parser("base", help="train the base network, or resume its run")
     quantize = stages.add_parser("quantize", help="calibrate a checkpoint for int8")
-    for stage in (base, quantize):
+    dictionary = stages.add_parser("dictionary", help="learn the atoms of the sparse methods")
+    for stage in (base, quantize, dictionary):
         stage.add_argument("photos", type=Path, metavar="PHOTOS", help="a folder of photos")
 
     _add_output(base, "DIR", "the run's folder; a run that is there is resumed")
@@ -164,6 +206,18 @@ def _train(parser: ArgumentParser) -> None:
         "--batches", type=_between(int, 1, 1000), default=48, metavar="N", help="(default: 48)"
     )
     _add_seed(quantize, "(default: 0)")
+
+    _add_output(dictionary, "FILE.npz", "for `enhance --dictionary`")
+    add = dictionary.add_argument
+    add(
+        "--atoms",
+        type=_between(int, 16, MAX_ATOMS),
+        default=256,
+        metavar="N",
+        help="(default: 256)",
+    )
+    add("--batches", type=_between(int, 1, 10**6), default=400, metavar="N", help="(default: 400)")
+    _add_seed(dictionary, "(default: 0)")
 
 
 def _export(parser: ArgumentParser) -> None:
@@ -189,9 +243,9 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, text, define in (
         ("demo", "merge the bundled burst and draw a before/after picture", _demo),
-        ("enhance", "merge a burst of RAW frames into one photo", _enhance),
+        ("enhance", "merge a RAW burst, or a stack of pictures, into one photo", _enhance),
         ("simulate", "make a burst from an ordinary photo", _simulate),
-        ("eval", "score bundles on a data set", _eval),
+        ("eval", "score bundles and classical methods on a data set", _eval),
         ("train", "train or calibrate the model", _train),
         ("export", "turn a checkpoint into a bundle", _export),
     ):

@@ -1,0 +1,140 @@
+"""Sub-pixel block matching, and the choice of samples that show what the reference shows."""
+
+import numpy as np
+
+from pocketburst.burst.frame import Floats, Rect
+from pocketburst.classical.operator import BLOCK, MARGIN, Camera, Observed, gaussian_rows
+from pocketburst.classical.source import Cut, Source
+
+REACH = 3  # Samples that the smoothing reads around a block's margin.
+# Frames are compared after this Gaussian, which hides most of their aliasing, or the mosaic.
+SMOOTHING, MOSAIC_SMOOTHING = 1.0, 1.1
+ROUNDS = 2
+LOCAL_SPREAD = 0.3  # Input pixels by which a block is expected to stray from the affine motion.
+LOCAL_DOUBT = 0.2  # Aliasing fakes about this much, so less is not believed.
+# A sample may differ from the reference by this many deviations of the noise, and by the change
+# that a shift of this many pixels makes.
+NOISE_TOLERANCE, SHIFT_TOLERANCE = 1.5, 0.5
+
+
+def _smoothed(cut: Cut, offsets: Floats) -> Floats:
+    """(C, R, Q, F, 12, 12) each frame, blurred and resampled on the reference's grid."""
+    centres = np.arange(BLOCK + 2 * MARGIN, dtype=np.float32) + REACH - offsets[..., None]
+    sd = SMOOTHING if cut.mosaic is None else MOSAIC_SMOOTHING
+    rows = gaussian_rows(centres, cut.samples.shape[-1], sd)
+    return rows[..., 1, :, :] @ cut.samples @ rows[..., 0, :, :].mT
+
+
+def _inner(squares: Floats) -> Floats:
+    return squares[..., REACH:-REACH, REACH:-REACH]
+
+
+def _around(blocks: Floats) -> Floats:
+    """(R, Q, ...) -> the weighted sum of each block and its eight neighbours."""
+    for _ in range(2):
+        padded = np.concatenate([blocks[:1] * 0, blocks, blocks[:1] * 0])
+        blocks = (blocks + (padded[2:] + padded[:-2]) / 2).swapaxes(0, 1)
+    return blocks
+
+
+def _robust_fit(design: Floats, values: Floats, certainty: Floats, slack: float) -> Floats:
+    """Each frame's linear model over all blocks, ignoring those much more than `slack` off.
+
+    Args:
+        design: (R, Q, F, D, P) terms of the model.
+        values: (R, Q, F, D) to be fitted.
+        certainty: (R, Q, F, D, D) their inverse covariances.
+    """
+    fitted = np.broadcast_to(np.median(values, (0, 1)), values.shape)
+    size = np.trace(certainty, axis1=-2, axis2=-1) + 1e-12
+    weighted = design.mT @ certainty
+    for width in (8, 4, 2, 1, 1):
+        miss = (values - fitted)[..., None]
+        share = 1 / (1 + (miss.mT @ certainty @ miss)[..., 0, 0] / size / (width * slack) ** 2)
+        rows = weighted * share[..., None, None] ** 2
+        normal = (rows @ design).sum((0, 1)) + 1e-2 * np.eye(design.shape[-1])
+        change = np.linalg.solve(normal, (rows @ miss).sum((0, 1)))
+        fitted = fitted + (design @ change)[..., 0]
+    return fitted
+
+
+def pooled(motion: Floats, certainty: Floats) -> Floats:
+    """Steadies (R, Q, F, 2) shifts of single blocks, given their inverse covariances.
+
+    The result is each frame's affine motion, plus what a block and its neighbours clearly add.
+    """
+    rows, columns = motion.shape[:2]
+    y, x = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns), indexing="ij")
+    terms = np.stack([np.ones_like(x), x, y], -1)
+    design = np.einsum("ij,rqk->rqijk", np.eye(2), terms).reshape(rows, columns, 1, 2, 6)
+    affine = _robust_fit(design, motion, certainty, LOCAL_DOUBT)
+    normal = _around(certainty) + np.eye(2) / LOCAL_SPREAD**2
+    local = np.linalg.solve(normal, _around(certainty @ (motion - affine)[..., None]))[..., 0]
+    belief = 1 - 1 / (1 + ((local**2).sum(-1, keepdims=True) / LOCAL_DOUBT**2) ** 3)
+    return (affine + belief * local).astype(np.float32)
+
+
+def _match(cut: Cut, offsets: Floats, noise: float) -> tuple[Floats, Floats]:
+    """A Gauss-Newton step on each block's squared difference: shifts and inverse covariances."""
+    views = _smoothed(cut._replace(samples=cut.samples[:1]), offsets)[0]
+    flat = (*views.shape[:3], -1)
+    seen = (_inner(cut.weights) > 0).reshape(flat)
+    count = seen.sum(-1, keepdims=True, dtype=np.float32) + 1e-3
+    difference = (views[:, :, :1] - views).reshape(flat) * seen
+    difference -= seen * (difference.sum(-1, keepdims=True) / count)
+    slopes = np.stack(np.gradient(views[:, :, :1], axis=(-1, -2)), 3).reshape(*flat[:2], 1, 2, -1)
+    slopes = (slopes - slopes.mean(-1, keepdims=True)) * seen[..., None, :]
+    tensor, pull = slopes @ slopes.mT, slopes @ difference[..., None]
+    step = np.linalg.solve(tensor + noise**2 * np.eye(2), pull)
+    left = (difference**2).sum(-1) - (step * pull).sum((-2, -1))
+    # Smoothing leaves about one independent sample in ten, and a block cut by the edge is biased.
+    variance = 10 * left.clip(0) / count[..., 0] + noise**2
+    return step[..., 0].clip(-1, 1), tensor * (seen.all(-1) / variance)[..., None, None]
+
+
+def _levelled(views: Floats, seen: Floats, noise: float) -> Floats:
+    """(C, R, Q, F, 1, 1) by how much flicker or exposure has made each block too bright."""
+    means = views.mean((-2, -1))[..., None]
+    certainty = seen.min((-2, -1))[..., None, None]
+    terms = np.stack([np.ones_like(means[0]), means[0] - means[0].mean((0, 1))], -1)
+    fits = [_robust_fit(terms, mean - mean[:, :, :1], certainty, noise / 2) for mean in means]
+    return np.stack(fits, dtype=np.float32)[..., None]
+
+
+def _agreement(views: Floats, noise: float) -> Floats:
+    """(R, Q, F, 12, 12) from 1 where a frame matches the reference to 0 where it does not."""
+    slopes = sum(part**2 for part in np.gradient(views[:, :, :, :1], axis=(-1, -2)))
+    side = views.shape[-1]
+    spread = gaussian_rows(np.arange(side, dtype=np.float32), side, 1.5)
+    allowed = (NOISE_TOLERANCE * noise) ** 2 + SHIFT_TOLERANCE**2 * np.sum(slopes, 0)
+    misfit = ((views - views[:, :, :, :1]) ** 2).sum(0)
+    ratio = spread @ (misfit / (spread @ allowed @ spread.T)) @ spread.T
+    agreement = (2 - 2 * ratio).clip(0, 1)
+    # A block that matches only here and there does so by chance.
+    return agreement * (3 * agreement.mean((-2, -1), keepdims=True) - 1).clip(0, 1)
+
+
+def match_blocks(source: Source, area: Rect) -> Floats:
+    """(R, Q, F, 2) input pixels from the reference to each frame."""
+    motion = source.motion(area)
+    for _ in range(ROUNDS if source.count > 1 else 0):
+        whole = np.rint(motion)
+        cut = source.cut(area, whole.astype(int), MARGIN + REACH)
+        step, certainty = _match(cut, whole - motion, source.noise)
+        motion = pooled(motion + step, certainty)
+    return motion
+
+
+def observe(
+    source: Source, area: Rect, motion: Floats, noise: Floats, scale: int, blur: float
+) -> Observed:
+    """An area's samples, over their (C,) noise, with those that match badly left out."""
+    whole = np.rint(motion)
+    offsets = whole - motion
+    cut = source.cut(area, whole.astype(int), MARGIN + REACH)
+    views, weights = _smoothed(cut, offsets), _inner(cut.weights)
+    doubt = max(float(noise.max()), source.noise)
+    excess = _levelled(views, (weights > 0).astype(np.float32), doubt)
+    samples = (_inner(cut.samples) - excess) / noise.astype(np.float32).reshape(-1, 1, 1, 1, 1, 1)
+    camera = Camera(offsets, scale, blur, None if cut.mosaic is None else _inner(cut.mosaic))
+    return Observed(camera, samples, weights * _agreement(views - excess, doubt))

@@ -1,0 +1,169 @@
+"""Plain stacks and RAW bursts behind one interface: blocks of samples in, output codes out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from pocketburst.align.gather import Ints, Squares, within
+from pocketburst.burst.frame import Burst, Floats, Rect
+from pocketburst.burst.shading import shading_gains
+from pocketburst.classical.operator import BLOCK
+from pocketburst.classical.stack import FROM_RGB, TO_RGB, WHITE, Stack
+from pocketburst.graphs.bundle import load_bundle
+from pocketburst.merge.blocks import SIDE
+from pocketburst.merge.noise import noise_and_weights
+from pocketburst.merge.prepare import prepare
+from pocketburst.photo.photo import Color
+
+
+class Cut(NamedTuple):
+    """Squares of S x S samples from every frame, for R x Q blocks.
+
+    Attributes:
+        samples: (C, R, Q, F, S, S) with white near 1: brightness, then any colour differences.
+        weights: (R, Q, F, S, S) inverse variances relative to the usual; 0 if out of frame.
+        mosaic: (3, R, Q, F, S, S) for RAW, as `Camera` takes it.
+    """
+
+    samples: Floats
+    weights: Floats
+    mosaic: Floats | None = None
+
+
+class Source(ABC):
+    """Coarsely aligned frames, the reference first.
+
+    Attributes:
+        noise: A first estimate of the standard deviation of the samples.
+        floor: The least that it can be.
+        is_known: Whether `noise` is to be taken as it is.
+    """
+
+    noise: float
+    floor: float
+    is_known = True
+
+    def __init__(self, burst: Burst, reference: int, mapper: Callable[..., Iterable]) -> None:
+        self.aligned = prepare(burst, reference, load_bundle(), mapper=mapper)
+        self.size, self.count = self.aligned.size, len(burst.frames)
+        self.gains = (1 / self.aligned.flow.exposures).astype(np.float32)[:, None, None]
+        self.levels, self.trust = noise_and_weights(self.aligned, mapper)
+
+    def align(self, areas: Iterable[Rect], mapper: Callable[..., Iterable] = map) -> None:
+        """Measures the coarse motion under some areas of blocks."""
+        self.aligned.flow.compute(map(self._coarse, areas), mapper)
+
+    def motion(self, area: Rect) -> Floats:
+        """(R, Q, F, 2) input pixels from the reference to each frame, for an aligned area."""
+        ratio = SIDE // BLOCK
+        cells = self.aligned.flow.blocks(self._coarse(area)).repeat(ratio, 0).repeat(ratio, 1)
+        return 2 * cells[area.y % ratio :, area.x % ratio :][: area.height, : area.width]
+
+    def _coarse(self, area: Rect) -> Rect:
+        ratio = SIDE // BLOCK
+        return Rect(*(v // ratio for v in area[:2]), *(v // ratio + 1 for v in area[2:]))
+
+    def cut(self, area: Rect, whole: Ints, margin: int) -> Cut:
+        """Each block with a margin, moved by (R, Q, F, 2) whole pixels."""
+        grid = np.indices((area.height, area.width))[::-1].transpose(1, 2, 0) + area[:2]
+        corners, side = grid[:, :, None] * BLOCK + whole - margin, BLOCK + 2 * margin
+        inside = within(corners, side, self.size[:, None])
+        inside[:, :, 0] = True  # The reference is mirrored past its edges.
+        weights = (inside[..., 1, :, None] & inside[..., 0, None, :]).astype(np.float32)
+        weights *= self.trust.clip(max=1)[:, None, None]
+        return self._read(corners, side, weights)
+
+    @staticmethod
+    def _squares(planes: Iterable[Ints], corners: Ints, side: int) -> Floats:
+        """(R, Q, F, side, side) from one plane of each frame."""
+        flat = corners.reshape(-1, *corners.shape[2:])
+        squares = [Squares(plane, side).take(flat[:, i]) for i, plane in enumerate(planes)]  # type: ignore[arg-type]
+        return np.stack(squares, 1, dtype=np.float32).reshape(*corners.shape[:3], side, side)
+
+    @abstractmethod
+    def _read(self, corners: Ints, side: int, weights: Floats) -> Cut: ...
+
+    @abstractmethod
+    def develop(self, picture: Floats, xs: Floats, ys: Floats) -> Floats:
+        """(H, W, C) in the samples' units, at input positions (W,) and (H,) -> codes."""
+
+
+class PlainSource(Source):
+    def __init__(
+        self, stack: Stack, reference: int, noise: float | None, mapper: Callable[..., Iterable]
+    ) -> None:
+        super().__init__(stack.greys, reference, mapper)
+        pixels = [np.atleast_3d(frame.pixels) for frame in stack.frames]
+        pixels.insert(0, pixels.pop(reference))
+        self.channels = [
+            [np.ascontiguousarray(frame[..., i]) for frame in pixels]
+            for i in range(pixels[0].shape[2])
+        ]
+        self.top, self.peak = np.iinfo(pixels[0].dtype).max, stack.peak
+        self.floor = max(0.3 / self.peak, 5e-4)
+        shot, read = self.levels[:, 1]
+        estimate = np.sqrt(shot * self.aligned.frames[0].mosaic[::8, ::8].mean() / WHITE + read)
+        self.is_known = noise is not None
+        self.noise = max(noise / self.peak if noise else float(estimate), self.floor)
+
+    def _read(self, corners: Ints, side: int, weights: Floats) -> Cut:
+        samples = np.stack([self._squares(planes, corners, side) for planes in self.channels])
+        samples *= self.gains / self.peak
+        return Cut(np.tensordot(FROM_RGB, samples, 1) if len(samples) == 3 else samples, weights)
+
+    def develop(self, picture: Floats, xs: Floats, ys: Floats) -> Floats:
+        picture = picture @ TO_RGB.T if picture.shape[2] == 3 else picture
+        return (picture * self.peak).clip(0, self.top)
+
+
+class RawSource(Source):
+    """Samples are the square root of balanced light, in which shot noise is the same throughout."""
+
+    def __init__(
+        self,
+        burst: Burst,
+        reference: int,
+        color: Color,
+        exposure: float,
+        mapper: Callable[..., Iterable],
+    ) -> None:
+        super().__init__(burst, reference, mapper)
+        self.color, self.exposure = color, exposure
+        frame = self.frame = self.aligned.frames[0]
+        self.sites = np.array(["RGB".index(letter) for letter in frame.pattern])
+        self.blacks = np.array([other.black.ravel() for other in self.aligned.frames], np.float32)
+        means = [frame.mosaic[y::8, x::8].mean() for y in (0, 1) for x in (0, 1)]
+        light = ((means - self.blacks[0]) / self.aligned.spans[0]).clip(min=1e-3)
+        # Balancing the scene's mean to grey leaves the least detail in the colour differences.
+        rgb = np.bincount(self.sites, light) / np.bincount(self.sites)
+        self.balance = (rgb[1] / rgb).clip(0.25, 4).astype(np.float32)
+        shot, read = self.levels * [self.balance, self.balance**2]
+        self.lift = float(4 * np.sqrt(read.max()) + 1e-3)  # Keeps noise at black above zero.
+        self.variances = ((shot * rgb[1] + read) / (4 * (rgb[1] + self.lift))).astype(np.float32)
+        self.floor = self.noise = max(float(np.sqrt(self.variances[1])), 5e-4)
+
+    def _read(self, corners: Ints, side: int, weights: Floats) -> Cut:
+        counts = self._squares((frame.mosaic for frame in self.aligned.frames), corners, side)
+        parity = (corners[..., None] + np.arange(side)) & 1
+        site = 2 * parity[..., 1, :, None] + parity[..., 0, None, :]
+        gains = self.gains / self.aligned.spans.astype(np.float32)[:, None, None]
+        light = (counts - self.blacks[np.arange(self.count)[:, None, None], site]) * gains
+        # A sample that clips below the reference's white says too little of the light there.
+        weights *= (counts < self.aligned.whites[:, None, None]) | (self.gains >= 1)
+        weights *= (self.variances[1] / self.variances)[self.sites][site]
+        roots = np.sqrt((light.clip(max=1) * self.balance[self.sites][site] + self.lift).clip(0))
+        return Cut(roots[None], weights, TO_RGB[self.sites].T[:, site])
+
+    def develop(self, picture: Floats, xs: Floats, ys: Floats) -> Floats:
+        # The mean of noisy roots falls short of the root of the mean by their variance.
+        light = (picture @ TO_RGB.T).clip(0) ** 2 + (self.variances - self.lift)
+        light *= np.moveaxis(shading_gains(self.frame, xs, ys), 0, 2) / self.balance
+        if self.color == "linear":
+            return light.clip(0, 1) * WHITE
+        frame = self.frame
+        matrix = frame.camera_to_srgb * 2 ** (frame.baseline_exposure + self.exposure)
+        light = ((light * (frame.neutral.max() / frame.neutral)).clip(max=1) @ matrix.T).clip(0, 1)
+        srgb = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+        return srgb * (255 if self.color == "srgb" else WHITE)

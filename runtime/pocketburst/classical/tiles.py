@@ -1,0 +1,102 @@
+"""One tile's way through a method. Tiles bound the memory, and threads share them out."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pocketburst.burst.frame import Floats, Rect
+from pocketburst.classical.calibrate import Levels
+from pocketburst.classical.double import refit_motion
+from pocketburst.classical.operator import BLOCK, PAD, Observed
+from pocketburst.classical.register import match_blocks, observe
+from pocketburst.classical.solve import btv, least_squares
+from pocketburst.classical.source import Source
+from pocketburst.classical.sparse import back_project, code_patches
+
+TILE_BLOCKS, HALO_BLOCKS = 12, 1
+ALTERNATIONS = 2
+
+
+def plan_tiles(source: Source, region: Rect) -> list[tuple[Rect, Rect]]:
+    """The blocks that each tile under a region of pixels shows, and those that it reads.
+
+    The grid belongs to the whole frame, so a crop has the pixels that the whole picture has there.
+    """
+
+    def runs(first: int, length: int, pixels: int) -> list[tuple[int, int, int, int]]:
+        blocks = -(-pixels // BLOCK)
+        count = -(-blocks // TILE_BLOCKS)
+        found = []
+        for i in range(count):
+            start, end = i * blocks // count, (i + 1) * blocks // count
+            if start * BLOCK < first + length and end * BLOCK > first:
+                low, high = max(start - HALO_BLOCKS, 0), min(end + HALO_BLOCKS, blocks)
+                found.append((start, end - start, low, high - low))
+        return found
+
+    width, height = map(int, source.size)
+    return [
+        (Rect(x, y, w, h), Rect(left, top, across, down))
+        for y, h, top, down in runs(region.y, region.height, height)
+        for x, w, left, across in runs(region.x, region.width, width)
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Restorer:
+    """Runs one method on tiles of one source; any number of threads may call it.
+
+    Attributes:
+        scale: Pixels per input pixel of the grid that it solves on.
+        blur: In input pixels.
+        atoms: The dictionary at that scale.
+    """
+
+    source: Source
+    levels: Levels
+    method: str
+    scale: int
+    blur: float
+    atoms: Floats
+
+    def restore(self, area: Rect) -> tuple[Floats, Floats]:
+        """An aligned area's picture, as `Camera` takes it, and its (R, Q, F, 2) motion."""
+        noise, contrast = self.levels
+
+        def seen(motion: Floats) -> Observed:
+            return observe(self.source, area, motion, noise, self.scale, self.blur)
+
+        motion = match_blocks(self.source, area)
+        tile = seen(motion)
+        picture = least_squares(tile, contrast)
+        if self.method in ("btv", "labtv"):
+            return btv(tile, picture, contrast, self.method == "labtv"), motion
+        if self.method == "least-squares":
+            return picture, motion
+        coded = code_patches(tile, picture, self.atoms)
+        if self.method == "double-sparsity" and self.source.count > 1:
+            for _ in range(ALTERNATIONS):
+                motion = refit_motion(tile, coded, motion)
+                tile = seen(motion)
+                coded = code_patches(tile, back_project(tile, coded, contrast), self.atoms)
+        return back_project(tile, coded, contrast), motion
+
+    def render(self, shown: Rect, area: Rect, scale: int, shift: float) -> Floats:
+        """(H, W, C) output codes of the blocks `shown`, on a grid moved by `shift` input pixels."""
+        picture = self.restore(area)[0] * self.levels.noise.astype(np.float32)[:, None, None]
+        picture = np.ascontiguousarray(np.moveaxis(picture, 0, 2))
+        if shift:
+            move = np.array([[1, 0, -shift * self.scale], [0, 1, -shift * self.scale]])
+            picture = cv2.warpAffine(picture, move, picture.shape[1::-1], flags=cv2.INTER_LANCZOS4)
+        if scale != self.scale:
+            size = [side // self.scale * scale for side in picture.shape[1::-1]]
+            kind = cv2.INTER_AREA if scale < self.scale else cv2.INTER_LANCZOS4
+            picture = cv2.resize(picture, size, interpolation=kind)
+        corner = ((np.array(shown[:2]) - area[:2]) * BLOCK + PAD) * scale
+        xs, ys = (
+            start * BLOCK + (np.arange(blocks * BLOCK * scale) + 0.5) / scale - 0.5
+            for start, blocks in zip(shown[:2], shown[2:], strict=True)
+        )
+        picture = np.atleast_3d(picture)[corner[1] :, corner[0] :][: len(ys), : len(xs)]
+        return self.source.develop(picture, xs, ys)
