@@ -8,6 +8,7 @@ import numpy as np
 from pocketburst.align.flow import PANEL_BLOCKS, Flow
 from pocketburst.align.pyramid import Pyramid
 from pocketburst.burst.frame import Floats, Frame, Rect
+from pocketburst.burst.shading import shading_gains
 from pocketburst.graphs.contract import BLOCK
 
 # Grey levels between which a ratio means something: above this, green is likely clipped.
@@ -42,23 +43,20 @@ def rough_exposures(stated: Floats, pyramids: Sequence[Pyramid]) -> Floats:
     )
 
 
-def fine_exposures(stated: Floats, flow: Flow) -> Floats:
+def fine_exposures(stated: Floats, flow: Flow, reference: Frame) -> Floats:
     """(F,) ratios from aligned overviews."""
     whole = Rect(0, 0, PANEL_BLOCKS, PANEL_BLOCKS)
     flow.compute([whole], level=flow.overview)
     width, height = flow.sizes[flow.overview]
     motion = flow.blocks(whole, flow.overview).repeat(BLOCK, 0).repeat(BLOCK, 1)[:height, :width]
     rows, columns = np.indices((height, width), np.float32)
-    # What a frame does not show comes out black, and so unusable.
-    views = [
-        cv2.remap(
-            cv2.blur(pyramid.light(pyramid.levels[flow.overview]), (3, 3)),
-            columns + motion[:, :, i, 0],
-            rows + motion[:, :, i, 1],
-            cv2.INTER_LINEAR,
-        )
-        for i, pyramid in enumerate(flow.pyramids)
-    ]
+    step = 2 ** (flow.overview + 1)
+    shading = shading_gains(reference, columns[0] * step, rows[:, 0] * step)[1]
+    views: list[Floats] = []
+    for pyramid, (x, y) in zip(flow.pyramids, motion.transpose(2, 3, 0, 1), strict=True):
+        light = cv2.blur(pyramid.light(pyramid.levels[flow.overview]) * shading, (3, 3))
+        # What a frame does not show comes out black, and so unusable.
+        views.append(cv2.remap(light, columns + x, rows + y, cv2.INTER_LINEAR) / shading)
     return np.array(
         [
             _settle(tag, views[0], view, FINE_TOLERANCE)

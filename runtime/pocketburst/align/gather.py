@@ -1,15 +1,16 @@
 """Copies squares out of an image: the host's only contact with pixels."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Counts = NDArray[np.uint16]
 Ints = NDArray[np.integer]
 
 
-def mirror(index: Ints, size: int) -> Ints:
+def mirror(index: Ints, size: Ints | int) -> Ints:
     """Reflects indices into [0, size) about the end pixels, which keeps their Bayer colour."""
-    period = max(2 * size - 2, 1)
+    period = np.maximum(2 * size - 2, 1)
     index = index % period
     return np.minimum(index, period - index)
 
@@ -36,15 +37,18 @@ class Squares:
         self.image = image
         self.side = side
         self.last = np.array(image.shape[::-1]) - side
-        fits = self.last.min() >= 0
-        self.view = np.lib.stride_tricks.sliding_window_view(image, (side, side)) if fits else None
+        self.view = None
+        if self.last.min() >= 0:
+            # Each row of a square is one opaque item, which numpy copies twice as fast.
+            windows = sliding_window_view(np.ascontiguousarray(image), (side, side))
+            self.view = windows.view(f"V{side * image.itemsize}")[..., 0]
 
     def take(self, corners: Ints) -> Counts:
         """(N, 2) top-left x and y -> (N, side, side), mirrored past the image's edges."""
         if self.view is None:
             return self._mirrored(corners)
         clamped = np.minimum(np.maximum(corners, 0), self.last)
-        squares = self.view[clamped[:, 1], clamped[:, 0]]
+        squares = self.view[clamped[:, 1], clamped[:, 0]][..., None].view(self.image.dtype)
         if (moved := clamped != corners).any():
             edge = moved.any(1)
             squares[edge] = self._mirrored(corners[edge])

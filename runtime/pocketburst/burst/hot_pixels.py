@@ -30,8 +30,8 @@ _SAME_COLOUR[*(2 + 2 * _TOUCHING).T] = 1
 
 def _at(mosaic: Counts, places: Ints) -> Ints:
     """(..., 2) rows and columns -> (...) counts."""
-    height, width = mosaic.shape
-    return mosaic[mirror(places[..., 0], height), mirror(places[..., 1], width)].astype(np.int32)
+    places = mirror(places, np.array(mosaic.shape))
+    return mosaic[places[..., 0], places[..., 1]].astype(np.int32)
 
 
 def _expected(mosaic: Counts, places: Ints) -> Ints:
@@ -55,7 +55,10 @@ def _find(mosaics: Sequence[Counts], top: int, min_excess: float) -> Ints:
         touching = places[:, None] + _TOUCHING
         spill = (_at(darkest, touching) - _expected(darkest, touching)).mean(1)
         rise = _at(darkest, places) - _expected(darkest, places)
-        deviation = _at(mosaics[0][rows], places[:, None] + _WIDER).std(1)
+        # At an edge the mirror shows the pixel itself, which must not count as a neighbour.
+        around = places[:, None] + _WIDER
+        others = (mirror(around, np.array(darkest.shape)) != places[:, None]).any(-1)
+        deviation = _at(mosaics[0][rows], around).std(1, where=others)
         needed = DEVIATIONS_REPEATED + (DEVIATIONS_ALONE - DEVIATIONS_REPEATED) / len(mosaics)
         places = places[(spill < MAX_SPILL * rise) & (rise > needed * deviation)]
     return places + np.array([start, 0])

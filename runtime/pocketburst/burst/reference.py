@@ -47,4 +47,4 @@ def sharpest(frames: Sequence[Frame]) -> int:
     views = np.stack([_thumbnail(frame) for frame in frames])
     likeness = np.median(views @ views.T, axis=1)
     candidates = np.flatnonzero(likeness >= np.median(likeness) - STRAY_CORRELATION)
-    return int(max(candidates, key=lambda i: sharpness(frames[i])))
+    return max(map(int, candidates), key=lambda i: sharpness(frames[i]))

@@ -1,5 +1,6 @@
 """The `pocketburst` command. Each subcommand's module is imported only when it runs."""
 
+import logging
 import os
 import signal
 import sys
@@ -30,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # The work is spread by tiles, so the libraries' own threads would only contend with ours.
     for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(variable, "1")
+    # torchao makes torch warn about torchao's own code on import.
+    logging.getLogger("torch.utils._pytree").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         import_module(f"pocketburst.cli.{args.command}").run(args)

@@ -11,14 +11,14 @@ BORDER = 40
 SSIM_SIDE, SSIM_SIGMA = 11, 1.5
 
 
-def to_codes(linear: NDArray[np.uint16]) -> NDArray[np.uint16]:
+def to_codes(linear: NDArray[np.unsignedinteger]) -> NDArray[np.uint16]:
     """White at 65535 -> white at 16384, truncated as the protocol does."""
     return (linear.astype(np.uint32) * WHITE // 65535).astype(np.uint16)
 
 
 def psnr(prediction: Floats, truth: Floats) -> float:
     """Both (H, W, 3) in [0, 1]. Equal images score 200 dB, since JSON has no infinity."""
-    return float(-10 * np.log10(max(np.mean((prediction - truth) ** 2), 1e-20)))
+    return float(-10 * np.log10(max(float(np.mean((prediction - truth) ** 2)), 1e-20)))
 
 
 def ssim(prediction: Floats, truth: Floats) -> float:

@@ -26,5 +26,5 @@ def prepare(
     pyramids = list(mapper(Pyramid, frames))
     stated = stated_exposures(frames)
     flow = Flow(pyramids, rough_exposures(stated, pyramids), bundle)
-    flow.exposures = fine_exposures(stated, flow)
+    flow.exposures = fine_exposures(stated, flow, frames[0])
     return AlignedBurst(frames, flow, shift)

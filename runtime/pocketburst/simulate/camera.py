@@ -107,7 +107,7 @@ def to_camera_rgb(linear_srgb: Array, srgb_to_camera: Array, gains: Array) -> Ar
     balanced = srgb_to_camera @ linear_srgb
     bright = ((balanced.mean(-2)[..., None, :] - 0.9).clip(min=0) * 10) ** 2
     gains = gains[..., None]
-    return (balanced * (gains + bright * (1 - gains).clip(min=0))).clip(0, 1)
+    return (balanced * (gains - bright * (gains - 1).clip(max=0))).clip(0, 1)
 
 
 def add_noise(signal: Array, shot: Any, read: Any, unit_noise: Array) -> Array:

@@ -59,7 +59,8 @@ class TrainConfig:
 def read_settings(path: Path | None, overrides: list[str]) -> dict[str, Any]:
     """The fields that a TOML file and then some `name=value` lines set."""
     settings: dict[str, Any] = {}
-    for source in [*([path] if path else []), *overrides]:
+    sources: list[Path | str] = [path, *overrides] if path else [*overrides]
+    for source in sources:
         try:
             text = source.read_text("utf-8-sig") if isinstance(source, Path) else source
             settings |= tomllib.loads(text)

@@ -115,7 +115,8 @@ def train_base(
             batch = make_batch(
                 source, (config.seed, rank, run.step), config.batch, config.wide_share
             )
-            loss = training_loss(*model(*batch.inputs, bf16=config.bf16), batch)
+            prediction, base = model(*batch.inputs, bf16=config.bf16)
+            loss = training_loss(prediction, base, batch)
             loss.backward()
             run.advance()
             now = time.monotonic()

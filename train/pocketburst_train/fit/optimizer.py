@@ -15,7 +15,7 @@ DECAY_SHARE = 0.8  # The rate falls linearly to zero over this last part of the 
 class Optimizer:
     def __init__(self, model: Model, config: TrainConfig) -> None:
         self.model = model
-        self.rate = config.learning_rate
+        self.rate, self.decay = config.learning_rate, config.weight_decay
         named = dict(model.named_parameters())
         self.kernels = [p for name, p in named.items() if p.ndim == 4 and "head" not in name]
         rest = [p for p in named.values() if all(p is not kernel for kernel in self.kernels)]
@@ -47,3 +47,4 @@ class Optimizer:
     def load_state_dict(self, states: list[dict[str, Any]]) -> None:
         for part, state in zip(self.parts, states, strict=True):
             part.load_state_dict(state)
+        self.parts[1].param_groups[0]["weight_decay"] = self.decay

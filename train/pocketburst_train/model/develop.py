@@ -1,7 +1,6 @@
 """The network's output -> linear camera RGB -> sRGB."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pocketburst_train.model.network import MAX_ZOOM, at_scale
@@ -35,8 +34,10 @@ class Compose(nn.Module):
         self.register_buffer("repeat", torch.eye(3).repeat(1, 4 * scale**2), persistent=False)
 
     def _enlarged(self, mosaic: Tensor) -> Tensor:
-        planes = F.pixel_unshuffle(mosaic, 2)
-        side = planes.shape[-1] - 2
+        # pixel_unshuffle, as two transpositions that ONNX Runtime has fast kernels for.
+        count, side = len(mosaic), mosaic.shape[-1] // 2 - 2
+        planes = mosaic.reshape(count, -1, 2).transpose(1, 2).reshape(count, -1, 2, side + 2)
+        planes = planes.transpose(1, 2).reshape(count, 4, side + 2, side + 2)
         rows = torch.cat([planes[..., x : x + side] for x in range(3)], 1)
         near = torch.cat([rows[:, :, y : y + side] for y in range(3)], 1)
         return (near.flatten(2).transpose(1, 2) @ self.enlarge).unflatten(1, (side, side))

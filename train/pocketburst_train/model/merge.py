@@ -15,7 +15,7 @@ from pocketburst_train.model.blocks import (
     to_blocks,
     trim,
 )
-from pocketburst_train.model.reject import Reject
+from pocketburst_train.model.reject import Reject, is_reference
 
 GRID = 4  # Samples are sorted onto a 4x4 grid within each cell.
 SPLAT_SIGMA = 0.115
@@ -32,6 +32,20 @@ def pedestal(noise: Tensor) -> Tensor:
 def _interpolators(offsets: Tensor) -> Tensor:
     """(..., 2) offsets in cells -> (..., 3) weights for the output of `slopes`."""
     return F.pad(offsets * 0.5, (1, 0), value=1.0)
+
+
+def _local_maps(mean: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
+    """From the (N, 1, H, H) mean of the frames and the reference's window.
+
+    Returns:
+        base: (N, 1, H, H) the mean, blurred.
+        maps: (N, blocks, 5, 256) the base's `slopes`, its own detail, and the local variance.
+    """
+    wide = blur(extend(mean, FEATURE_RADIUS))
+    base = trim(wide, 2)
+    contrast = 2 * (mean - base) ** 2 + 0.5 * (trim(reference, 1) - base) ** 2
+    maps = [slopes(trim(wide, 1)), base - blur(blur(wide)), blur(blur(extend(contrast, 2)))]
+    return base, to_blocks(torch.cat(maps, 1))
 
 
 class Merge(nn.Module):
@@ -84,62 +98,61 @@ class Merge(nn.Module):
             lift: (N, 1, 1, 1) the pedestal; `base` and `spread` are in roots of light plus this.
             used: (N, 1, H, H) how many frames each sample's position was given.
         """
-        shot, read = (noise[:, None].clamp(min=MIN_VARIANCE) @ self.colours).split(1, 2)
-        weights = weights[:, None, :, None]
         lift = pedestal(noise).view(-1, 1, 1, 1)
         reference, samples = ((x + lift).relu().sqrt() for x in (reference[:, None], samples))
+        shot, read = (noise[:, None].clamp(min=MIN_VARIANCE) @ self.colours).split(1, 2)
+        weights = weights[:, None, None]
 
         def variance_at(root: Tensor) -> Tensor:
             light = torch.maximum(root * root, lift)
             return (shot * (light - lift) + read) / (4 * light)
 
-        smooth = blur(reference)
-        known = to_blocks(torch.cat([slopes(reference), smooth], 1))
-        detail = known[:, :, :1] - known[:, :, 3:]
-        variance = variance_at(known[:, :, 3:])
-
+        known, smooth = to_blocks(torch.cat([slopes(reference), blur(reference)], 1)).split(3, 2)
         relative = offsets - offsets[:, :, :1]
-        error = (samples - _interpolators(relative) @ known[:, :, :3]) * valid
-        is_reference = (torch.arange(samples.shape[2], device=samples.device) == 0).float()
-        zones = self.reject(error, detail * detail, variance, relative, weights)
-        trust = torch.maximum(zones, is_reference[:, None]) @ self.reject.spread * valid
-        usual = trust.mean(-1, keepdim=True)
+        error = (samples - _interpolators(relative) @ known) * valid
+        texture = (known[:, :, :1] - smooth) ** 2
+        trust = (
+            self.reject(error, texture, variance_at(smooth), relative, weights.transpose(2, 3))
+            * valid
+        )
+        total, used = (torch.cat([weights, weights.sign()], 2) @ trust).split(1, 2)
 
-        by_frame = weights.transpose(2, 3)
-        total = by_frame @ trust
-        mean = from_blocks((by_frame @ (trust * samples)) / total)
-        used = from_blocks(by_frame.sign() @ trust)
-        wide = blur(extend(mean, FEATURE_RADIUS))
-        base = trim(wide, 2)
-        coarse = base - blur(blur(wide))
-        contrast = mean - base
-        contrast = 2 * contrast * contrast + 0.5 * (trim(reference, 1) - base) ** 2
-        maps = [slopes(trim(wide, 1)), coarse, blur(blur(extend(contrast, 2)))]
-        maps = to_blocks(torch.cat(maps, 1))
-        level, coarse, contrast = maps[:, :, :1], maps[:, :, 3:4], maps[:, :, 4:]
-
+        base, maps = _local_maps(from_blocks(weights @ (trust * samples) / total), reference)
+        plane, coarse, contrast = maps.split([3, 1, 1], 2)
+        level = plane[:, :, :1]
         variance = variance_at(level)
         contrast = contrast + 0.5 * variance
+        # Each colour has its own spread, so that a dim one is not drowned by the others' errors.
         shared = (contrast.reshape(-1, 2 * SIDE) @ self.cell_mean).reshape(contrast.shape)
-        deviation = variance.sqrt()
         spread = (contrast + 0.02 * shared).sqrt()
         inverse = 1 / spread
-        residual = (samples - _interpolators(offsets) @ maps[:, :, :3]) * trust * inverse
 
-        x, y = (offsets[..., i][:, :, None] - self.grid[:, i : i + 1] for i in range(2))
-        kernel = torch.exp((x * x + y * y) * (-0.5 / SPLAT_SIGMA**2)) * by_frame
-        # The reference's trust is 1 everywhere, so its column can carry the prior.
-        means = (kernel @ residual) / ((kernel + PRIOR_WEIGHT * is_reference) @ trust)
-        # Coverage is the block's, scaled by each pixel's share of the trust. Each of a cell's
-        # four sites reports a quarter of the grid.
-        cover = (kernel @ usual).reshape(*kernel.shape[:2], 4, 4) / (by_frame @ usual)
-        cover = (cover @ self.sites) * total
+        residual = (samples - _interpolators(offsets) @ plane) * trust * inverse
+        means, cover = self._splat(residual, trust, offsets, weights)
         features = [
             means,
-            1.5 - 3 / (cover + 1),
+            1.5 - 3 / (cover * total + 1),
             coarse * inverse,
-            deviation * inverse * 2 - 1.5,
+            variance.sqrt() * inverse * 2 - 1.5,
             spread * shared.rsqrt() * 2 - 2,
             spread / (spread + level) * 6 - 1,
         ]
-        return torch.cat(features, 2), base, from_blocks(spread), lift, used
+        return torch.cat(features, 2), base, from_blocks(spread), lift, from_blocks(used)
+
+    def _splat(
+        self, residual: Tensor, trust: Tensor, offsets: Tensor, weights: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Sorts (N, blocks, F, 256) trusted residuals onto the grid within each cell.
+
+        Returns:
+            means: (N, blocks, 16, 256) the weighted mean at each grid point.
+            cover: (N, blocks, 4, 256) the grid points' weights per unit of trust. They are the
+                same throughout a block, so each of a cell's four sites reports a quarter of them.
+        """
+        x, y = (offsets[..., i][:, :, None] - self.grid[:, i : i + 1] for i in range(2))
+        kernel = torch.exp((x * x + y * y) * (-0.5 / SPLAT_SIGMA**2)) * weights
+        # The reference's trust is 1 everywhere, so its column can carry the prior.
+        means = (kernel @ residual) / ((kernel + PRIOR_WEIGHT * is_reference(trust)) @ trust)
+        usual = trust.mean(-1, keepdim=True)
+        cover = (kernel @ usual).reshape(*kernel.shape[:2], 4, 4) / (weights @ usual)
+        return means, cover @ self.sites

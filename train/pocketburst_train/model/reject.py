@@ -16,6 +16,11 @@ def _zone_kernels(sigma: float) -> Tensor:
     return torch.kron(line, line)
 
 
+def is_reference(blocks: Tensor) -> Tensor:
+    """(N, blocks, F, 256) -> (F,) 1 for frame 0, else 0."""
+    return (torch.arange(blocks.shape[2], device=blocks.device) == 0).float()
+
+
 class Reject(nn.Module):
     """Compares a frame's mismatch with what noise and aliasing explain, by a small learned rule.
 
@@ -53,7 +58,7 @@ class Reject(nn.Module):
             weights: (N, 1, F, 1) inverse noise variance relative to the reference's.
 
         Returns:
-            (N, blocks, F, 16) trust in [0, 1] for each zone; `spread` takes it to the pixels.
+            (N, blocks, F, 256) trust in [0, 1]; 1 for the reference.
         """
         noise, detail = (torch.cat([variance, texture], 2) @ self.near).split(1, 2)
         expected = noise * (1 + 1 / weights.clamp(min=1 / 64)) + detail * self.aliasing.exp()
@@ -64,4 +69,4 @@ class Reject(nn.Module):
         hidden = self.mismatch(torch.cat([energy, bias, distance], -1))
         hidden = hidden + self.context(torch.log(detail / noise + 1)[:, :, 0] * 0.5)[:, :, None]
         logits = self.verdict(hidden.relu()) * 4 + (4 - self.slope * energy)
-        return logits.sigmoid()
+        return torch.maximum(logits.sigmoid(), is_reference(error)[:, None]) @ self.spread

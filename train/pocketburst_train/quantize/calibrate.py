@@ -27,7 +27,7 @@ from pocketburst_train.quantize.quantizer import activation_names, quantize, tra
 CELLS, BURSTS, WIDE_SHARE = 32, 8, 0.5
 # The range reaches the most extreme value of all but this share of the bursts. Rare values are
 # the sharpest edges and points of light, where clipping would show, so few are given up.
-CLIPPED_BURSTS = 0.1
+CLIPPED_BURSTS = 0.02
 
 
 class _Extremes(Interpreter):

@@ -3,8 +3,6 @@
 Weights are symmetric int8 per output channel, and activations 8 bits per tensor.
 """
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 from torch.fx import GraphModule, Node
@@ -18,6 +16,7 @@ from torchao.quantization.pt2e.quantizer import (
 )
 from torchao.quantization.pt2e.quantizer.quantizer import Q_ANNOTATION_KEY
 
+from pocketburst.errors import PocketburstError
 from pocketburst_train.model.model import Ranges
 from pocketburst_train.model.network import Network
 
@@ -75,12 +74,12 @@ def _fixed(low: float, high: float, dtype: torch.dtype) -> FixedQParamsQuantizat
 class NetworkQuantizer(Quantizer):
     """Puts every operator of a `Network` in int8, with the activation ranges it is given."""
 
-    def __init__(self, spec_for: Callable[[str], FixedQParamsQuantizationSpec]) -> None:
+    def __init__(self, ranges: Ranges, activations: torch.dtype) -> None:
         super().__init__()
-        self.spec_for = spec_for
+        self.specs = {name: _fixed(*bounds, activations) for name, bounds in ranges.items()}
 
     def annotate(self, model: GraphModule) -> GraphModule:
-        specs = {node: self.spec_for(name) for node, name in activation_names(model).items()}
+        specs = {node: self.specs[name] for node, name in activation_names(model).items()}
         for node in model.graph.nodes:
             if node.op != "call_function" or not (
                 node in specs or node.users.keys() & specs.keys()
@@ -112,8 +111,12 @@ def quantize(
         activations: int8, or uint8 for runtimes that are faster on it; the values are the same.
         fold: Whether weights are stored as integers, or as floats with a quantize operator.
     """
-    quantizer = NetworkQuantizer(lambda name: _fixed(*ranges[name], activations))
-    prepared = prepare_pt2e(trace(network, features), quantizer)
+    graph = trace(network, features)
+    if missing := sorted(set(activation_names(graph).values()) - ranges.keys()):
+        raise PocketburstError(
+            f"the checkpoint's int8 ranges lack {missing[0]}; calibrate it again"
+        )
+    prepared = prepare_pt2e(graph, NetworkQuantizer(ranges, activations))
     with torch.no_grad():
         prepared(features)  # The weights' observers have to see them once.
     return convert_pt2e(prepared, fold_quantize=fold)

@@ -1,0 +1,144 @@
+"""Training batches, and `train` through the command line."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from skimage import data
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from cli import refusal, run, run_without
+from pocketburst.simulate import camera, protocol
+from pocketburst_train.data import protocol as batches
+from pocketburst_train.data.batches import make_batch
+from pocketburst_train.data.capture import SCENE_MARGIN, Rig, scene_side
+from pocketburst_train.data.photos import Photos
+from pocketburst_train.fit.loss import squared_errors, training_loss
+from pocketburst_train.model.blocks import from_blocks, to_blocks
+from pocketburst_train.model.model import SHIPPED_CHECKPOINT, load_checkpoint
+
+SMALL = ["width=16", "blocks=1", "crop=8", "batch=4", "bf16=false"]
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("photos")
+    (folder / "more").mkdir()
+    Image.fromarray(data.astronaut()).save(folder / "a.JPG")
+    Image.fromarray(data.coffee()).save(folder / "more" / "é.png")
+    Image.fromarray(data.camera()).save(folder / "grey.png")
+    Image.fromarray(data.chelsea()[:60]).save(folder / "small.png")
+    (folder / "._a.JPG").write_bytes(b"\0\5\26\7")
+    return folder
+
+
+def arguments(photos, folder, *settings):
+    return ["train", "base", photos, "-o", folder, *(f"--set={s}" for s in (*SMALL, *settings))]
+
+
+def weights(folder):
+    return torch.cat(
+        [p.flatten() for p in load_checkpoint(folder / "base.safetensors").parameters()]
+    )
+
+
+def test_blocks_and_images_are_inverses():
+    mosaics = torch.rand(2, 3, 48, 48, generator=torch.Generator().manual_seed(0))
+    blocks = to_blocks(mosaics)
+    assert torch.equal(blocks[1, 5, 2], mosaics[1, 2, 16:32, 32:48].flatten())
+    assert torch.equal(from_blocks(blocks), mosaics)
+
+
+def test_training_samples_are_those_of_the_protocols_frames():
+    rng = np.random.default_rng(1)
+    cameras, motion = camera.draw_cameras(rng, 1), camera.draw_motion(rng, 1, 6)
+    photo = data.astronaut()[:240, 100:340]
+    mosaics, _ = protocol.clean_sample(photo, cameras, motion[0])
+    cut = camera.MAX_SHIFT - SCENE_MARGIN
+    scene = torch.tensor(protocol.camera_scene(photo, cameras)[cut:-cut, cut:-cut])
+    scene = scene.permute(2, 0, 1)[None]
+    rig = Rig(scene, motion, np.zeros(2))
+    middle = batches.clean_frames(scene, rig, rig.blocks)[0, 4].view(6, 16, 16).numpy()
+
+    affine = camera.frame_to_scene(motion[0], (96, 96))
+    flow = (np.einsum("fji,fj->fi", affine[..., :2], 95.5 - affine[..., 2]) - 95.5) / 8
+    np.testing.assert_allclose(rig.offsets[0, 4], np.rint(flow) - flow, atol=1e-6)
+    corners = 16 + 2 * np.rint(flow).astype(int)
+    wanted = np.stack([mosaics[i, y : y + 16, x : x + 16] for i, (x, y) in enumerate(corners)])
+    assert np.abs(middle - wanted).max() < 1.01 / 255
+    assert np.mean(np.abs(middle - wanted) < 1e-6) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_wide_batches_fit_their_truth_and_give_finite_gradients(photos, seed):
+    source = Photos([photos / "a.JPG", photos / "grey.png"], scene_side(16), torch.device("cpu"))
+    batch = make_batch(source, (seed,), 8, wide_share=1)
+    assert all(map(torch.equal, batch, make_batch(source, (seed,), 8, wide_share=1)))
+    model = load_checkpoint()
+    prediction, base = model(*batch.inputs)
+    assert squared_errors(prediction, batch).mean((1, 2, 3)).median() < 2e-3
+    training_loss(prediction, base, batch).backward()
+    assert all(p.grad.isfinite().all() for p in model.network.parameters())
+
+
+def test_a_run_learns_with_only_torch_and_logs_pictures(photos, tmp_path):
+    absent = ["rawpy", "torchao", "cv2", "onnxruntime"]
+    settings = ["steps=150", "bf16=true", "validate_minutes=60"]
+    for pause in (["--pause-after=0"], []):
+        result = run_without(absent, *arguments(photos, tmp_path, *settings), *pause)
+        assert result.returncode == 0, result.stderr
+    events = EventAccumulator(str(tmp_path)).Reload()
+    first, last = events.Scalars("psnr/protocol_8")
+    assert (first.step, last.step) == (1, 150)
+    assert last.value > first.value + 1
+    assert "wide_8" in events.Tags()["images"]
+
+    checkpoint, calibrated = tmp_path / "base.safetensors", tmp_path / "int8.safetensors"
+    assert "train quantize" in refusal(
+        "export", "onnx", "--model", checkpoint, "-o", tmp_path / "b"
+    )
+    run("train", "quantize", photos, "--model", checkpoint, "-o", calibrated, "--batches", 2)
+    low, high = load_checkpoint(calibrated).ranges["features"]
+    assert -20 < low < -1 < 1 < high < 20
+
+
+def test_a_resumed_run_equals_an_unbroken_one(photos, tmp_path):
+    run(*arguments(photos, tmp_path / "whole", "steps=6"))
+    run(*arguments(photos, tmp_path / "parts", "steps=6"), "--pause-after=0")
+    run("train", "base", photos, "-o", tmp_path / "parts")
+    assert torch.equal(weights(tmp_path / "whole"), weights(tmp_path / "parts"))
+
+
+def test_two_processes_share_a_run_and_stop_on_time(photos, tmp_path):
+    def torchrun(folder, *settings):
+        launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+        launch += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+        command = [*launch, "-m", "pocketburst", *map(str, arguments(photos, folder, *settings))]
+        subprocess.run([*command, "--device=cpu"], check=True, timeout=300)
+        return load_checkpoint(folder / "base.safetensors").history[-1]
+
+    assert torchrun(tmp_path / "two", "steps=4")["steps"] == 4
+    run(*arguments(photos, tmp_path / "one", "steps=4"))
+    # The first process draws the same batches in both runs, so the second's gradients made this.
+    assert 1e-5 < (weights(tmp_path / "two") - weights(tmp_path / "one")).abs().max() < 1e-2
+    assert torchrun(tmp_path / "timed", "minutes=0.02", "steps=1000000")["steps"] < 1000000
+
+
+def test_fine_tuning_starts_from_a_checkpoint(photos, tmp_path):
+    (tmp_path / "a.toml").write_text("steps = 2\r\ncrop = 8\r\n", "utf-8-sig")
+    options = ["--init", SHIPPED_CHECKPOINT, "--config", tmp_path / "a.toml"]
+    run("train", "base", photos, "-o", tmp_path, *options)
+    assert 0 < (weights(tmp_path) - weights(SHIPPED_CHECKPOINT.parent)).abs().max() < 1e-3
+    assert not load_checkpoint(tmp_path / "base.safetensors").ranges
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [("stepz=3", "unknown setting stepz"), ("steps=1.5", "of type int"), ("crop=12", "multiple")],
+)
+def test_bad_settings_are_named(photos, tmp_path, setting, message):
+    assert message in refusal(*arguments(photos, tmp_path, setting))
+    assert not list(tmp_path.iterdir())
