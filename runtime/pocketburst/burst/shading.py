@@ -13,14 +13,17 @@ def _tents(positions: Floats, size: int, points: int) -> Floats:
     return (1 - np.abs(place[:, None] - np.arange(points))).clip(min=0).astype(np.float32)
 
 
+def on_grid(planes: Floats, frame: Frame, xs: Floats, ys: Floats) -> Floats:
+    """(C, h, w) maps that span the sensor -> (C, len(ys), len(xs)) at sensor coordinates."""
+    height, width = frame.mosaic.shape
+    return _tents(ys, height, planes.shape[1]) @ planes @ _tents(xs, width, planes.shape[2]).T
+
+
 def shading_gains(frame: Frame, xs: Floats, ys: Floats) -> Floats:
     """(3, len(ys), len(xs)) gains for R, G, B on a grid of sensor coordinates."""
     if frame.shading is None:
         return np.ones((3, len(ys), len(xs)), np.float32)
-    height, width = frame.mosaic.shape
-    rows, columns, _ = frame.shading.shape
-    planes = frame.shading.transpose(2, 0, 1).astype(np.float32)
-    return _tents(ys, height, rows) @ planes @ _tents(xs, width, columns).T
+    return on_grid(frame.shading.transpose(2, 0, 1).astype(np.float32), frame, xs, ys)
 
 
 def shading_ratio(frame: Frame, xs: Floats, ys: Floats, shifts: Floats) -> Floats:

@@ -9,7 +9,7 @@ from pocketburst.align.flow import Flow
 from pocketburst.align.gather import Squares, square, within
 from pocketburst.align.pyramid import span
 from pocketburst.burst.frame import Floats, Frame, Rect
-from pocketburst.burst.shading import shading_ratio
+from pocketburst.burst.shading import on_grid, shading_ratio
 from pocketburst.graphs.contract import BLOCK, REFERENCE_MARGIN
 
 SIDE = 2 * BLOCK
@@ -36,10 +36,15 @@ class AlignedBurst:
         origin: Sensor x and y of cell (0, 0): 0 or -1, whichever puts red first.
     """
 
-    def __init__(self, frames: Sequence[Frame], flow: Flow, shift: float) -> None:
-        """`shift` moves the output's grid right and down by that many sensor pixels."""
+    def __init__(self, frames: Sequence[Frame], flow: Flow, uneven: Floats, shift: float) -> None:
+        """
+        Args:
+            uneven: (F, h, w) smooth gains across the view, on top of the flow's exposures.
+            shift: Sensor pixels by which to move the output's grid right and down.
+        """
         self.frames = frames
         self.flow = flow
+        self.excess = uneven - 1  # Interpolating zeros is exact, and most bursts have no other.
         self.shift = shift
         red_y, red_x = divmod(frames[0].pattern.index("R"), 2)
         self.origin = np.array([-red_x, -red_y])
@@ -71,7 +76,8 @@ class AlignedBurst:
         counts = np.empty((count, frames, SIDE, SIDE), np.uint16)
         for i, squares in enumerate(self.squares):
             counts[:, i] = squares.take(corners[:, i])
-        gains = np.broadcast_to(1 / self.flow.exposures, (count, frames))
+        excess = on_grid(self.excess, self.frames[0], xs + BLOCK, ys + BLOCK)
+        gains = (1 + excess.reshape(frames, count).T) / self.flow.exposures
         if self.frames[0].shading is not None:
             moved = 2 * (flow - flow[:, :1])
             gains = gains * shading_ratio(self.frames[0], xs + BLOCK, ys + BLOCK, moved)

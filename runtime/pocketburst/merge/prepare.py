@@ -2,7 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
-from pocketburst.align.exposure import fine_exposures, rough_exposures, stated_exposures
+from pocketburst.align.exposure import (
+    aligned_overviews,
+    fine_exposures,
+    rough_exposures,
+    stated_exposures,
+    uneven_gains,
+)
 from pocketburst.align.flow import Flow
 from pocketburst.align.pyramid import Pyramid
 from pocketburst.burst.frame import Burst
@@ -26,5 +32,6 @@ def prepare(
     pyramids = list(mapper(Pyramid, frames))
     stated = stated_exposures(frames)
     flow = Flow(pyramids, rough_exposures(stated, pyramids), bundle)
-    flow.exposures = fine_exposures(stated, flow, frames[0])
-    return AlignedBurst(frames, flow, shift)
+    views = aligned_overviews(flow, frames[0])
+    flow.exposures = fine_exposures(stated, views)
+    return AlignedBurst(frames, flow, uneven_gains(flow.exposures, views), shift)

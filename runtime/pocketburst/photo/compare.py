@@ -17,7 +17,7 @@ GAP, CAPTION_HEIGHT = 12, 52
 def libraw_photo(path: Path, like: Photo) -> Photo:
     """An unrotated, uncropped frame through LibRaw's default demosaic, enlarged to match a photo.
 
-    It gets that photo's shading correction and curve, so that only detail and noise differ.
+    It gets that photo's shading correction, gain and curve, so that only detail and noise differ.
     """
     with path.open("rb") as file, rawpy.imread(file) as raw:
         linear = raw.postprocess(
@@ -28,7 +28,8 @@ def libraw_photo(path: Path, like: Photo) -> Photo:
             output_bps=16,
         )
     xs, ys = (np.arange(side, dtype=float) for side in linear.shape[1::-1])
-    light = (linear / 65535 * shading_gains(like.reference, xs, ys)[1, ..., None]).clip(0, 1)
+    gain = shading_gains(like.reference, xs, ys)[1, ..., None] * 2**like.reference.baseline_exposure
+    light = (linear / 65535 * gain).clip(0, 1)
     code = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
     code = cv2.resize(code, like.pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     return replace(like, pixels=np.rint(code.clip(0, 1) * 255).astype(np.uint8))
