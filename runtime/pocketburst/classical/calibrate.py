@@ -15,9 +15,10 @@ from pocketburst.classical.source import Source
 PROBE_BLOCKS = 6  # The estimates read up to 3x3 probes of 6x6 blocks, whatever the crop.
 PROBES = 3
 LOOSE_CONTRAST = 60.0  # A prior so weak that little but noise is left unexplained.
-NOISE_QUANTILE = 0.4
+NOISE_QUANTILE, LONE_QUANTILE = 0.4, 0.1  # One frame cannot tell noise from texture.
 MIN_CONTRAST = 0.5
-MOSAIC_CHROMA = 0.2  # Contrast of the colour differences relative to that of brightness.
+# Contrast of brightness and of the colour differences, relative to what a mosaic measures.
+MOSAIC_LUMA, MOSAIC_CHROMA = 0.7, 0.2
 
 
 class Levels(NamedTuple):
@@ -66,7 +67,11 @@ def measure_levels(source: Source, blur: float, mapper: Callable[..., Iterable] 
     if not source.is_known:
         variances = np.concatenate(list(mapper(_unexplained, tiles)), 1)
         if variances.size:
-            sd = np.sqrt(np.quantile(variances, NOISE_QUANTILE, axis=1))
+            sd = np.sqrt(
+                np.quantile(
+                    variances, NOISE_QUANTILE if source.count > 1 else LONE_QUANTILE, axis=1
+                )
+            )
     sd = np.maximum(sd, source.floor / source.noise)
 
     apart = 2 if is_raw else 1  # To the next sample of the same colour.
@@ -75,5 +80,5 @@ def measure_levels(source: Source, blur: float, mapper: Callable[..., Iterable] 
     signal = np.mean(steps, (0, 2, 3, 4, 5)) / sd**2 - 2
     contrast = np.sqrt(np.maximum(signal / apart, MIN_CONTRAST**2))
     if is_raw:
-        contrast = contrast * [1, MOSAIC_CHROMA, MOSAIC_CHROMA]
+        contrast = contrast * [MOSAIC_LUMA, MOSAIC_CHROMA, MOSAIC_CHROMA]
     return Levels(sd * source.noise, contrast)

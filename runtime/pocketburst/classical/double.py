@@ -18,7 +18,7 @@ from pocketburst.classical.register import pooled
 GRID = 0.15 * np.array(list(product((-1, 0, 1), repeat=2)), np.float32)
 ITERATIONS = 30
 # The codes have absorbed part of each frame's misregistration, so theta shows only the rest.
-OVERSHOOT = 2.0
+OVERSHOOT = 1.8
 
 
 def project(theta: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Sub-pixel block matching, and the choice of samples that show what the reference shows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pocketburst.burst.frame import Floats, Rect
@@ -11,10 +13,13 @@ REACH = 3  # Samples that the smoothing reads around a block's margin.
 SMOOTHING, MOSAIC_SMOOTHING = 1.0, 1.1
 ROUNDS = 2
 LOCAL_SPREAD = 0.3  # Input pixels by which a block is expected to stray from the affine motion.
-LOCAL_DOUBT = 0.2  # Aliasing fakes about this much, so less is not believed.
+LOCAL_DOUBT = 0.15  # Aliasing fakes about this much, so less is not believed.
 # A sample may differ from the reference by this many deviations of the noise, and by the change
 # that a shift of this many pixels makes.
-NOISE_TOLERANCE, SHIFT_TOLERANCE = 1.5, 0.5
+NOISE_TOLERANCE, SHIFT_TOLERANCE = 1.0, 0.7
+
+MAX_STRAIN = 0.06  # Motion that changes faster than this per pixel is an edge, not a rotation.
+MISFIT = 3.0  # Squared error, in units of noise, from which a sample starts to lose its weight.
 
 
 def _smoothed(cut: Cut, offsets: Floats) -> Floats:
@@ -27,6 +32,13 @@ def _smoothed(cut: Cut, offsets: Floats) -> Floats:
 
 def _inner(squares: Floats) -> Floats:
     return squares[..., REACH:-REACH, REACH:-REACH]
+
+
+def _spread(squares: Floats) -> Floats:
+    """(..., S, S) -> the mean around each sample."""
+    side = squares.shape[-1]
+    rows = gaussian_rows(np.arange(side, dtype=np.float32), side, 1.5)
+    return rows @ squares @ rows.T
 
 
 def _around(blocks: Floats) -> Floats:
@@ -76,39 +88,46 @@ def pooled(motion: Floats, certainty: Floats) -> Floats:
 
 def _match(cut: Cut, offsets: Floats, noise: float) -> tuple[Floats, Floats]:
     """A Gauss-Newton step on each block's squared difference: shifts and inverse covariances."""
-    views = _smoothed(cut._replace(samples=cut.samples[:1]), offsets)[0]
+    present = (cut.weights > 0).astype(np.float32)
+    views, cover = _smoothed(cut._replace(samples=np.stack([cut.samples[0], present])), offsets)
     flat = (*views.shape[:3], -1)
-    seen = (_inner(cut.weights) > 0).reshape(flat)
+    seen = (np.minimum(cover, cover[:, :, :1]) > 0.98).reshape(flat)
     count = seen.sum(-1, keepdims=True, dtype=np.float32) + 1e-3
     difference = (views[:, :, :1] - views).reshape(flat) * seen
     difference -= seen * (difference.sum(-1, keepdims=True) / count)
     slopes = np.stack(np.gradient(views[:, :, :1], axis=(-1, -2)), 3).reshape(*flat[:2], 1, 2, -1)
-    slopes = (slopes - slopes.mean(-1, keepdims=True)) * seen[..., None, :]
+    slopes = slopes * seen[..., None, :]
+    slopes -= seen[..., None, :] * (slopes.sum(-1, keepdims=True) / count[..., None])
     tensor, pull = slopes @ slopes.mT, slopes @ difference[..., None]
     step = np.linalg.solve(tensor + noise**2 * np.eye(2), pull)
     left = (difference**2).sum(-1) - (step * pull).sum((-2, -1))
-    # Smoothing leaves about one independent sample in ten, and a block cut by the edge is biased.
+    # Smoothing leaves about one independent sample in ten.
     variance = 10 * left.clip(0) / count[..., 0] + noise**2
-    return step[..., 0].clip(-1, 1), tensor * (seen.all(-1) / variance)[..., None, None]
+    return step[..., 0].clip(-1, 1), tensor / variance[..., None, None]
 
 
-def _levelled(views: Floats, seen: Floats, noise: float) -> Floats:
-    """(C, R, Q, F, 1, 1) by how much flicker or exposure has made each block too bright."""
+def _exposure_error(views: Floats, seen: Floats, noise: float) -> tuple[Floats, Floats]:
+    """The (C, R, Q, F, 1, 1) offsets and (F, 1, 1) gain that undo each frame's flicker."""
     means = views.mean((-2, -1))[..., None]
-    certainty = seen.min((-2, -1))[..., None, None]
-    terms = np.stack([np.ones_like(means[0]), means[0] - means[0].mean((0, 1))], -1)
-    fits = [_robust_fit(terms, mean - mean[:, :, :1], certainty, noise / 2) for mean in means]
-    return np.stack(fits, dtype=np.float32)[..., None]
+    certainty = (seen * seen[:, :, :1]).min((-2, -1))[..., None, None]
+    level = means[0] - means[0].mean((0, 1))
+    terms = np.stack([np.ones_like(level), level], -1)
+    excess = _robust_fit(terms, means[0] - means[0, :, :, :1], certainty, noise / 2)
+    gain = 1 - (excess * level).mean((0, 1)) / ((level**2).mean((0, 1)) + noise**2)
+    gain = gain.clip(0.8, 1.25)
+    fits = [
+        _robust_fit(terms[..., :1], mean[:, :, :1] - gain * mean, certainty, noise / 2)
+        for mean in means
+    ]
+    return np.stack(fits, dtype=np.float32)[..., None], gain.astype(np.float32)[..., None]
 
 
 def _agreement(views: Floats, noise: float) -> Floats:
     """(R, Q, F, 12, 12) from 1 where a frame matches the reference to 0 where it does not."""
     slopes = sum(part**2 for part in np.gradient(views[:, :, :, :1], axis=(-1, -2)))
-    side = views.shape[-1]
-    spread = gaussian_rows(np.arange(side, dtype=np.float32), side, 1.5)
     allowed = (NOISE_TOLERANCE * noise) ** 2 + SHIFT_TOLERANCE**2 * np.sum(slopes, 0)
     misfit = ((views - views[:, :, :, :1]) ** 2).sum(0)
-    ratio = spread @ (misfit / (spread @ allowed @ spread.T)) @ spread.T
+    ratio = _spread(misfit / _spread(allowed))
     agreement = (2 - 2 * ratio).clip(0, 1)
     # A block that matches only here and there does so by chance.
     return agreement * (3 * agreement.mean((-2, -1), keepdims=True) - 1).clip(0, 1)
@@ -134,7 +153,31 @@ def observe(
     cut = source.cut(area, whole.astype(int), MARGIN + REACH)
     views, weights = _smoothed(cut, offsets), _inner(cut.weights)
     doubt = max(float(noise.max()), source.noise)
-    excess = _levelled(views, (weights > 0).astype(np.float32), doubt)
-    samples = (_inner(cut.samples) - excess) / noise.astype(np.float32).reshape(-1, 1, 1, 1, 1, 1)
+    lift, gain = _exposure_error(views, (weights > 0).astype(np.float32), doubt)
+    samples = (_inner(cut.samples) * gain + lift) / noise.astype(np.float32).reshape(
+        -1, 1, 1, 1, 1, 1
+    )
     camera = Camera(offsets, scale, blur, None if cut.mosaic is None else _inner(cut.mosaic))
-    return Observed(camera, samples, weights * _agreement(views - excess, doubt))
+    return Observed(camera, samples, weights * _agreement(views * gain + lift, doubt))
+
+
+def settled(tile: Observed, motion: Floats, pilot: Floats) -> Observed:
+    """The tile, corrected with a first picture of it.
+
+    Rotation and zoom within each block are taken out of the samples, to first order, and samples
+    that the picture still cannot explain lose weight.
+    """
+    camera = replace(tile.camera, margin=MARGIN)
+    predicted, samples = camera(pilot), tile.samples
+    if min(motion.shape[:2]) > 1:
+        down, across = (np.gradient(motion, axis=a) / BLOCK for a in (0, 1))
+        down, across = (v.clip(-MAX_STRAIN, MAX_STRAIN)[..., None, None] for v in (down, across))
+        places = np.arange(samples.shape[-1], dtype=np.float32) - (samples.shape[-1] - 1) / 2
+        strain = across * places + down * places[:, None]
+        for axis, step in enumerate(0.1 * np.eye(2, dtype=np.float32)):
+            slope = (replace(camera, offsets=camera.offsets + step)(pilot) - predicted) / 0.1
+            samples = samples + slope * strain[:, :, :, axis]
+    misfit = _spread(((samples - predicted) ** 2).mean(0) * tile.weights)
+    return replace(
+        tile, samples=samples, weights=tile.weights / np.sqrt(np.maximum(misfit / MISFIT, 1))
+    )

@@ -10,12 +10,12 @@ from pocketburst.classical.operator import Observed
 
 # Tuned constants of the priors. A prior's weight is its constant over the scene's contrast.
 GRADIENT, CURVATURE = 0.35, 0.06
-ITERATIONS = 24
-BTV_WEIGHT, BTV_DECAY, BTV_RADIUS = 0.16, 0.65, 2
+ITERATIONS = 20
+BTV_WEIGHT, BTV_DECAY, BTV_RADIUS = 0.22, 0.65, 2
 BTV_ROUNDS, BTV_ITERATIONS = 4, 8
-BTV_CORNER = 0.015  # |t| is rounded off below this share of the contrast,
-DATA_CORNER = 2.0  # and in the data term below this many deviations of the noise.
-LABTV_WEIGHT, LABTV_EDGE, LABTV_GRADIENTS = 0.16, 0.02, 0.02
+BTV_CORNER = 0.01  # |t| is rounded off below this share of the contrast,
+DATA_CORNER = 3.0  # and in the data term below this many deviations of the noise.
+LABTV_WEIGHT, LABTV_EDGE, LABTV_GRADIENTS = 0.22, 0.02, 0.02
 
 Linear = Callable[[Floats], Floats]
 
@@ -45,14 +45,14 @@ def solve(
     prior: Linear,
     start: Floats,
     iterations: int,
-    anchored: bool = False,
+    anchor: Floats | float = 0.0,
     trust: Linear | None = None,
 ) -> Floats:
     """Conjugate gradients on the weighted squared error plus a quadratic prior.
 
     Args:
         prior: The prior's gradient, which is symmetric.
-        anchored: Whether the prior applies to the change from `start`, not to the picture.
+        anchor: The prior applies to the picture's difference from this.
         trust: Applies the weights to errors, in place of the tile's own.
     """
     camera = tile.camera
@@ -66,8 +66,7 @@ def solve(
 
     picture = start.copy()
     residual = camera.adjoint(trust(camera.cut(tile.samples) - camera(picture)))
-    if not anchored:
-        residual -= prior(picture)
+    residual -= prior(picture - anchor)
     direction, size = residual.copy(), dot(residual, residual)
     for _ in range(iterations):
         change = camera.adjoint(trust(camera(direction)))
@@ -94,8 +93,9 @@ def shift_and_add(tile: Observed) -> Floats:
     return total / (cover[0] + 1e-6)
 
 
-def least_squares(tile: Observed, contrast: Floats) -> Floats:
-    return solve(tile, smoothness(contrast, tile.camera.scale), shift_and_add(tile), ITERATIONS)
+def least_squares(tile: Observed, contrast: Floats, start: Floats | None = None) -> Floats:
+    start = shift_and_add(tile) if start is None else start
+    return solve(tile, smoothness(contrast, tile.camera.scale), start, ITERATIONS)
 
 
 def _bilateral(picture: Floats, contrast: Floats, scale: int, adaptive: bool) -> Linear:

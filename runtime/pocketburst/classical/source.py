@@ -70,7 +70,6 @@ class Source(ABC):
         grid = np.indices((area.height, area.width))[::-1].transpose(1, 2, 0) + area[:2]
         corners, side = grid[:, :, None] * BLOCK + whole - margin, BLOCK + 2 * margin
         inside = within(corners, side, self.size[:, None])
-        inside[:, :, 0] = True  # The reference is mirrored past its edges.
         weights = (inside[..., 1, :, None] & inside[..., 0, None, :]).astype(np.float32)
         weights *= self.trust.clip(max=1)[:, None, None]
         return self._read(corners, side, weights)

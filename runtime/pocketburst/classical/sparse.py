@@ -14,15 +14,20 @@ from pocketburst.classical.operator import BLOCK, MARGIN, PAD, Observed, add_win
 from pocketburst.classical.solve import smoothness, solve
 
 ITERATIONS = 16
-STIFFNESS = 0.001  # ADMM's penalty.
 RELAXATION = 1.7
-ETA, ETA_POWER = 0.4, 0.5
+# The lasso's weight, and ADMM's penalty, for a patch whose variance equals the noise's. Both fall
+# as a power of that variance: detail is expected where there is some already.
+ETA, ETA_POWER = 0.555, 0.35
+STIFFNESS, STIFFNESS_POWER = 0.0107, 0.4
+MIN_VARIANCE = 0.1
 TAPER = 0.8  # Standard deviation, in input pixels, of the window that blends patches.
-ANCHOR, ANCHOR_ITERATIONS = 2.3, 10
+# The contrast of what the codes miss, as a factor and a power of the scene's.
+MISSED, MISSED_POWER = 0.6, 0.65
+BACK_PROJECTIONS = 10
 
 
 def lasso(
-    atoms: Floats, signals: Floats, eta: Floats | float, stiffness: float, iterations: int
+    atoms: Floats, signals: Floats, eta: Floats | float, stiffness: Floats | float, iterations: int
 ) -> Floats:
     """Minimises |signal - code @ atoms|^2 / 2 + eta |code|_1 by ADMM.
 
@@ -87,8 +92,10 @@ def code_patches(tile: Observed, pilot: Floats, atoms: Floats) -> Floats:
         mean = roots.mT**2 / (roots**2).sum(-1, keepdims=True)
         level, atom_levels = seen @ mean, stacked @ mean
         seen, stacked = (seen - level) * roots, (stacked - atom_levels) * roots
-        spread = np.sqrt((seen**2).sum(-1, keepdims=True) / (roots**2).sum(-1, keepdims=True) + 0.1)
-        codes = lasso(stacked, seen, ETA / spread**ETA_POWER, STIFFNESS, ITERATIONS)
+        variance = (seen**2).sum(-1, keepdims=True) / (roots**2).sum(-1, keepdims=True)
+        variance = np.maximum(variance - 0.8, MIN_VARIANCE)
+        stiffness = STIFFNESS / variance.mean(1, keepdims=True) ** STIFFNESS_POWER
+        codes = lasso(stacked, seen, ETA / variance**ETA_POWER, stiffness, ITERATIONS)
         result = codes @ atoms + (level - codes @ atom_levels)
         coded[row] = result.reshape(columns, BLOCK, BLOCK, side, side).swapaxes(0, 1) * taper
     add_windows(patches(total), coded.reshape(patches(total).shape), scale)
@@ -99,5 +106,6 @@ def code_patches(tile: Observed, pilot: Floats, atoms: Floats) -> Floats:
 
 def back_project(tile: Observed, picture: Floats, contrast: Floats) -> Floats:
     """Restores what the frames show and the codes left out."""
-    prior = smoothness(contrast / ANCHOR, tile.camera.scale)
-    return solve(tile, prior, picture, ANCHOR_ITERATIONS, anchored=True)
+    anchor = np.concatenate([picture[:1], np.zeros_like(picture[1:])])
+    missed = np.append(MISSED * contrast[0] ** MISSED_POWER, contrast[1:])
+    return solve(tile, smoothness(missed, tile.camera.scale), picture, BACK_PROJECTIONS, anchor)

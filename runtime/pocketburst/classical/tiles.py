@@ -9,7 +9,7 @@ from pocketburst.burst.frame import Floats, Rect
 from pocketburst.classical.calibrate import Levels
 from pocketburst.classical.double import refit_motion
 from pocketburst.classical.operator import BLOCK, PAD, Observed
-from pocketburst.classical.register import match_blocks, observe
+from pocketburst.classical.register import match_blocks, observe, settled
 from pocketburst.classical.solve import btv, least_squares
 from pocketburst.classical.source import Source
 from pocketburst.classical.sparse import back_project, code_patches
@@ -64,22 +64,24 @@ class Restorer:
         """An aligned area's picture, as `Camera` takes it, and its (R, Q, F, 2) motion."""
         noise, contrast = self.levels
 
-        def seen(motion: Floats) -> Observed:
-            return observe(self.source, area, motion, noise, self.scale, self.blur)
+        def fit(motion: Floats, start: Floats | None) -> tuple[Observed, Floats]:
+            tile = observe(self.source, area, motion, noise, self.scale, self.blur)
+            start = least_squares(tile, contrast) if start is None else start
+            tile = settled(tile, motion, start)
+            return tile, least_squares(tile, contrast, start)
 
         motion = match_blocks(self.source, area)
-        tile = seen(motion)
-        picture = least_squares(tile, contrast)
-        if self.method in ("btv", "labtv"):
-            return btv(tile, picture, contrast, self.method == "labtv"), motion
+        tile, pilot = fit(motion, None)
         if self.method == "least-squares":
-            return picture, motion
-        coded = code_patches(tile, picture, self.atoms)
+            return pilot, motion
+        if self.method in ("btv", "labtv"):
+            return btv(tile, pilot, contrast, self.method == "labtv"), motion
+        coded = code_patches(tile, pilot, self.atoms)
         if self.method == "double-sparsity" and self.source.count > 1:
             for _ in range(ALTERNATIONS):
                 motion = refit_motion(tile, coded, motion)
-                tile = seen(motion)
-                coded = code_patches(tile, back_project(tile, coded, contrast), self.atoms)
+                tile, pilot = fit(motion, pilot)
+                coded = code_patches(tile, pilot, self.atoms)
         return back_project(tile, coded, contrast), motion
 
     def render(self, shown: Rect, area: Rect, scale: int, shift: float) -> Floats:

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,8 @@ def opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
         with warnings.catch_warnings():
             # Pillow warns of odd metadata and of large images, and reads both well.
             warnings.simplefilter("ignore")
-            with Image.open(path) as image:
+            # Given a path, Pillow maps the file into memory, which scrambles a rotated grey TIFF.
+            with Path(path).open("rb") as file, Image.open(file) as image:
                 yield image
     except PocketburstError:
         raise
