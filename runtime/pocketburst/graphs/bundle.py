@@ -60,7 +60,11 @@ class StoredBundle(Bundle):
         model = path.read_bytes()
         if hashlib.sha256(model).hexdigest() != entry.sha256:
             raise PocketburstError(f"{path}: is damaged: its checksum differs from the manifest's")
-        return import_module(BACKENDS[self.manifest.format]).load(model)
+        backend = import_module(BACKENDS[self.manifest.format])
+        try:
+            return backend.load(model)
+        except Exception as error:  # Each runtime has error types of its own.
+            raise PocketburstError(f"{path}: the runtime cannot load it: {error}") from None
 
 
 @cache
