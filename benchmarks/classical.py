@@ -110,8 +110,8 @@ def main() -> None:
         scores["bicubic"].append(psnr(bicubic, truth))
         for method in METHODS:
             scores[method].append(psnr(run(stack, method, args.threads), truth))
-        # The stated noise sets the prior's weight, so this tries weights from 1/8 to 8 times.
-        tries = [run(stack, "least-squares", 1, NOISE * 2 ** (i / 4)) for i in range(-6, 7)]
+        # The stated noise sets the prior's weight, so this tries weights from 1/4 to 4 times.
+        tries = [run(stack, "least-squares", 1, NOISE * 2 ** (i / 4)) for i in range(-4, 5)]
         scores[ORACLE].append(max(scores["least-squares"][-1], *(psnr(t, truth) for t in tries)))
         for method in ("mf-sc", "double-sparsity"):
             errors[method].append(registration_error(stack, method, shifts))

@@ -5,11 +5,11 @@ import json
 import cv2
 import numpy as np
 import pytest
-import scenes
 import tifffile
-from cli import refusal, run, run_without
 from PIL import Image
 
+import scenes
+from cli import refusal, run, run_without
 from pocketburst import Burst, PocketburstError, Stack, enhance, load_bundle, super_resolve
 from pocketburst.burst.frame import PATTERNS, Rect
 from pocketburst.classical import tiles
@@ -118,6 +118,14 @@ def test_strays_passers_by_and_flicker_do_no_harm():
     frames[1][10:22, 20:30] = 255 - frames[1][10:22, 20:30]
     frames[2] = (frames[2] * 0.9 + 6).round().astype(np.uint8)
     assert gain(merged(frames), frames, truth) > clean - 0.4
+
+
+def test_a_hot_pixel_or_a_lone_stray_does_not_soften_the_picture():
+    frames, truth, _ = shots()
+    deep = [frame.astype(np.uint16) * 4 for frame in frames]
+    deep[1][5, 5] = 65535
+    assert gain(merged(deep) / 4, frames, truth) > 5
+    assert gain(merged([frames[0], np.rot90(frames[1])]), frames, truth) > 0
 
 
 @pytest.mark.parametrize("level", [0, 90, 255])

@@ -7,15 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from pocketburst.burst.frame import Floats, Rect
+from pocketburst.classical.observe import observe
 from pocketburst.classical.operator import BLOCK, Observed
-from pocketburst.classical.register import match_blocks, observe
+from pocketburst.classical.register import match_blocks
 from pocketburst.classical.solve import least_squares
 from pocketburst.classical.source import Source
 
 PROBE_BLOCKS = 6  # The estimates read up to 3x3 probes of 6x6 blocks, whatever the crop.
 PROBES = 3
 LOOSE_CONTRAST = 60.0  # A prior so weak that little but noise is left unexplained.
-NOISE_QUANTILE, LONE_QUANTILE = 0.4, 0.1  # One frame cannot tell noise from texture.
+# The quantile of the blocks' errors that counts as noise, by the number of frames that agree.
+# It is low for one frame, which cannot tell noise from texture.
+AGREEING, QUANTILES = (1.3, 1.7), (0.1, 0.4)
 MIN_CONTRAST = 0.5
 # Contrast of brightness and of the colour differences, relative to what a mosaic measures.
 MOSAIC_LUMA, MOSAIC_CHROMA = 0.7, 0.2
@@ -67,11 +70,8 @@ def measure_levels(source: Source, blur: float, mapper: Callable[..., Iterable] 
     if not source.is_known:
         variances = np.concatenate(list(mapper(_unexplained, tiles)), 1)
         if variances.size:
-            sd = np.sqrt(
-                np.quantile(
-                    variances, NOISE_QUANTILE if source.count > 1 else LONE_QUANTILE, axis=1
-                )
-            )
+            agreeing = np.mean([tile.weights.mean() for tile in tiles]) * source.count
+            sd = np.sqrt(np.quantile(variances, np.interp(agreeing, AGREEING, QUANTILES), axis=1))
     sd = np.maximum(sd, source.floor / source.noise)
 
     apart = 2 if is_raw else 1  # To the next sample of the same colour.

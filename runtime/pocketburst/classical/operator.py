@@ -31,7 +31,7 @@ def windows(picture: Floats, side: int, step: int, border: int = 0) -> Floats:
     """(..., H, W) -> (..., rows, columns, side, side) views of squares, inside a border."""
     height, width = picture.shape[-2:]
     inner = picture[..., border : height - border, border : width - border]
-    squares = sliding_window_view(inner, (side, side), (-2, -1), writeable=True)  # type: ignore[call-overload]
+    squares = sliding_window_view(inner, (side, side), (-2, -1), writeable=True)
     return squares[..., ::step, ::step, :, :]
 
 

@@ -1,11 +1,9 @@
-"""Sub-pixel block matching, and the choice of samples that show what the reference shows."""
-
-from dataclasses import replace
+"""Sub-pixel block matching, from the coarse motion that the RAW pipeline measures."""
 
 import numpy as np
 
 from pocketburst.burst.frame import Floats, Rect
-from pocketburst.classical.operator import BLOCK, MARGIN, Camera, Observed, gaussian_rows
+from pocketburst.classical.operator import BLOCK, MARGIN, gaussian_rows
 from pocketburst.classical.source import Cut, Source
 
 REACH = 3  # Samples that the smoothing reads around a block's margin.
@@ -14,31 +12,14 @@ SMOOTHING, MOSAIC_SMOOTHING = 1.0, 1.1
 ROUNDS = 2
 LOCAL_SPREAD = 0.3  # Input pixels by which a block is expected to stray from the affine motion.
 LOCAL_DOUBT = 0.15  # Aliasing fakes about this much, so less is not believed.
-# A sample may differ from the reference by this many deviations of the noise, and by the change
-# that a shift of this many pixels makes.
-NOISE_TOLERANCE, SHIFT_TOLERANCE = 1.0, 0.7
-
-MAX_STRAIN = 0.06  # Motion that changes faster than this per pixel is an edge, not a rotation.
-MISFIT = 3.0  # Squared error, in units of noise, from which a sample starts to lose its weight.
 
 
-def _smoothed(cut: Cut, offsets: Floats) -> Floats:
+def smoothed(cut: Cut, offsets: Floats) -> Floats:
     """(C, R, Q, F, 12, 12) each frame, blurred and resampled on the reference's grid."""
     centres = np.arange(BLOCK + 2 * MARGIN, dtype=np.float32) + REACH - offsets[..., None]
     sd = SMOOTHING if cut.mosaic is None else MOSAIC_SMOOTHING
     rows = gaussian_rows(centres, cut.samples.shape[-1], sd)
     return rows[..., 1, :, :] @ cut.samples @ rows[..., 0, :, :].mT
-
-
-def _inner(squares: Floats) -> Floats:
-    return squares[..., REACH:-REACH, REACH:-REACH]
-
-
-def _spread(squares: Floats) -> Floats:
-    """(..., S, S) -> the mean around each sample."""
-    side = squares.shape[-1]
-    rows = gaussian_rows(np.arange(side, dtype=np.float32), side, 1.5)
-    return rows @ squares @ rows.T
 
 
 def _around(blocks: Floats) -> Floats:
@@ -49,7 +30,7 @@ def _around(blocks: Floats) -> Floats:
     return blocks
 
 
-def _robust_fit(design: Floats, values: Floats, certainty: Floats, slack: float) -> Floats:
+def robust_fit(design: Floats, values: Floats, certainty: Floats, slack: float) -> Floats:
     """Each frame's linear model over all blocks, ignoring those much more than `slack` off.
 
     Args:
@@ -79,7 +60,7 @@ def pooled(motion: Floats, certainty: Floats) -> Floats:
     y, x = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns), indexing="ij")
     terms = np.stack([np.ones_like(x), x, y], -1)
     design = np.einsum("ij,rqk->rqijk", np.eye(2), terms).reshape(rows, columns, 1, 2, 6)
-    affine = _robust_fit(design, motion, certainty, LOCAL_DOUBT)
+    affine = robust_fit(design, motion, certainty, LOCAL_DOUBT)
     normal = _around(certainty) + np.eye(2) / LOCAL_SPREAD**2
     local = np.linalg.solve(normal, _around(certainty @ (motion - affine)[..., None]))[..., 0]
     belief = 1 - 1 / (1 + ((local**2).sum(-1, keepdims=True) / LOCAL_DOUBT**2) ** 3)
@@ -89,7 +70,7 @@ def pooled(motion: Floats, certainty: Floats) -> Floats:
 def _match(cut: Cut, offsets: Floats, noise: float) -> tuple[Floats, Floats]:
     """A Gauss-Newton step on each block's squared difference: shifts and inverse covariances."""
     present = (cut.weights > 0).astype(np.float32)
-    views, cover = _smoothed(cut._replace(samples=np.stack([cut.samples[0], present])), offsets)
+    views, cover = smoothed(cut._replace(samples=np.stack([cut.samples[0], present])), offsets)
     flat = (*views.shape[:3], -1)
     seen = (np.minimum(cover, cover[:, :, :1]) > 0.98).reshape(flat)
     count = seen.sum(-1, keepdims=True, dtype=np.float32) + 1e-3
@@ -106,33 +87,6 @@ def _match(cut: Cut, offsets: Floats, noise: float) -> tuple[Floats, Floats]:
     return step[..., 0].clip(-1, 1), tensor / variance[..., None, None]
 
 
-def _exposure_error(views: Floats, seen: Floats, noise: float) -> tuple[Floats, Floats]:
-    """The (C, R, Q, F, 1, 1) offsets and (F, 1, 1) gain that undo each frame's flicker."""
-    means = views.mean((-2, -1))[..., None]
-    certainty = (seen * seen[:, :, :1]).min((-2, -1))[..., None, None]
-    level = means[0] - means[0].mean((0, 1))
-    terms = np.stack([np.ones_like(level), level], -1)
-    excess = _robust_fit(terms, means[0] - means[0, :, :, :1], certainty, noise / 2)
-    gain = 1 - (excess * level).mean((0, 1)) / ((level**2).mean((0, 1)) + noise**2)
-    gain = gain.clip(0.8, 1.25)
-    fits = [
-        _robust_fit(terms[..., :1], mean[:, :, :1] - gain * mean, certainty, noise / 2)
-        for mean in means
-    ]
-    return np.stack(fits, dtype=np.float32)[..., None], gain.astype(np.float32)[..., None]
-
-
-def _agreement(views: Floats, noise: float) -> Floats:
-    """(R, Q, F, 12, 12) from 1 where a frame matches the reference to 0 where it does not."""
-    slopes = sum(part**2 for part in np.gradient(views[:, :, :, :1], axis=(-1, -2)))
-    allowed = (NOISE_TOLERANCE * noise) ** 2 + SHIFT_TOLERANCE**2 * np.sum(slopes, 0)
-    misfit = ((views - views[:, :, :, :1]) ** 2).sum(0)
-    ratio = _spread(misfit / _spread(allowed))
-    agreement = (2 - 2 * ratio).clip(0, 1)
-    # A block that matches only here and there does so by chance.
-    return agreement * (3 * agreement.mean((-2, -1), keepdims=True) - 1).clip(0, 1)
-
-
 def match_blocks(source: Source, area: Rect) -> Floats:
     """(R, Q, F, 2) input pixels from the reference to each frame."""
     motion = source.motion(area)
@@ -142,42 +96,3 @@ def match_blocks(source: Source, area: Rect) -> Floats:
         step, certainty = _match(cut, whole - motion, source.noise)
         motion = pooled(motion + step, certainty)
     return motion
-
-
-def observe(
-    source: Source, area: Rect, motion: Floats, noise: Floats, scale: int, blur: float
-) -> Observed:
-    """An area's samples, over their (C,) noise, with those that match badly left out."""
-    whole = np.rint(motion)
-    offsets = whole - motion
-    cut = source.cut(area, whole.astype(int), MARGIN + REACH)
-    views, weights = _smoothed(cut, offsets), _inner(cut.weights)
-    doubt = max(float(noise.max()), source.noise)
-    lift, gain = _exposure_error(views, (weights > 0).astype(np.float32), doubt)
-    samples = (_inner(cut.samples) * gain + lift) / noise.astype(np.float32).reshape(
-        -1, 1, 1, 1, 1, 1
-    )
-    camera = Camera(offsets, scale, blur, None if cut.mosaic is None else _inner(cut.mosaic))
-    return Observed(camera, samples, weights * _agreement(views * gain + lift, doubt))
-
-
-def settled(tile: Observed, motion: Floats, pilot: Floats) -> Observed:
-    """The tile, corrected with a first picture of it.
-
-    Rotation and zoom within each block are taken out of the samples, to first order, and samples
-    that the picture still cannot explain lose weight.
-    """
-    camera = replace(tile.camera, margin=MARGIN)
-    predicted, samples = camera(pilot), tile.samples
-    if min(motion.shape[:2]) > 1:
-        down, across = (np.gradient(motion, axis=a) / BLOCK for a in (0, 1))
-        down, across = (v.clip(-MAX_STRAIN, MAX_STRAIN)[..., None, None] for v in (down, across))
-        places = np.arange(samples.shape[-1], dtype=np.float32) - (samples.shape[-1] - 1) / 2
-        strain = across * places + down * places[:, None]
-        for axis, step in enumerate(0.1 * np.eye(2, dtype=np.float32)):
-            slope = (replace(camera, offsets=camera.offsets + step)(pilot) - predicted) / 0.1
-            samples = samples + slope * strain[:, :, :, axis]
-    misfit = _spread(((samples - predicted) ** 2).mean(0) * tile.weights)
-    return replace(
-        tile, samples=samples, weights=tile.weights / np.sqrt(np.maximum(misfit / MISFIT, 1))
-    )

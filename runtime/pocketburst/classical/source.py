@@ -17,6 +17,9 @@ from pocketburst.merge.noise import noise_and_weights
 from pocketburst.merge.prepare import prepare
 from pocketburst.photo.photo import Color
 
+ROUNDING_NOISE = 0.3  # In codes.
+LEAST_NOISE = 5e-4  # Relative to white: the camera model is no truer than this.
+
 
 class Cut(NamedTuple):
     """Squares of S x S samples from every frame, for R x Q blocks.
@@ -101,7 +104,8 @@ class PlainSource(Source):
             for i in range(pixels[0].shape[2])
         ]
         self.top, self.peak = np.iinfo(pixels[0].dtype).max, stack.peak
-        self.floor = max(0.3 / self.peak, 5e-4)
+        bright = float(np.quantile(pixels[0][::4, ::4], 0.99))  # Unlike the peak, no hot pixel.
+        self.floor = max(ROUNDING_NOISE, LEAST_NOISE * bright) / self.peak
         shot, read = self.levels[:, 1]
         estimate = np.sqrt(shot * self.aligned.frames[0].mosaic[::8, ::8].mean() / WHITE + read)
         self.is_known = noise is not None
@@ -141,7 +145,7 @@ class RawSource(Source):
         shot, read = self.levels * [self.balance, self.balance**2]
         self.lift = float(4 * np.sqrt(read.max()) + 1e-3)  # Keeps noise at black above zero.
         self.variances = ((shot * rgb[1] + read) / (4 * (rgb[1] + self.lift))).astype(np.float32)
-        self.floor = self.noise = max(float(np.sqrt(self.variances[1])), 5e-4)
+        self.floor = self.noise = max(float(np.sqrt(self.variances[1])), LEAST_NOISE)
 
     def _read(self, corners: Ints, side: int, weights: Floats) -> Cut:
         counts = self._squares((frame.mosaic for frame in self.aligned.frames), corners, side)

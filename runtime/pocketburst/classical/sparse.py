@@ -14,15 +14,15 @@ from pocketburst.classical.operator import BLOCK, MARGIN, PAD, Observed, add_win
 from pocketburst.classical.solve import smoothness, solve
 
 ITERATIONS = 16
-RELAXATION = 1.7
+RELAXATION = 1.4
 # The lasso's weight, and ADMM's penalty, for a patch whose variance equals the noise's. Both fall
 # as a power of that variance: detail is expected where there is some already.
-ETA, ETA_POWER = 0.555, 0.35
-STIFFNESS, STIFFNESS_POWER = 0.0107, 0.4
-MIN_VARIANCE = 0.1
-TAPER = 0.8  # Standard deviation, in input pixels, of the window that blends patches.
+ETA, ETA_POWER = 0.65, 0.35
+STIFFNESS, STIFFNESS_POWER = 0.015, 0.4
+NOISE_VARIANCE, MIN_VARIANCE = 0.8, 0.1  # What is taken off a patch's variance, and always left.
+TAPER = 1.0  # Standard deviation, in input pixels, of the window that blends patches.
 # The contrast of what the codes miss, as a factor and a power of the scene's.
-MISSED, MISSED_POWER = 0.6, 0.65
+MISSED, MISSED_POWER = 0.42, 0.65
 BACK_PROJECTIONS = 10
 
 
@@ -35,6 +35,7 @@ def lasso(
         atoms: (..., K, M).
         signals: (..., N, M).
         eta: A number, or (..., N, 1).
+        stiffness: ADMM's penalty: a number, or (..., 1, 1).
 
     Returns:
         (..., N, K) codes.
@@ -42,6 +43,7 @@ def lasso(
     identity = np.eye(atoms.shape[-1], dtype=np.float32)
     back = np.linalg.inv(atoms.mT @ atoms + stiffness * identity) @ atoms.mT * RELAXATION
     limit = eta / stiffness
+    # `state` is the code plus its scaled dual, so that one soft threshold parts them.
     state = signals @ back
     for _ in range(iterations - 1):
         dual = np.minimum(np.maximum(state, -limit), limit)
@@ -88,12 +90,12 @@ def code_patches(tile: Observed, pilot: Floats, atoms: Floats) -> Floats:
         lens = lens.reshape(columns, frames * PATCH**2, -1).mT
         seen = known[row].swapaxes(0, 1).reshape(columns, BLOCK**2, -1) @ lens
         seen += errors[row].transpose(0, 2, 3, 1, 4, 5).reshape(seen.shape)
-        stacked = atoms @ lens
+        stacked = atoms @ lens  # The low-resolution dictionary of every frame, side by side.
         mean = roots.mT**2 / (roots**2).sum(-1, keepdims=True)
         level, atom_levels = seen @ mean, stacked @ mean
         seen, stacked = (seen - level) * roots, (stacked - atom_levels) * roots
         variance = (seen**2).sum(-1, keepdims=True) / (roots**2).sum(-1, keepdims=True)
-        variance = np.maximum(variance - 0.8, MIN_VARIANCE)
+        variance = np.maximum(variance - NOISE_VARIANCE, MIN_VARIANCE)
         stiffness = STIFFNESS / variance.mean(1, keepdims=True) ** STIFFNESS_POWER
         codes = lasso(stacked, seen, ETA / variance**ETA_POWER, stiffness, ITERATIONS)
         result = codes @ atoms + (level - codes @ atom_levels)

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from pocketburst.burst.frame import Floats, Rect
 from pocketburst.classical.calibrate import Levels
 from pocketburst.classical.double import refit_motion
+from pocketburst.classical.observe import observe, settled
 from pocketburst.classical.operator import BLOCK, PAD, Observed
-from pocketburst.classical.register import match_blocks, observe, settled
+from pocketburst.classical.register import match_blocks
 from pocketburst.classical.solve import btv, least_squares
 from pocketburst.classical.source import Source
 from pocketburst.classical.sparse import back_project, code_patches
@@ -86,7 +88,9 @@ class Restorer:
 
     def render(self, shown: Rect, area: Rect, scale: int, shift: float) -> Floats:
         """(H, W, C) output codes of the blocks `shown`, on a grid moved by `shift` input pixels."""
-        picture = self.restore(area)[0] * self.levels.noise.astype(np.float32)[:, None, None]
+        picture: NDArray = (
+            self.restore(area)[0] * self.levels.noise.astype(np.float32)[:, None, None]
+        )
         picture = np.ascontiguousarray(np.moveaxis(picture, 0, 2))
         if shift:
             move = np.array([[1, 0, -shift * self.scale], [0, 1, -shift * self.scale]])

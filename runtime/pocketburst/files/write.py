@@ -122,7 +122,7 @@ def _encode(
         dng.write_linear_dng(file, photo.pixels, photo.reference)
         return
     main, children = _photo_entries(photo)
-    pixels = np.atleast_3d(photo.pixels)
+    pixels = photo.pixels if photo.pixels.ndim == 3 else photo.pixels[..., None]
     profile = srgb_profile() if photo.color.startswith("srgb") else photo.profile
     if form is _TIFF:
         main["PhotometricInterpretation"] = (Kind.SHORT, _RGB if pixels.shape[2] == 3 else _GREY)

@@ -17,7 +17,7 @@ from pocketburst_train.data.photos import Photos, split_photos
 CPU = torch.device("cpu")
 BATCH = 2048
 MIN_CONTRAST = 3.0  # In 8-bit codes. A flatter patch is mostly noise and compression.
-ETA = 0.05  # For patches of unit length.
+ETA = 0.025  # For patches of unit length.
 MEMORY = 0.8  # How much of the earlier batches' statistics each step keeps.
 
 
@@ -30,7 +30,7 @@ def _patches(photos: Photos, rng: np.random.Generator) -> Floats:
 
 
 def _code(atoms: Floats, patches: Floats) -> Floats:
-    return lasso(atoms, patches, ETA, stiffness=1.0, iterations=15)
+    return lasso(atoms, patches, ETA, stiffness=10 * ETA, iterations=15)
 
 
 def _cost(atoms: Floats, patches: Floats) -> float:
