@@ -161,6 +161,14 @@ def test_raw_bursts_beat_demosaicing(pattern):
     assert scenes.psnr(photo.pixels / 65535, scene) > scenes.psnr(single, scene) + 3
 
 
+def test_a_smooth_raw_scene_keeps_its_colours():
+    ramp = np.linspace(0, 1, 128, dtype=np.float32)[:, None]
+    scene = np.tile([0.05, 0.2, 0.3] + ramp * [0.1, 0, -0.1], (64, 1, 1)).astype(np.float32)
+    pixels = super_resolve(scenes.burst_of(scene, 1), color="linear").pixels / 65535
+    errors = (pixels - scene)[:, 16:-16].reshape(64, 3, 32, 3).mean((0, 2))
+    assert np.abs(errors).max() < 0.002
+
+
 def test_raw_colours_and_turns_match_the_network():
     shading = np.array([[[1.0] * 3, [1.5, 1.4, 1.3]]])
     burst = scenes.burst_of(scenes.scene(64, 48, X, Y), 4, orientation=6, shading=shading)

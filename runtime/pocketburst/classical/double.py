@@ -19,6 +19,7 @@ GRID = 0.15 * np.array(list(product((-1, 0, 1), repeat=2)), np.float32)
 ITERATIONS = 30
 # The codes have absorbed part of each frame's misregistration, so theta shows only the rest.
 OVERSHOOT = 1.8
+DOUBT = 0.07  # Lower than in block matching, since the predictions alias as the frames do.
 
 
 def project(theta: Floats) -> Floats:
@@ -55,4 +56,4 @@ def refit_motion(tile: Observed, coded: Floats, motion: Floats) -> Floats:
     misfit = ((samples - (theta[..., None, :] @ predictions)[..., 0, :]) ** 2).mean(-1)
     certainty = slopes @ slopes.mT / (misfit + 1)[..., None, None]
     # The reference stays put: if it seems to have moved, the picture has, with all other frames.
-    return pooled(motion + OVERSHOOT * (shifts - shifts[:, :, :1]), certainty)
+    return pooled(motion + OVERSHOOT * (shifts - shifts[:, :, :1]), certainty, DOUBT)

@@ -13,7 +13,6 @@ from pocketburst.classical.source import Source
 # that a shift of this many pixels makes.
 NOISE_TOLERANCE, SHIFT_TOLERANCE = 1.0, 0.7
 MAX_STRAIN = 0.06  # Motion that changes faster than this per pixel is an edge, not a rotation.
-MISFIT = 3.0  # Squared error, in units of noise, from which a sample starts to lose its weight.
 
 
 def _inner(squares: Floats) -> Floats:
@@ -70,11 +69,11 @@ def observe(
     return Observed(camera, samples, weights * _agreement(views * gain + lift, doubt))
 
 
-def settled(tile: Observed, motion: Floats, pilot: Floats) -> Observed:
+def settled(tile: Observed, motion: Floats, pilot: Floats, tolerance: float) -> Observed:
     """The tile, corrected with a first picture of it.
 
     Rotation and zoom within each block are taken out of the samples, to first order, and samples
-    that the picture still cannot explain lose weight.
+    lose weight where their squared error is still over `tolerance`, in units of noise.
     """
     camera = replace(tile.camera, margin=MARGIN)
     predicted, samples = camera(pilot), tile.samples
@@ -87,5 +86,5 @@ def settled(tile: Observed, motion: Floats, pilot: Floats) -> Observed:
             slope = (replace(camera, offsets=camera.offsets + step)(pilot) - predicted) / 0.1
             samples = samples + slope * strain[:, :, :, axis]
     misfit = _spread(((samples - predicted) ** 2).mean(0) * tile.weights)
-    weights = tile.weights / np.sqrt(np.maximum(misfit / MISFIT, 1))
+    weights = tile.weights / np.sqrt(np.maximum(misfit / tolerance, 1))
     return replace(tile, samples=samples, weights=weights)

@@ -51,19 +51,20 @@ def robust_fit(design: Floats, values: Floats, certainty: Floats, slack: float) 
     return fitted
 
 
-def pooled(motion: Floats, certainty: Floats) -> Floats:
+def pooled(motion: Floats, certainty: Floats, doubt: float = LOCAL_DOUBT) -> Floats:
     """Steadies (R, Q, F, 2) shifts of single blocks, given their inverse covariances.
 
-    The result is each frame's affine motion, plus what a block and its neighbours clearly add.
+    The result is each frame's affine motion, plus what a block and its neighbours clearly add:
+    more than `doubt` input pixels.
     """
     rows, columns = motion.shape[:2]
     y, x = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns), indexing="ij")
     terms = np.stack([np.ones_like(x), x, y], -1)
     design = np.einsum("ij,rqk->rqijk", np.eye(2), terms).reshape(rows, columns, 1, 2, 6)
-    affine = robust_fit(design, motion, certainty, LOCAL_DOUBT)
+    affine = robust_fit(design, motion, certainty, doubt)
     normal = _around(certainty) + np.eye(2) / LOCAL_SPREAD**2
     local = np.linalg.solve(normal, _around(certainty @ (motion - affine)[..., None]))[..., 0]
-    belief = 1 - 1 / (1 + ((local**2).sum(-1, keepdims=True) / LOCAL_DOUBT**2) ** 3)
+    belief = 1 - 1 / (1 + ((local**2).sum(-1, keepdims=True) / doubt**2) ** 3)
     return (affine + belief * local).astype(np.float32)
 
 

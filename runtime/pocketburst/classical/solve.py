@@ -7,6 +7,7 @@ import numpy as np
 
 from pocketburst.burst.frame import Floats
 from pocketburst.classical.operator import Observed
+from pocketburst.classical.stack import FROM_RGB
 
 # Tuned constants of the priors. A prior's weight is its constant over the scene's contrast.
 GRADIENT, CURVATURE = 0.35, 0.06
@@ -80,17 +81,23 @@ def solve(
     return picture
 
 
+def _mean(total: Floats, cover: Floats) -> Floats:
+    """(C, H, W) totals over their weights, and the overall mean where nothing was seen."""
+    overall = total.sum((1, 2), keepdims=True) / (cover.sum((1, 2), keepdims=True) + 1e-6)
+    return (total + 1e-5 * overall) / (cover + 1e-5)
+
+
 def shift_and_add(tile: Observed) -> Floats:
     """A soft picture: the weighted mean of the samples around each pixel."""
     camera = tile.camera
     weights, samples = camera.cut(tile.weights)[None], camera.cut(tile.samples)
     sd = camera.scale * (0.5 if camera.mosaic is None else 1.0)
     total, cover = (blurred(camera.adjoint(part), sd) for part in (weights * samples, weights))
-    if camera.mosaic is not None:  # The channels are orthogonal over a cell of the mosaic.
-        total[1:] -= cover[1:] * total[0] / (cover[0] + 1e-6)
-    mean = (weights * samples).sum((1, 2, 3, 4, 5)) / (weights.sum() + 1e-6)
-    total[: len(mean)] += 1e-6 * mean[:, None, None]
-    return total / (cover[0] + 1e-6)
+    if camera.mosaic is None:
+        return _mean(total, cover)
+    # Each colour is averaged over its own sites.
+    total, cover = (np.tensordot(FROM_RGB.T, part, 1) for part in (total, cover))
+    return np.tensordot(FROM_RGB, _mean(total, cover.clip(0)), 1)
 
 
 def least_squares(tile: Observed, contrast: Floats, start: Floats | None = None) -> Floats:

@@ -13,7 +13,7 @@ from pocketburst.classical.dictionary import PATCH, SPAN
 from pocketburst.classical.operator import BLOCK, MARGIN, PAD, Observed, add_windows, windows
 from pocketburst.classical.solve import smoothness, solve
 
-ITERATIONS = 16
+ITERATIONS = 14
 RELAXATION = 1.4
 # The lasso's weight, and ADMM's penalty, for a patch whose variance equals the noise's. Both fall
 # as a power of that variance: detail is expected where there is some already.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pocketburst.burst.frame import Floats, Rect
 from pocketburst.classical.calibrate import Levels
 from pocketburst.classical.double import refit_motion
+from pocketburst.classical.methods import SPARSE_METHODS
 from pocketburst.classical.observe import observe, settled
 from pocketburst.classical.operator import BLOCK, PAD, Observed
 from pocketburst.classical.register import match_blocks
@@ -18,6 +19,8 @@ from pocketburst.classical.sparse import back_project, code_patches
 
 TILE_BLOCKS, HALO_BLOCKS = 12, 1
 ALTERNATIONS = 2
+# For `settled`. The sparse methods sharpen more, and so suffer more from samples that do not fit.
+MISFIT, SPARSE_MISFIT = 4.0, 1.2
 
 
 def plan_tiles(source: Source, region: Rect) -> list[tuple[Rect, Rect]]:
@@ -65,11 +68,12 @@ class Restorer:
     def restore(self, area: Rect) -> tuple[Floats, Floats]:
         """An aligned area's picture, as `Camera` takes it, and its (R, Q, F, 2) motion."""
         noise, contrast = self.levels
+        misfit = SPARSE_MISFIT if self.method in SPARSE_METHODS else MISFIT
 
         def fit(motion: Floats, start: Floats | None) -> tuple[Observed, Floats]:
             tile = observe(self.source, area, motion, noise, self.scale, self.blur)
             start = least_squares(tile, contrast) if start is None else start
-            tile = settled(tile, motion, start)
+            tile = settled(tile, motion, start, misfit)
             return tile, least_squares(tile, contrast, start)
 
         motion = match_blocks(self.source, area)

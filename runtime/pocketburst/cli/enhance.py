@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from pocketburst.classical.methods import DEFAULT_METHOD
+from pocketburst.classical.methods import DEFAULT_METHOD, SPARSE_METHODS
 from pocketburst.cli.progress import Progress
 from pocketburst.errors import PocketburstError
 from pocketburst.files.find import find_pictures
@@ -16,6 +16,8 @@ from pocketburst.graphs.bundle import load_bundle
 from pocketburst.graphs.contract import SCALES
 from pocketburst.merge.enhance import enhance, plan_view
 from pocketburst.photo.canvas import View
+
+SLOW_PIXELS = 2_000_000
 
 
 def _check_map(path: str, photo: str, inputs: list[Path]) -> None:
@@ -69,6 +71,13 @@ def _run_classical(args: Namespace, pictures: list[Path]) -> None:
     color = None if pictures else color_for(args.output, args.linear)
     frames = stack if pictures else read_burst(files, args.threads)
     reference, view = plan_classical(frames, args.scale, args.crop, args.reference, not args.linear)
+    progress = _announce(args, [frame.name for frame in frames.frames], reference, view)
+    if (
+        progress
+        and method in SPARSE_METHODS
+        and view.region.width * view.region.height > SLOW_PIXELS
+    ):
+        print("this takes minutes; --crop or --method btv is quicker", file=sys.stderr)
     photo = super_resolve(
         frames,
         method=method,
@@ -82,7 +91,7 @@ def _run_classical(args: Namespace, pictures: list[Path]) -> None:
         exposure=args.exposure or 0.0,
         upright=not args.linear,
         threads=args.threads,
-        progress=_announce(args, [frame.name for frame in frames.frames], reference, view),
+        progress=progress,
     )
     photo.save(args.output, args.quality, args.threads)
 
