@@ -14,9 +14,9 @@ from pocketburst.classical.operator import Observed
 from pocketburst.classical.register import pooled
 
 # The grid is centred on the current shift, and so fine that a mix of its points is the shift to
-# their centroid, with hardly any blur of its own.
-GRID = 0.15 * np.array(list(product((-1, 0, 1), repeat=2)), np.float32)
-ITERATIONS = 30
+# their centroid, with hardly any blur of its own. A coarser one draws the shifts to its points.
+GRID = 0.07 * np.array(list(product((-1, 0, 1), repeat=2)), np.float32)
+ITERATIONS = 100
 # The codes have absorbed part of each frame's misregistration, so theta shows only the rest.
 OVERSHOOT = 1.8
 DOUBT = 0.07  # Lower than in block matching, since the predictions alias as the frames do.
@@ -55,5 +55,6 @@ def refit_motion(tile: Observed, coded: Floats, motion: Floats) -> Floats:
     slopes = np.linalg.pinv(GRID) @ predictions
     misfit = ((samples - (theta[..., None, :] @ predictions)[..., 0, :]) ** 2).mean(-1)
     certainty = slopes @ slopes.mT / (misfit + 1)[..., None, None]
+    moved = pooled(motion + OVERSHOOT * shifts, certainty, DOUBT)
     # The reference stays put: if it seems to have moved, the picture has, with all other frames.
-    return pooled(motion + OVERSHOOT * (shifts - shifts[:, :, :1]), certainty, DOUBT)
+    return moved - moved[:, :, :1]

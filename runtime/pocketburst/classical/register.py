@@ -12,6 +12,7 @@ SMOOTHING, MOSAIC_SMOOTHING = 1.0, 1.1
 ROUNDS = 2
 LOCAL_SPREAD = 0.3  # Input pixels by which a block is expected to stray from the affine motion.
 LOCAL_DOUBT = 0.15  # Aliasing fakes about this much, so less is not believed.
+EVIDENCE = 10.0  # Nor is less than this many times the variance that noise gives it.
 
 
 def smoothed(cut: Cut, offsets: Floats) -> Floats:
@@ -65,6 +66,8 @@ def pooled(motion: Floats, certainty: Floats, doubt: float = LOCAL_DOUBT) -> Flo
     normal = _around(certainty) + np.eye(2) / LOCAL_SPREAD**2
     local = np.linalg.solve(normal, _around(certainty @ (motion - affine)[..., None]))[..., 0]
     belief = 1 - 1 / (1 + ((local**2).sum(-1, keepdims=True) / doubt**2) ** 3)
+    evidence = (local[..., None, :] @ normal @ local[..., None])[..., 0]
+    belief *= evidence**2 / (evidence**2 + EVIDENCE**2)
     return (affine + belief * local).astype(np.float32)
 
 

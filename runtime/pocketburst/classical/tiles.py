@@ -20,7 +20,7 @@ from pocketburst.classical.sparse import back_project, code_patches
 TILE_BLOCKS, HALO_BLOCKS = 12, 1
 ALTERNATIONS = 2
 # For `settled`. The sparse methods sharpen more, and so suffer more from samples that do not fit.
-MISFIT, SPARSE_MISFIT = 4.0, 1.2
+MISFIT, SPARSE_MISFIT = 16.0, 1.2
 
 
 def plan_tiles(source: Source, region: Rect) -> list[tuple[Rect, Rect]]:
@@ -82,13 +82,13 @@ class Restorer:
             return pilot, motion
         if self.method in ("btv", "labtv"):
             return btv(tile, pilot, contrast, self.method == "labtv"), motion
-        coded = code_patches(tile, pilot, self.atoms)
+        coded = back_project(tile, code_patches(tile, pilot, self.atoms), contrast)
         if self.method == "double-sparsity" and self.source.count > 1:
             for _ in range(ALTERNATIONS):
                 motion = refit_motion(tile, coded, motion)
                 tile, pilot = fit(motion, pilot)
-                coded = code_patches(tile, pilot, self.atoms)
-        return back_project(tile, coded, contrast), motion
+                coded = back_project(tile, code_patches(tile, pilot, self.atoms), contrast)
+        return coded, motion
 
     def render(self, shown: Rect, area: Rect, scale: int, shift: float) -> Floats:
         """(H, W, C) output codes of the blocks `shown`, on a grid moved by `shift` input pixels."""
