@@ -160,5 +160,5 @@ def test_bands_of_flicker_cost_no_frames(score):
     lamps = [1 + 0.05 * np.sin(6 * rows + 2 * i, dtype=np.float32) for i in range(8)]
     frames = [shoot(moved(SCENE, *m) * lamps[i], i, shot=1e-4) for i, m in enumerate(shake(8))]
     photo = enhance(Burst(frames), reference=0, color="linear", frames_used=True)
-    assert photo.frames_used.mean() > 5.8  # 4.4 if the bands were left in.
+    assert photo.frames_used.mean() > 7
     assert psnr(photo.pixels / 65535, SCENE * lamps[0]) > score

@@ -106,7 +106,7 @@ def test_a_run_learns_with_only_torch_and_logs_pictures(photos, tmp_path):
 
 
 def test_a_resumed_run_equals_an_unbroken_one(photos, tmp_path):
-    run(*arguments(photos, tmp_path / "whole", "steps=6"))
+    run(*arguments(photos, tmp_path / "whole"), "--steps", 6)
     run(*arguments(photos, tmp_path / "parts", "steps=6"), "--pause-after=0")
     run("train", "base", photos, "-o", tmp_path / "parts")
     assert torch.equal(weights(tmp_path / "whole"), weights(tmp_path / "parts"))

@@ -15,6 +15,7 @@ from pocketburst.graphs.bundle import load_bundle
 from pocketburst.merge.blocks import SIDE
 from pocketburst.merge.noise import noise_and_weights
 from pocketburst.merge.prepare import prepare
+from pocketburst.photo.color import encode_srgb, srgb_recipe
 from pocketburst.photo.photo import Color
 
 ROUNDING_NOISE = 0.3  # In codes.
@@ -165,8 +166,5 @@ class RawSource(Source):
         light *= np.moveaxis(shading_gains(self.frame, xs, ys), 0, 2) / self.balance
         if self.color == "linear":
             return light.clip(0, 1) * WHITE
-        frame = self.frame
-        matrix = frame.camera_to_srgb * 2 ** (frame.baseline_exposure + self.exposure)
-        light = ((light * (frame.neutral.max() / frame.neutral)).clip(max=1) @ matrix.T).clip(0, 1)
-        srgb = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
-        return srgb * (255 if self.color == "srgb" else WHITE)
+        balance, matrix, peak = srgb_recipe(self.frame, self.color, self.exposure)
+        return encode_srgb((light * balance).clip(max=1) @ matrix.T) * peak

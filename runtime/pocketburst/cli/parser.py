@@ -190,6 +190,16 @@ def _train(parser: ArgumentParser) -> None:
     add = base.add_argument
     add("--config", type=Path, metavar="FILE.toml", help="settings; see docs/training.md")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="one setting")
+    for name in ("minutes", "steps", "seed"):
+        short = f"short for --set {name}=N"
+        add(
+            f"--{name}",
+            action="append",
+            dest="set",
+            type=f"{name}={{}}".format,
+            metavar="N",
+            help=short,
+        )
     add("--init", type=Path, metavar="CHECKPOINT", help="start from these weights")
     add("--device", choices=["cpu", "cuda"], help="(default: cuda if there is a GPU)")
     add(

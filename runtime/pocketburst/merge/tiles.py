@@ -9,6 +9,7 @@ from pocketburst.burst.shading import shading_gains
 from pocketburst.graphs.bundle import Bundle
 from pocketburst.graphs.contract import BLOCK, MERGE_CAPACITIES
 from pocketburst.merge.blocks import AlignedBurst
+from pocketburst.photo.color import srgb_recipe
 from pocketburst.photo.photo import Color
 
 
@@ -73,14 +74,10 @@ class Renderer:
         self.capacity = _capacity(len(weights))
         self.weights = np.pad(weights, (0, self.capacity - len(weights)))[None].astype(np.float32)
         self.noise = noise[None].astype(np.float32)
-        frame = burst.frames[0]
         self.balance = np.ones((3, 1, 1), np.float32)
         self.colour: list[Floats] = []
         if color != "linear":
-            # With no gain below 1, a sensor clipped in every colour is clipped to white.
-            self.balance[:, 0, 0] = frame.neutral.max() / frame.neutral
-            matrix = frame.camera_to_srgb * 2 ** (frame.baseline_exposure + exposure)
-            peak = 255 if color == "srgb" else 65535
+            self.balance[:, 0, 0], matrix, peak = srgb_recipe(burst.frames[0], color, exposure)
             self.colour = [matrix.astype(np.float32), np.array([peak], np.float32)]
 
     def __call__(self, tile: Tile) -> tuple[Floats, Floats]:

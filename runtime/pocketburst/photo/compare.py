@@ -9,6 +9,7 @@ import rawpy
 from PIL import Image, ImageDraw, ImageFont
 
 from pocketburst.burst.shading import shading_gains
+from pocketburst.photo.color import encode_srgb
 from pocketburst.photo.photo import Photo
 
 GAP, CAPTION_HEIGHT = 12, 52
@@ -29,8 +30,7 @@ def libraw_photo(path: Path, like: Photo) -> Photo:
         )
     xs, ys = (np.arange(side, dtype=float) for side in linear.shape[1::-1])
     gain = shading_gains(like.reference, xs, ys)[1, ..., None] * 2**like.reference.baseline_exposure
-    light = (linear / 65535 * gain).clip(0, 1)
-    code = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    code = encode_srgb(linear / 65535 * gain)
     code = cv2.resize(code, like.pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     return replace(like, pixels=np.rint(code.clip(0, 1) * 255).astype(np.uint8))
 

@@ -20,6 +20,7 @@ from pocketburst_train.model.reject import Reject, is_reference
 GRID = 4  # Samples are sorted onto a 4x4 grid within each cell.
 SPLAT_SIGMA = 0.115
 PRIOR_WEIGHT = 0.06  # A grid point with less weight than this falls back to the base.
+FULL_TRUST = 0.5  # From here up, a frame counts as wholly used.
 MIN_VARIANCE = 1e-9
 MIN_PEDESTAL = 0.003
 
@@ -115,7 +116,8 @@ class Merge(nn.Module):
             self.reject(error, texture, variance_at(smooth), relative, weights.transpose(2, 3))
             * valid
         )
-        total, used = (torch.cat([weights, weights.sign()], 2) @ trust).split(1, 2)
+        total = weights @ trust
+        used = (weights.sign() / FULL_TRUST) @ trust.clamp(max=FULL_TRUST)
 
         base, maps = _local_maps(from_blocks(weights @ (trust * samples) / total), reference)
         plane, coarse, contrast = maps.split([3, 1, 1], 2)
