@@ -93,7 +93,7 @@ def test_hot_pixels_do_not_show(burst, frames):
     hot = [replace(frame, mosaic=frame.mosaic.copy()) for frame in burst.frames]
     for i in frames:
         hot[i].mosaic[170:230:7, 250:310:9] = WHITE
-    assert np.abs(merged(Burst(hot)) - merged(burst)).max() < 0.05
+    assert np.abs(merged(Burst(hot)) - merged(burst))[330:470, 490:630].max() < 0.02
 
 
 def test_lens_shading_is_corrected_at_each_frames_own_place():

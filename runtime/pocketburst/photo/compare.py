@@ -31,8 +31,8 @@ def libraw_photo(path: Path, like: Photo) -> Photo:
     xs, ys = (np.arange(side, dtype=float) for side in linear.shape[1::-1])
     gain = shading_gains(like.reference, xs, ys)[1, ..., None] * 2**like.reference.baseline_exposure
     code = encode_srgb(linear / 65535 * gain)
-    code = cv2.resize(code, like.pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
-    return replace(like, pixels=np.rint(code.clip(0, 1) * 255).astype(np.uint8))
+    large = cv2.resize(code, like.pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    return replace(like, pixels=np.rint(large.clip(0, 1) * 255).astype(np.uint8))
 
 
 def side_by_side(left: Photo, right: Photo, captions: tuple[str, str]) -> Photo:
