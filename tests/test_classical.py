@@ -186,7 +186,9 @@ def test_the_command_keeps_depth_and_skips_its_own_result(tmp_path):
     first = (folder / "00.png").read_bytes()
     assert "5 frames to 144x144" in run(*arguments).stderr
     assert (folder / "00.png").read_bytes() == first
-    np.testing.assert_array_equal(Image.open(folder / "00.png"), merged(frames))
+    # The command holds BLAS to one thread, which sums in another order than this process does.
+    difference = np.abs(np.asarray(Image.open(folder / "00.png"), int) - merged(frames))
+    assert difference.max() <= 1 and difference.mean() < 1e-3
 
     frames, truth, _ = shots()
     tifffile.imwrite(tmp_path / "pages.tif", np.stack(frames).astype(np.uint16) * 16)
