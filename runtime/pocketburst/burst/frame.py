@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pocketburst.errors import PocketburstError
+from pocketburst.graphs.contract import MAX_FRAMES
 
 Floats = NDArray[np.floating]
 ExifValue = str | bytes | float | tuple[float, ...]
 
 PATTERNS = ("RGGB", "GRBG", "GBRG", "BGGR")
-MAX_FRAMES = 32
 MIN_SIDE = 16
 
 

@@ -12,7 +12,7 @@ from pocketburst.burst.shading import shading_gains
 from pocketburst.classical.operator import BLOCK
 from pocketburst.classical.stack import FROM_RGB, TO_RGB, WHITE, Stack
 from pocketburst.graphs.bundle import load_bundle
-from pocketburst.merge.blocks import SIDE
+from pocketburst.graphs.contract import BLOCK_PIXELS
 from pocketburst.merge.noise import noise_and_weights
 from pocketburst.merge.prepare import prepare
 from pocketburst.photo.color import encode_srgb, srgb_recipe
@@ -61,12 +61,12 @@ class Source(ABC):
 
     def motion(self, area: Rect) -> Floats:
         """(R, Q, F, 2) input pixels from the reference to each frame, for an aligned area."""
-        ratio = SIDE // BLOCK
+        ratio = BLOCK_PIXELS // BLOCK
         cells = self.aligned.flow.blocks(self._coarse(area)).repeat(ratio, 0).repeat(ratio, 1)
         return 2 * cells[area.y % ratio :, area.x % ratio :][: area.height, : area.width]
 
     def _coarse(self, area: Rect) -> Rect:
-        ratio = SIDE // BLOCK
+        ratio = BLOCK_PIXELS // BLOCK
         return Rect(*(v // ratio for v in area[:2]), *(v // ratio + 1 for v in area[2:]))
 
     def cut(self, area: Rect, whole: Ints, margin: int) -> Cut:

@@ -11,7 +11,7 @@ from pocketburst.errors import PocketburstError
 from pocketburst.files.find import find_pictures
 from pocketburst.files.output import check_output
 from pocketburst.files.read import find_frames, read_burst
-from pocketburst.files.write import check_plain, check_size, color_for
+from pocketburst.files.write import check_map_name, check_plain, check_size, color_for
 from pocketburst.graphs.bundle import load_bundle
 from pocketburst.graphs.contract import SCALES
 from pocketburst.merge.enhance import enhance, plan_view
@@ -21,8 +21,7 @@ SLOW_PIXELS = 2_000_000
 
 
 def _check_map(path: str, photo: str, inputs: list[Path]) -> None:
-    if Path(path).suffix.lower() != ".png":
-        raise PocketburstError(f"{path}: the map of frames used needs a .png file")
+    check_map_name(path)
     if os.path.realpath(path) == os.path.realpath(photo):
         raise PocketburstError(f"{path}: is also the photo; give the map a name of its own")
     check_output(path, inputs)

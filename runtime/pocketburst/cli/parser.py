@@ -6,9 +6,7 @@ from pathlib import Path
 
 from pocketburst import __version__
 from pocketburst.classical.methods import DEFAULT_METHOD, MAX_ATOMS, METHODS, SCALES
-from pocketburst.graphs.contract import MAX_TILE, MERGE_CAPACITIES, TILE
-
-MAX_FRAMES = max(MERGE_CAPACITIES)
+from pocketburst.graphs.contract import MAX_FRAMES, MAX_TILE, TILE
 
 
 def _between(kind: type, low: float, high: float) -> Callable[[str], float]:

@@ -91,12 +91,17 @@ def write_photo(path: AnyPath, photo: Photo, quality: int, threads: int | None) 
         _encode(file, form, photo, int(quality), threads)
 
 
+def check_map_name(path: AnyPath) -> None:
+    """Refuse a name that the map of frames used cannot have."""
+    if Path(path).suffix.lower() != ".png":
+        raise PocketburstError(f"{path}: the map of frames used needs a .png file")
+
+
 def write_frames_used(path: AnyPath, photo: Photo) -> None:
     """See `Photo.save_frames_used`."""
     if photo.frames_used is None:
         raise PocketburstError(f"{path}: this photo was merged without a map of frames used")
-    if Path(path).suffix.lower() != ".png":
-        raise PocketburstError(f"{path}: the map of frames used needs a .png file")
+    check_map_name(path)
     stops = np.linspace(0, max(int(photo.frames_used.max()), 1), len(_COUNT_COLORS))
     palette = np.stack([np.interp(range(256), stops, ramp) for ramp in _COUNT_COLORS.T], axis=1)
     image = Image.fromarray(photo.frames_used)

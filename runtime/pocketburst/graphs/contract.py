@@ -6,8 +6,10 @@ A *cell* is one 2x2 repeat of the colour filter array. Lengths are in cells unle
 SCALES = (1, 2, 4)
 
 BLOCK = 8  # One offset serves a block of 8x8 cells, which is 16x16 sensor pixels.
+BLOCK_PIXELS = 2 * BLOCK
 REFERENCE_MARGIN = 1  # The merge graph takes the reference's window with this much more around it.
 MERGE_CAPACITIES = (4, 8, 16, 32)  # A bundle holds one merge graph for each of these frame counts.
+MAX_FRAMES = max(MERGE_CAPACITIES)
 
 PATCH = 16  # Alignment measures patches of 16x16 pyramid pixels,
 PANEL = 8  # in panels of 8x8 patches,
@@ -39,14 +41,14 @@ def graph_shapes(tile: int, halo: int) -> dict[str, dict[str, list[int]]]:
     for frames in MERGE_CAPACITIES:
         shapes[f"merge_{frames}"] = {
             "reference": [1, side, side],
-            "samples": [1, blocks, frames, 4 * BLOCK**2],
-            "valid": [1, blocks, frames, 4 * BLOCK**2],
+            "samples": [1, blocks, frames, BLOCK_PIXELS**2],
+            "valid": [1, blocks, frames, BLOCK_PIXELS**2],
             "offsets": [1, blocks, frames, 2],
             "weights": [1, frames],
             "noise": [1, 2, 3],
         }
     for scale in SCALES:
-        shapes[f"network_x{scale}"] = {"features": [1, blocks, FEATURES, 4 * BLOCK**2]}
+        shapes[f"network_x{scale}"] = {"features": [1, blocks, FEATURES, BLOCK_PIXELS**2]}
         shapes[f"linear_x{scale}"] = {
             "detail": [1, tile, tile, 12 * scale**2],
             "base": [1, 1, 2 * tile + 4, 2 * tile + 4],

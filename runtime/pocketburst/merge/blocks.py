@@ -10,9 +10,7 @@ from pocketburst.align.gather import Squares, square, within
 from pocketburst.align.pyramid import span
 from pocketburst.burst.frame import Floats, Frame, Rect
 from pocketburst.burst.shading import on_grid, shading_ratio
-from pocketburst.graphs.contract import BLOCK, REFERENCE_MARGIN
-
-SIDE = 2 * BLOCK
+from pocketburst.graphs.contract import BLOCK, BLOCK_PIXELS, REFERENCE_MARGIN
 
 
 class Blocks(NamedTuple):
@@ -49,7 +47,7 @@ class AlignedBurst:
         red_y, red_x = divmod(frames[0].pattern.index("R"), 2)
         self.origin = np.array([-red_x, -red_y])
         self.size = np.array(frames[0].mosaic.shape[::-1])
-        self.squares = [Squares(frame.mosaic, SIDE) for frame in frames]
+        self.squares = [Squares(frame.mosaic, BLOCK_PIXELS) for frame in frames]
         blacks = np.stack([np.roll(frame.black, (red_y, red_x), (0, 1)) for frame in frames])
         self.blacks = np.tile(blacks, (BLOCK, BLOCK)).astype(np.float32)
         self.whites = np.array([frame.white for frame in frames])
@@ -58,8 +56,8 @@ class AlignedBurst:
     def reference(self, area: Rect) -> Floats:
         """The reference under a square area of blocks, with one cell around it."""
         margin = 2 * REFERENCE_MARGIN
-        x, y = self.origin + np.array(area[:2]) * SIDE - margin
-        side = area.width * SIDE + 2 * margin
+        x, y = self.origin + np.array(area[:2]) * BLOCK_PIXELS - margin
+        side = area.width * BLOCK_PIXELS + 2 * margin
         counts = square(self.frames[0].mosaic, x, y, side)
         light = counts - np.tile(self.blacks[0, :2, :2], (side // 2, side // 2))
         return np.minimum(light * np.float32(1 / self.spans[0]), 1)
@@ -69,11 +67,11 @@ class AlignedBurst:
         count, frames = area.width * area.height, len(self.frames)
         flow = self.flow.blocks(area).reshape(count, frames, 2) + np.float32(self.shift / 2)
         whole = np.rint(flow)
-        xs = np.arange(area.x, area.x + area.width) * SIDE + self.origin[0]
-        ys = np.arange(area.y, area.y + area.height) * SIDE + self.origin[1]
+        xs = np.arange(area.x, area.x + area.width) * BLOCK_PIXELS + self.origin[0]
+        ys = np.arange(area.y, area.y + area.height) * BLOCK_PIXELS + self.origin[1]
         corners = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 1, 2) + 2 * whole.astype(int)
 
-        counts = np.empty((count, frames, SIDE, SIDE), np.uint16)
+        counts = np.empty((count, frames, BLOCK_PIXELS, BLOCK_PIXELS), np.uint16)
         for i, squares in enumerate(self.squares):
             counts[:, i] = squares.take(corners[:, i])
         excess = on_grid(self.excess, self.frames[0], xs + BLOCK, ys + BLOCK)
@@ -82,7 +80,7 @@ class AlignedBurst:
             moved = 2 * (flow - flow[:, :1])
             gains = gains * shading_ratio(self.frames[0], xs + BLOCK, ys + BLOCK, moved)
 
-        samples = np.empty((count, capacity, SIDE, SIDE), np.float32)
+        samples = np.empty((count, capacity, BLOCK_PIXELS, BLOCK_PIXELS), np.float32)
         samples[:, frames:] = 0
         light = np.subtract(counts, self.blacks, out=samples[:, :frames])
         light *= (gains / self.spans).astype(np.float32)[..., None, None]
@@ -93,9 +91,9 @@ class AlignedBurst:
         early = np.nonzero((gains < 1) & (counts.max((2, 3)) >= self.whites))
         valid[early] = counts[early] < self.whites[early[1], None, None]
         # The reference is mirrored past its edges, so that the network always has something.
-        beyond = ((corners < 0) | (corners > self.size - SIDE)).any(-1)
+        beyond = ((corners < 0) | (corners > self.size - BLOCK_PIXELS)).any(-1)
         beyond[:, 0] = False
-        inside = within(corners[beyond], SIDE, self.size[:, None])
+        inside = within(corners[beyond], BLOCK_PIXELS, self.size[:, None])
         valid[np.nonzero(beyond)] *= inside[:, 1, :, None] & inside[:, 0, None]
 
         offsets = np.zeros((count, capacity, 2), np.float32)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from pocketburst.burst.frame import Floats, Noise, Rect
-from pocketburst.graphs.contract import BLOCK
-from pocketburst.merge.blocks import SIDE, AlignedBurst, Blocks
+from pocketburst.graphs.contract import BLOCK, BLOCK_PIXELS
+from pocketburst.merge.blocks import AlignedBurst, Blocks
 
 PROBE_BLOCKS = 12  # The estimate reads up to 3x3 probes of 12x12 blocks, whatever the crop.
 PROBES = 3
@@ -19,7 +19,7 @@ MID_GREY = 0.1
 
 def _probes(burst: AlignedBurst) -> list[Rect]:
     def runs(pixels: int) -> list[tuple[int, int]]:
-        blocks = max(pixels // SIDE, 1)
+        blocks = max(pixels // BLOCK_PIXELS, 1)
         if blocks <= PROBES * PROBE_BLOCKS:
             return [(0, blocks)]
         centres = (np.arange(PROBES) + 0.5) * blocks / PROBES

@@ -8,12 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pocketburst.burst.frame import Floats
-from pocketburst.graphs.contract import BLOCK, REFERENCE_MARGIN
+from pocketburst.graphs.contract import BLOCK, BLOCK_PIXELS, REFERENCE_MARGIN
 from pocketburst.simulate.camera import OVERSAMPLING, frame_to_scene
 
 CELL = 2 * OVERSAMPLING  # Truth pixels per cell.
 SCENE_MARGIN = 16  # Truth pixels around the crop that shifted samples may reach.
-SIDE = 2 * BLOCK  # Sensor pixels across a block.
 
 
 class Batch(NamedTuple):
@@ -80,7 +79,7 @@ class Rig:
 
         first = corners + whole * CELL + (OVERSAMPLING - 1) / 2
         first = np.einsum("nfij,nbfj->nbfi", rotation, first) + shift + SCENE_MARGIN
-        steps = rotation @ (pixel_grid(SIDE).T * OVERSAMPLING)
+        steps = rotation @ (pixel_grid(BLOCK_PIXELS).T * OVERSAMPLING)
         # (N, blocks, F, 2, 256), and (N, 1, 1, 2, pixels) for the reference's wider window.
         self.blocks = tensor(first, scene)[..., None] + tensor(steps[:, None], scene)
         self.window_side = 2 * (self.cells + 2 * REFERENCE_MARGIN)

@@ -4,28 +4,32 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pocketburst.graphs.contract import BLOCK, REFERENCE_MARGIN
-
-SIDE = 2 * BLOCK  # Sensor pixels across a block.
+from pocketburst.graphs.contract import BLOCK_PIXELS, REFERENCE_MARGIN
 
 
 def to_blocks(mosaics: Tensor) -> Tensor:
     """(N, C, H, H) -> (N, blocks, C, 256), blocks and their pixels both row by row."""
     count, channels, side, _ = mosaics.shape
-    across = side // SIDE
+    across = side // BLOCK_PIXELS
     # Two steps of rank 4, since the mobile runtimes do not take more axes.
-    rows = mosaics.reshape(count, channels, across, SIDE * side).transpose(1, 2)
-    blocks = rows.reshape(count * across, channels * SIDE, across, SIDE).transpose(1, 2)
-    return blocks.reshape(count, across * across, channels, SIDE * SIDE)
+    rows = mosaics.reshape(count, channels, across, BLOCK_PIXELS * side).transpose(1, 2)
+    blocks = rows.reshape(count * across, channels * BLOCK_PIXELS, across, BLOCK_PIXELS).transpose(
+        1, 2
+    )
+    return blocks.reshape(count, across * across, channels, BLOCK_PIXELS * BLOCK_PIXELS)
 
 
 def from_blocks(blocks: Tensor) -> Tensor:
     """The inverse of `to_blocks`."""
     count, total, channels, _ = blocks.shape
     across = round(total**0.5)
-    rows = blocks.reshape(count * across, across, channels * SIDE, SIDE).transpose(1, 2)
-    mosaics = rows.reshape(count, across, channels, SIDE * across * SIDE).transpose(1, 2)
-    return mosaics.reshape(count, channels, across * SIDE, across * SIDE)
+    rows = blocks.reshape(count * across, across, channels * BLOCK_PIXELS, BLOCK_PIXELS).transpose(
+        1, 2
+    )
+    mosaics = rows.reshape(count, across, channels, BLOCK_PIXELS * across * BLOCK_PIXELS).transpose(
+        1, 2
+    )
+    return mosaics.reshape(count, channels, across * BLOCK_PIXELS, across * BLOCK_PIXELS)
 
 
 def trim(mosaics: Tensor, cells: int) -> Tensor:
@@ -60,5 +64,5 @@ def slopes(mosaics: Tensor) -> Tensor:
 
 def site_masks() -> Tensor:
     """(4, 256) 1 where a block's pixel is R, G on red rows, G on blue rows, B."""
-    pixel = torch.arange(SIDE * SIDE)
-    return F.one_hot(pixel // SIDE % 2 * 2 + pixel % 2).T.float().contiguous()
+    pixel = torch.arange(BLOCK_PIXELS * BLOCK_PIXELS)
+    return F.one_hot(pixel // BLOCK_PIXELS % 2 * 2 + pixel % 2).T.float().contiguous()

@@ -4,9 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pocketburst.graphs.contract import FEATURE_RADIUS
+from pocketburst.graphs.contract import BLOCK_PIXELS, FEATURE_RADIUS
 from pocketburst_train.model.blocks import (
-    SIDE,
     blur,
     extend,
     from_blocks,
@@ -70,7 +69,9 @@ class Merge(nn.Module):
         self.register_buffer("sites", sites, persistent=False)
         colours = torch.stack([sites[0], sites[1] + sites[2], sites[3]])
         self.register_buffer("colours", colours, persistent=False)
-        cell = torch.arange(2 * SIDE) % SIDE // 2  # Of each pixel in two rows of a block.
+        cell = (
+            torch.arange(2 * BLOCK_PIXELS) % BLOCK_PIXELS // 2
+        )  # Of each pixel in two rows of a block.
         self.register_buffer("cell_mean", (cell[:, None] == cell) / 4, persistent=False)
 
     def forward(
@@ -125,7 +126,7 @@ class Merge(nn.Module):
         variance = variance_at(level)
         contrast = contrast + 0.5 * variance
         # Each colour has its own spread, so that a dim one is not drowned by the others' errors.
-        shared = (contrast.reshape(-1, 2 * SIDE) @ self.cell_mean).reshape(contrast.shape)
+        shared = (contrast.reshape(-1, 2 * BLOCK_PIXELS) @ self.cell_mean).reshape(contrast.shape)
         spread = (contrast + 0.02 * shared).sqrt()
         inverse = 1 / spread
 

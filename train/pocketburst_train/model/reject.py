@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from pocketburst_train.model.blocks import SIDE
+from pocketburst.graphs.contract import BLOCK_PIXELS
 
 ZONES = 4  # A block is judged in 4x4 zones.
 HIDDEN = 32
@@ -11,8 +11,8 @@ HIDDEN = 32
 
 def _zone_kernels(sigma: float) -> Tensor:
     """(256, 16) Gaussians of `sigma` sensor pixels about each zone's centre."""
-    centres = (torch.arange(ZONES) + 0.5) * (SIDE / ZONES) - 0.5
-    line = torch.exp(-0.5 * ((torch.arange(SIDE)[:, None] - centres) / sigma) ** 2)
+    centres = (torch.arange(ZONES) + 0.5) * (BLOCK_PIXELS / ZONES) - 0.5
+    line = torch.exp(-0.5 * ((torch.arange(BLOCK_PIXELS)[:, None] - centres) / sigma) ** 2)
     return torch.kron(line, line)
 
 
