@@ -31,6 +31,7 @@ FIRST_SIGMA, FALL = 1.6, 0.7
 RESIDUAL_SD = 0.5  # Of the truth about the base's picture, in spreads.
 TEXTURE = 0.35  # The share of a sample's departure from the base that the refiner shows.
 _AVERAGED = PIXELS // STATE
+_WHOLE_WORDS = STATE + 4  # Int8 kernels take twice as long if channels are no multiple of four.
 
 
 def to_state(rows: Tensor) -> Tensor:
@@ -70,24 +71,24 @@ class InFloat(nn.Module):
 class Noised(InFloat):
     last: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
-        self.register_buffer("last", torch.eye(STATE + 1)[-1].clone(), persistent=False)
+        self.register_buffer("last", torch.eye(channels)[STATE].clone(), persistent=False)
 
     def forward(self, state: Tensor, noise: Tensor, step: Tensor) -> Tensor:
-        """Two (N, H, H, 16) and a (1,) level -> (N, 17, H, H): the noisy state, then the level."""
+        """Two (N, H, H, 16) and a (1,) level -> (N, C, H, H): noisy state, level, zeros."""
         sigma = torch.exp(step * math.log(FALL)) * FIRST_SIGMA
         gain = (sigma * sigma + _AVERAGED * RESIDUAL_SD**2 / 4).rsqrt()
         noisy = state * (gain * _AVERAGED**0.5) + noise * (gain * sigma)
-        return (F.pad(noisy, (0, 1)) + step * self.last).permute(0, 3, 1, 2)
+        return (F.pad(noisy, (0, len(self.last) - STATE)) + step * self.last).permute(0, 3, 1, 2)
 
 
 class Sft(nn.Module):
     """Scales filtered noise by the features. Their shift is the rest of the refiner."""
 
-    def __init__(self, width: int, bands: int) -> None:
+    def __init__(self, channels: int, width: int, bands: int) -> None:
         super().__init__()
-        self.filters = nn.Conv2d(STATE + 1, bands, 2 * STATE_RADIUS + 1)
+        self.filters = nn.Conv2d(channels, bands, 2 * STATE_RADIUS + 1)
         self.gains = nn.Conv2d(width, bands, 1)
         nn.init.constant_(self.gains.bias, 0.5)  # type: ignore[arg-type]
 
@@ -107,14 +108,16 @@ class Sum(nn.Module):
 
 
 class Refiner(nn.Module):
-    def __init__(self, config: RefinerConfig, features: int, outputs: int = PIXELS) -> None:
+    def __init__(
+        self, config: RefinerConfig, features: int, outputs: int = PIXELS, noisy: int = STATE + 1
+    ) -> None:
         super().__init__()
         self.config = config
         width = config.width
-        self.noised = Noised()
+        self.noised = Noised(noisy)
         self.stem = Sum(features, features, width)
         self.look = Block(width, width, STATE_RADIUS, padded=False)
-        self.sft = Sft(width, config.bands)
+        self.sft = Sft(noisy, width, config.bands)
         self.join = Sum(width, config.bands, width)
         self.body = nn.Sequential(*(Block(width, 2 * width, 0, True) for _ in range(config.blocks)))
         self.neck = nn.Conv2d(width, 2 * width, 1)
@@ -156,8 +159,11 @@ class RefinedNetwork(Network):
     def __init__(self, config: NetworkConfig, refiner: RefinerConfig, scale: int) -> None:
         super().__init__(config, scale, padded=False)
         self.spare -= STATE_RADIUS
-        self.refiner = Refiner(refiner, config.width, 12 * scale**2)
-        self.state = Sum(2 * refiner.width, refiner.bands, STATE)
+        self.refiner = Refiner(refiner, config.width, 12 * scale**2, _WHOLE_WORDS)
+        # The state is a mean of the change, unless that is coarser; then it needs its own head.
+        self.state: nn.Module = Sum(2 * refiner.width, refiner.bands, STATE)
+        if scale > 1:
+            self.state = nn.Conv2d(12 * scale**2, STATE, 1, bias=False)
         self.blend = Blend()
 
     @classmethod
@@ -166,9 +172,15 @@ class RefinedNetwork(Network):
         """A copy of both, with their heads averaged down to a scale."""
         both = cls(network.config, refiner.config, scale)
         weights = network.for_tiles(scale).state_dict() | refiner.state_dict(prefix="refiner.")
+        zeros = (0, 0, 0, 0, 0, _WHOLE_WORDS - STATE - 1)
+        weights["refiner.sft.filters.weight"] = F.pad(refiner.sft.filters.weight, zeros)
         for name, rows in refiner.head.state_dict().items():
             weights[f"refiner.head.{name}"] = at_scale(rows, scale)
-            weights[f"state.{name}"] = to_state(rows) / TEXTURE
+            if scale == 1:
+                weights[f"state.{name}"] = to_state(rows) / TEXTURE
+        if scale > 1:
+            spread = at_scale(torch.eye(PIXELS), scale).T.sign()
+            weights["state.weight"] = to_state(spread)[..., None, None] / TEXTURE
         both.load_state_dict(weights)
         return both.eval()
 
@@ -179,7 +191,7 @@ class RefinedNetwork(Network):
         early, late = self.encode(features)
         lost, edge = self.config.radius, STATE_RADIUS
         maps = self.refiner.maps(early[:, :, lost:-lost, lost:-lost], late, state, noise, step)
-        change, state = (
-            head(*maps).permute(0, 2, 3, 1) for head in (self.refiner.head, self.state)
-        )
-        return self.blend(self.decode(late[:, :, edge:-edge, edge:-edge]), change, state, strength)
+        change = self.refiner.head(*maps)
+        state = self.state(*maps) if isinstance(self.state, Sum) else self.state(change)
+        base = self.decode(late[:, :, edge:-edge, edge:-edge])
+        return self.blend(base, change.permute(0, 2, 3, 1), state.permute(0, 2, 3, 1), strength)
