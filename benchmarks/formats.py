@@ -5,14 +5,13 @@ leaves them, and have to be of the same checkpoint.
 """
 
 import argparse
-import statistics
 import tempfile
-import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 import torch
+from timing import median_seconds, print_table
 
 from pocketburst import enhance, load_bundle, read_burst
 from pocketburst.cli.options.profile import S8_FRAMES, S8_SIZE
@@ -31,23 +30,6 @@ from pocketburst_train.model.model import load_checkpoint
 
 NETWORKS = ("network_x2", "refine_x2")
 NETWORK_ROUNDS = 30
-
-
-def median_seconds(jobs: Mapping[Hashable, Callable[[], object]], rounds: int) -> dict:
-    """Interleaved, so that a busy spell slows all alike."""
-    times = {key: list[float]() for key in jobs}
-    for _ in range(rounds):
-        for key, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            times[key].append(time.perf_counter() - start)
-    return {key: statistics.median(runs) for key, runs in times.items()}
-
-
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(row)} |")
-    print()
 
 
 def placement(bundle: StoredBundle) -> list[str]:

@@ -6,11 +6,12 @@ takes the eight simulated 4032x3024 DNGs of `pocketburst profile`.
 
 import argparse
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from timing import POCKETBURST, process_cost, usual
 
 from pocketburst.cli.options.profile import S8_FRAMES, S8_SIZE
 from pocketburst.files.read import find_frames, read_burst
@@ -18,22 +19,6 @@ from pocketburst.files.threads import thread_count
 from pocketburst.simulate.scenes import write_phone_burst
 
 ROOT = Path(__file__).parent.parent
-
-# A child's peak memory starts at its parent's, so a small process in between does the measuring.
-MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)
-"""
-
-
-def cost(*command: str | Path) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak megabytes."""
-    printed = subprocess.check_output([sys.executable, "-c", MEASURE, *command])
-    wall, cpu, peak = map(float, printed.split())
-    return wall, cpu, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 
 
 def main() -> None:
@@ -43,7 +28,7 @@ def main() -> None:
     args = parser.parse_args()
     subprocess.run([sys.executable, "-m", "android_demo.tools", "jvm"], cwd=ROOT, check=True)
     hosts: dict[str, list[str | Path]] = {
-        "Python": [sys.executable, "-m", "pocketburst", "enhance", "-q"],
+        "Python": [*POCKETBURST, "enhance", "-q"],
         "Java": [ROOT / "android_demo" / "build" / "pocketburst-jvm"],
     }
     with tempfile.TemporaryDirectory() as scratch:
@@ -64,14 +49,12 @@ def main() -> None:
         print("|---|---|---|---|---|---|")
         for case, options in cases.items():
             rounds = [  # Interleaved, so that a busy spell slows both alike.
-                [cost(*command, burst, "-o", photo, *options) for command in hosts.values()]
+                [process_cost(*host, burst, "-o", photo, *options) for host in hosts.values()]
                 for _ in range(args.rounds)
             ]
-            python = statistics.median(costs[0][0] for costs in rounds)
-            for host, runs in zip(hosts, zip(*rounds, strict=True), strict=True):
-                walls, cpus, peaks = zip(*runs, strict=True)
-                wall, cpu = statistics.median(walls), statistics.median(cpus)
-                figures = f"{wall:.2f} | {cpu:.2f} | {wall / python:.2f}x | {max(peaks):.0f}"
+            costs = list(map(usual, zip(*rounds, strict=True)))
+            for host, (wall, cpu, peak) in zip(hosts, costs, strict=True):
+                figures = f"{wall:.2f} | {cpu:.2f} | {wall / costs[0].seconds:.2f}x | {peak:.0f}"
                 print(f"| {case} | {host} | {figures} |", flush=True)
 
 

@@ -1,83 +1,128 @@
-"""Times a whole `pocketburst enhance` process beside LibRaw developing the same frames.
+"""Times whole `pocketburst` processes beside LibRaw developing the same frames, then each stage.
 
-Without a BURST it takes the eight simulated 4032x3024 DNGs of `pocketburst profile`.
+Without a BURST it takes the eight simulated 4032x3024 DNGs of `pocketburst profile`, for which the
+targets are set.
 """
 
-import argparse
 import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OPENCV_FOR_THREADS_NUM"] = "1"  # As in the CLI.
+
+import argparse
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
+from collections import defaultdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 import rawpy
+from floors import print_floors
+from timing import POCKETBURST, Cost, print_table, process_cost, seconds, usual
 
 from pocketburst.cli.options.profile import S8_FRAMES, S8_SIZE
 from pocketburst.files.read import find_frames
 from pocketburst.files.threads import thread_count
 from pocketburst.profile.machine import processor
+from pocketburst.profile.replay import Job
 from pocketburst.simulate.scenes import write_phone_burst
 
-# A child's peak memory starts at its parent's, so a small process in between does the measuring.
-MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
+MAX_MB, MIN_SPEED_UP, MAX_HELP_SECONDS = 1000, 1.7, 0.2
+HELP_ROUNDS = 9
 
 
-def libraw_seconds(files: list[Path]) -> float:
-    start = time.perf_counter()
+class Case(NamedTuple):
+    """
+    Attributes:
+        target: The most time that it should take, against LibRaw's.
+        once: For a slow case that no target depends on.
+    """
+
+    options: tuple[str, ...] = ()
+    threads: int = thread_count(None)
+    target: float | None = None
+    once: bool = False
+
+
+DEFAULT, ONE_THREAD, TWO_THREADS = Case(target=1.0), Case(threads=1), Case(threads=2)
+
+
+def cases(width: int, height: int) -> dict[str, Case]:
+    zoom = f"{3 * width // 8},{3 * height // 8},{width // 4},{height // 4}"
+    return {
+        "Scale 2": DEFAULT,
+        "Scale 2, one thread": ONE_THREAD,
+        **({} if DEFAULT.threads == 2 else {"Scale 2, two threads": TWO_THREADS}),
+        "Scale 2, `--steps 0`": Case(("--steps", "0")),
+        "Scale 2, `--model fast`": Case(("--model", "fast"), target=0.6),
+        "Scale 2, `--model best` (one run)": Case(("--model", "best"), once=True),
+        "Scale 1": Case(("--scale", "1")),
+        "4x zoom of the middle sixteenth": Case(("--scale", "4", "--crop", zoom), target=0.35),
+    }
+
+
+def develop(files: list[Path]) -> None:
     for path in files:
         with rawpy.imread(os.fspath(path)) as raw:
             raw.postprocess()
-    return time.perf_counter() - start
 
 
-def enhance_cost(files: list[Path], output: Path, options: list[str]) -> tuple[float, float]:
-    """Wall seconds and peak megabytes."""
-    command = [sys.executable, "-m", "pocketburst", "enhance", *files, "-q", "-o", output, *options]
-    seconds, peak = subprocess.check_output([sys.executable, "-c", MEASURE, *command]).split()
-    return float(seconds), int(peak) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+def verdict(target: str, is_met: bool) -> str:
+    return f"{target}: {'met' if is_met else 'missed'}"
+
+
+def print_jobs(libraw: float, named: dict[str, Case], costs: dict[Case, Cost]) -> None:
+    rows = [["LibRaw", f"{libraw:.2f}", "1.00x", "", ""]]
+    for name, case in named.items():
+        time, _, peak = costs[case]
+        ratio = time / libraw
+        target = verdict(f"{case.target}x", ratio <= case.target) if case.target else ""
+        rows.append([name, f"{time:.2f}", f"{ratio:.2f}x", target, f"{peak:.0f}"])
+    print_table(["Job", "Seconds", "Against LibRaw", "Target", "Peak memory (MB)"], rows)
+
+
+def print_others(costs: dict[Case, Cost]) -> None:
+    peak = costs[DEFAULT].peak_mb
+    gain = costs[ONE_THREAD].seconds / costs.get(TWO_THREADS, costs[DEFAULT]).seconds
+    wait = usual([process_cost(*POCKETBURST, "--help") for _ in range(HELP_ROUNDS)]).seconds
+    rows = [
+        ["Peak memory at scale 2", f"{peak:.0f} MB", verdict(f"{MAX_MB} MB", peak <= MAX_MB)],
+        ["Two threads over one", f"{gain:.2f}x", verdict(f"{MIN_SPEED_UP}x", gain >= MIN_SPEED_UP)],
+        ["`--help`", f"{wait:.2f} s", verdict(f"{MAX_HELP_SECONDS} s", wait <= MAX_HELP_SECONDS)],
+    ]
+    print_table(["Figure", "Measured", "Target"], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("burst", nargs="?", type=Path, metavar="BURST")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", choices=["jobs", "stages"])
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if args.burst is None:
             write_phone_burst(Path(scratch), *S8_SIZE, S8_FRAMES)
-        files = find_frames(args.burst or scratch)
+        files, photo = find_frames(args.burst or scratch), Path(scratch, "photo.jpg")
         with rawpy.imread(os.fspath(files[0])) as raw:
             width, height = raw.sizes.width, raw.sizes.height
-        zoom = f"{3 * width // 8},{3 * height // 8},{width // 4},{height // 4}"
-        cases = {
-            "scale 2": [],
-            "scale 2, base alone": ["--steps", "0"],
-            "scale 2, one thread": ["--threads", "1"],
-            "scale 1": ["--scale", "1"],
-            "4x zoom": ["--scale", "4", "--crop", zoom],
-        }
-        baseline, costs = [], {name: list[tuple[float, float]]() for name in cases}
-        for _ in range(args.rounds):  # Interleaved, so that a busy spell slows all of them alike.
-            baseline.append(libraw_seconds(files))
-            for name, options in cases.items():
-                costs[name].append(enhance_cost(files, Path(scratch) / "photo.jpg", options))
+        tools = ", ".join(f"{name} {version(name)}" for name in ("onnxruntime", "rawpy"))
+        print(f"{processor()}, cores {DEFAULT.threads}, {tools}.")
+        print(f"{len(files)} frames of {width}x{height} to a JPEG; median of {args.rounds}.\n")
 
-    tools = ", ".join(f"{name} {version(name)}" for name in ("onnxruntime", "rawpy"))
-    print(f"{len(files)} frames of {width}x{height}; median of {args.rounds}")
-    print(f"{processor()}, {thread_count(None)} cores, {tools}")
-    libraw = statistics.median(baseline)
-    print(f"{'LibRaw postprocess':<22}{libraw:6.2f} s   1.00x")
-    for name, runs in costs.items():
-        seconds, peak = statistics.median(run[0] for run in runs), max(run[1] for run in runs)
-        print(f"{name:<22}{seconds:6.2f} s {seconds / libraw:6.2f}x {peak:6.0f} MB")
+        if args.only != "stages":
+            named, libraw, runs = cases(width, height), [], defaultdict(list)
+            enhance = partial(process_cost, *POCKETBURST, "enhance", *files, "-o", photo)
+            for _ in range(args.rounds):  # Interleaved, so that a busy spell slows all alike.
+                libraw.append(seconds(partial(develop, files)))
+                for case in named.values():
+                    if not (case.once and runs[case]):
+                        runs[case].append(enhance("--threads", case.threads, *case.options))
+            costs = {case: usual(costs) for case, costs in runs.items()}
+            print_jobs(statistics.median(libraw), named, costs)
+            print_others(costs)
+        if args.only != "jobs":
+            print_floors(Job(list(map(str, files)), DEFAULT.threads), photo, args.rounds)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,133 @@
+"""Each stage of a job against the least time that this machine could take for it.
+
+A floor is the longer of two times: the stage's MACs at the int8 peak, and the bytes of its inputs
+and outputs at the memory's bandwidth. Both rates are measured here, on all of the job's threads.
+"""
+
+import statistics
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
+from PIL import Image
+from timing import print_table, seconds
+
+from pocketburst import load_bundle, read_burst
+from pocketburst.graphs.bundle import StoredBundle
+from pocketburst.graphs.formats import COLOUR
+from pocketburst.profile.replay import Job, Timed
+from pocketburst.profile.spans import recording, wall_shares
+
+TRIES = 10  # A peak is the best of this many.
+LAYERS = 8  # Convolutions in a row, so that changing the layout at each end counts for little.
+COPY_BYTES = 2**28  # Far more than any cache holds.
+PYRAMID_SHARE = 1 / 3  # Of a mosaic's bytes: a quarter, a sixteenth and so on.
+
+
+def _peak_rate(jobs: Sequence[Callable[[], object]], amount: float) -> float:
+    """Per second, of jobs that each do `amount`, side by side."""
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        times = [seconds(lambda: list(pool.map(lambda job: job(), jobs))) for _ in range(TRIES)]
+    return len(jobs) * amount / min(times)
+
+
+def _session_call(nodes: list, constants: dict, shape: tuple[int, ...]) -> Callable[[], object]:
+    graph = helper.make_graph(
+        nodes,
+        "peak",
+        [helper.make_tensor_value_info("x0", TensorProto.UINT8, shape)],
+        [helper.make_empty_tensor_value_info(nodes[-1].output[0])],
+        [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return partial(session.run, None, {"x0": np.ones(shape, np.uint8)})
+
+
+def int8_peak(threads: int) -> tuple[float, str]:
+    """MACs a second of ONNX Runtime's best large integer operator, and its name."""
+    weights = partial(np.random.default_rng(0).integers, -64, 64, dtype=np.int8)
+    rates = {}
+    for width in (512, 1024):
+        node = helper.make_node("MatMulInteger", ["x0", "w"], ["x1"])
+        call = _session_call([node], {"w": weights((width, width))}, (4096, width))
+        rates[f"MatMulInteger, {width} wide"] = _peak_rate([call] * threads, 4096 * width**2)
+    for width in (128, 256):
+        kernel = weights((width, width, 3, 3))
+        constants = {"w": kernel, "s": np.float32(0.01), "u0": np.uint8(0), "i0": np.int8(0)}
+        rest = ["s", "u0", "w", "s", "i0", "s", "u0"]
+        nodes = [
+            helper.make_node("QLinearConv", [f"x{i}", *rest], [f"x{i + 1}"], pads=[1] * 4)
+            for i in range(LAYERS)
+        ]
+        call = _session_call(nodes, constants, (1, width, 48, 48))
+        macs = LAYERS * 48**2 * kernel.size
+        rates[f"QLinearConv, {width} channels"] = _peak_rate([call] * threads, macs)
+    return max((rate, name) for name, rate in rates.items())
+
+
+def bandwidth(threads: int) -> float:
+    """Bytes read and written in a second by a plain copy."""
+    pairs = np.ones((threads, 2, COPY_BYTES // threads), np.uint8)
+    return _peak_rate([partial(np.copyto, *pair) for pair in pairs], pairs[0].nbytes)
+
+
+def _traffic(job: Job, timed: Timed, calls: Counter, photo: Path) -> dict[str, float]:
+    """Bytes of each stage's inputs and outputs. One that only samples the frames has none."""
+    inputs, outputs = Counter[str](), Counter[str]()
+    for name, example in timed.examples.items():
+        inputs[name] = calls[name] * sum(array.nbytes for array in example)
+        outputs[name] = calls[name] * sum(array.nbytes for array in timed.graph(name)(*example))
+
+    def of(graphs: Counter, prefix: str | tuple[str, ...]) -> int:
+        return sum(count for name, count in graphs.items() if name.startswith(prefix))
+
+    mosaics = sum(frame.mosaic.nbytes for frame in read_burst(job.files).frames)
+    with Image.open(photo) as image:
+        pixels = 3 * image.width * image.height
+    return {
+        **(inputs + outputs),
+        "read": sum(Path(file).stat().st_size for file in job.files) + mosaics,
+        "hot pixels": mosaics,
+        "pyramids": (1 + PYRAMID_SHARE) * mosaics,
+        "align": PYRAMID_SHARE * mosaics + of(inputs, "align"),
+        "block copies": mosaics + of(inputs, "merge"),
+        "paste": of(outputs, COLOUR) + pixels,
+        "encode": pixels + photo.stat().st_size,
+    }
+
+
+def print_floors(job: Job, photo: Path, rounds: int) -> None:
+    shares = []
+    for _ in range(rounds):
+        timed = Timed(StoredBundle(load_bundle().folder))  # Anew, so that loading counts.
+        with recording() as spans:
+            job.replay(timed, photo)
+        shares.append(wall_shares(spans))
+    calls, graphs = Counter(span.name for span in spans), timed.bundle.manifest.graphs
+    traffic = _traffic(job, timed, calls, photo)
+    (peak, operator), speed = int8_peak(job.threads), bandwidth(job.threads)
+
+    stages = {}
+    for name in shares[0]:
+        macs = calls[name] * graphs[name].macs if name in graphs else 0
+        size, ms = traffic.get(name, 0), statistics.median(run[name] for run in shares)
+        stages[name] = ms, macs / 1e9, size / 1e6, 1000 * max(macs / peak, size / speed)
+    stages["all"] = tuple(np.sum(list(stages.values()), 0))
+    print(
+        f"The stages at scale 2, without Python's start; threads {job.threads}, median of {rounds}."
+        f"\nInt8 peak: {peak / 1e9:.0f} GMAC/s ({operator}). Memory: {speed / 1e9:.1f} GB/s.\n"
+    )
+    rows = [
+        [name, f"{ms:.0f}", f"{gmac:.1f}" if gmac else ""]
+        + ([f"{mb:.0f}", f"{floor:.1f}", f"{ms / floor:.1f}x"] if floor else [""] * 3)
+        for name, (ms, gmac, mb, floor) in stages.items()
+    ]
+    print_table(["Stage", "ms", "GMAC", "MB", "Floor (ms)", "Over its floor"], rows)
