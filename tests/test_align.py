@@ -1,6 +1,7 @@
 """Motion, exposure, noise and the choice of reference, against what was planted."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from pocketburst import Burst, load_bundle
 from pocketburst.align.gather import Squares, square
 from pocketburst.burst.frame import PATTERNS, Rect
 from pocketburst.burst.hot_pixels import without_hot_pixels
+from pocketburst.burst.quantile import quantiles
 from pocketburst.burst.reference import sharpest
 from pocketburst.merge.noise import estimate_noise
 from pocketburst.merge.prepare import prepare
@@ -40,18 +42,31 @@ def test_hand_shake_is_found_to_a_tenth_of_a_pixel(pixels, degrees):
     assert np.quantile(errors, 0.95) < 0.3
 
 
-def test_a_near_object_gets_its_own_motion():
+def with_near_object(motion, ratio):
     far = phone.phone_scene(collage())
     near, mask = far[::-1].copy(), np.zeros_like(far)
     mask[192:640, 256:832] = 1
-    motion = shake(6, 4, 0)
     views = []
     for move in motion:
-        cover = moved(mask, *2 * move)
-        views.append(cover * moved(near, *2 * move) + (1 - cover) * moved(far, *move))
-    burst = Burst([shoot(view, i) for i, view in enumerate(views)])
+        cover = moved(mask, *ratio * move)
+        views.append(cover * moved(near, *ratio * move) + (1 - cover) * moved(far, *move))
+    return Burst([shoot(view, i) for i, view in enumerate(views)])
+
+
+def test_a_near_object_gets_its_own_motion():
+    motion = shake(6, 4, 0)
+    burst = with_near_object(motion, 2)
     assert np.median(flow_errors(burst, 2 * motion, Rect(10, 8, 14, 10))) < 0.3
     assert np.median(flow_errors(burst, motion, Rect(1, 1, 32, 3))) < 0.3
+
+
+@pytest.mark.parametrize("ratio", [1, 5])
+def test_the_lowest_levels_search_only_where_the_motion_is_torn(ratio):
+    flow, called = prepare(with_near_object(shake(3, 4, 0), ratio), 0, load_bundle()).flow, []
+    flow.bundle = SimpleNamespace(graph=lambda n: called.append(n) or load_bundle().graph(n))
+    flow.compute([Rect(0, 0, 35, 25)])
+    assert len(called) == 2 + 6
+    assert ("align_coarse" in called) == (ratio > 1)
 
 
 @pytest.mark.parametrize("tags", ["none", "right", "wrong"])
@@ -114,3 +129,19 @@ def test_squares_equal_cuts_from_a_mirrored_image(seed):
     for (x, y), taken in zip(corners, Squares(image, 16).take(corners), strict=True):
         np.testing.assert_array_equal(taken, padded[y + 80 : y + 96, x + 80 : x + 96])
         np.testing.assert_array_equal(taken, square(image, x, y, 16))
+
+
+@pytest.mark.parametrize("side", [4, 12, 40])
+def test_squares_of_a_stack_are_those_of_its_images(side):
+    rng = np.random.default_rng(side)
+    stack = rng.integers(65536, size=(5, 23, 31), dtype=np.uint16)
+    corners, planes = rng.integers(-9, 30, (20, 3, 2)), np.array([4, 0, 2])
+    taken = Squares(stack, side).take(corners, planes)
+    for i, plane in enumerate(planes):
+        np.testing.assert_array_equal(taken[:, i], Squares(stack[plane], side).take(corners[:, i]))
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 100])
+def test_quantiles_are_numpys(count):
+    values, shares = np.random.default_rng(count).normal(size=(3, count)), (0, 0.05, 0.5, 0.75, 1)
+    np.testing.assert_allclose(quantiles(values, *shares), np.quantile(values, shares, axis=1))

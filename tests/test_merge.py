@@ -124,14 +124,19 @@ def test_each_site_has_its_own_black_level(pattern):
 @pytest.mark.parametrize("side", [16, 75])
 def test_flat_frames_stay_flat(count, level, side):
     frame = Frame(np.full((side, side), level), "GRBG", 0, 1023)
+    # Each on a black level of its own, since copies are left out.
+    frames = [
+        replace(frame, mosaic=frame.mosaic + i, black=i, white=1023 + i) for i in range(count)
+    ]
     for steps in (0, 1):
-        picture = merged(Burst([frame] * count), steps=steps)
+        picture = merged(Burst(frames), steps=steps)
         np.testing.assert_allclose(picture, level / 1023, atol=0.5 / 1023)
 
 
-def test_the_same_frame_twice_is_no_worse_than_once():
-    frame = shoot(SCENE, noise=None)
-    assert psnr(merged(Burst([frame] * 2)), SCENE) > psnr(merged(Burst([frame])), SCENE) - 0.3
+def test_copies_of_a_frame_change_nothing(burst):
+    a, b, c = (replace(frame, noise=None) for frame in burst.frames[:3])
+    repeated = Burst([a, replace(b, mosaic=b.mosaic.copy()), b, a, c])
+    np.testing.assert_array_equal(merged(repeated, reference=3), merged(Burst([a, b, c])))
 
 
 @pytest.mark.parametrize("seed", range(4))

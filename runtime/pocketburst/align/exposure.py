@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pocketburst.align.flow import PANEL_BLOCKS, Flow
-from pocketburst.align.pyramid import Pyramid
+from pocketburst.align.pyramid import Pyramids
 from pocketburst.burst.frame import Floats, Frame, Rect
+from pocketburst.burst.quantile import quantiles
 from pocketburst.burst.shading import shading_gains
 from pocketburst.graphs.contract import BLOCK
 
@@ -38,14 +39,14 @@ def _settle(stated: float, reference: Floats, other: Floats, tolerance: float) -
     usable = _usable(reference, other)
     if usable.sum() < MIN_PIXELS:
         return stated
-    low, middle, high = np.quantile(np.log(other[usable] / reference[usable]), [0.25, 0.5, 0.75])
+    low, middle, high = quantiles(np.log(other[usable] / reference[usable]), 0.25, 0.5, 0.75)
     doubt = 4 * (high - low) / np.sqrt(usable.sum())
     return float(np.exp(middle)) if abs(middle - np.log(stated)) > tolerance + doubt else stated
 
 
-def rough_exposures(stated: Floats, pyramids: Sequence[Pyramid]) -> Floats:
+def rough_exposures(stated: Floats, pyramids: Pyramids) -> Floats:
     """(F,) ratios from the unaligned tops of the pyramids: good enough to align by."""
-    tops = [pyramid.light(pyramid.levels[-1]) for pyramid in pyramids]
+    tops = pyramids.light(pyramids.levels[-1])
     return np.array(
         [_settle(tag, tops[0], top, ROUGH_TOLERANCE) for tag, top in zip(stated, tops, strict=True)]
     )
@@ -61,8 +62,9 @@ def aligned_overviews(flow: Flow, reference: Frame) -> list[Floats]:
     step = 2 ** (flow.overview + 1)
     shading = shading_gains(reference, columns[0] * step, rows[:, 0] * step)[1]
     views: list[Floats] = []
-    for pyramid, (x, y) in zip(flow.pyramids, motion.transpose(2, 3, 0, 1), strict=True):
-        light = cv2.blur(pyramid.light(pyramid.levels[flow.overview]) * shading, (3, 3))
+    lights = flow.pyramids.light(flow.pyramids.levels[flow.overview])
+    for shaded, (x, y) in zip(lights, motion.transpose(2, 3, 0, 1), strict=True):
+        light = cv2.blur(shaded * shading, (3, 3))
         # What a frame does not show comes out black, and so unusable.
         views.append(cv2.remap(light, columns + x, rows + y, cv2.INTER_LINEAR) / shading)
     return views
@@ -92,5 +94,6 @@ def _uneven_light(reference: Floats, other: Floats, exposure: float) -> Floats:
 
 def uneven_gains(exposures: Floats, views: Sequence[Floats]) -> Floats:
     """(F, h, w) gains that undo flickering lamps' bands and vignetting that no tag describes."""
-    pairs = zip(views, exposures, strict=True)
-    return np.exp([-_uneven_light(views[0], *pair) for pair in pairs]).astype(np.float32)
+    pairs = zip(views[1:], exposures[1:], strict=True)
+    fields = [np.zeros_like(views[0]), *(_uneven_light(views[0], v, float(e)) for v, e in pairs)]
+    return np.exp(-np.array(fields, np.float32))

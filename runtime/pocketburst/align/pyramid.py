@@ -1,5 +1,7 @@
 """Grey pyramids of mosaics, on which motion is measured."""
 
+from collections.abc import Callable, Iterable, Sequence
+
 import cv2
 import numpy as np
 
@@ -14,19 +16,41 @@ def span(frame: Frame) -> float:
     return frame.white - float(frame.black.max())
 
 
-class Pyramid:
-    """Level 0 has one pixel for each 2x2 cell, and each further level half as many each way."""
+class Pyramids:
+    """
+    Attributes:
+        levels: Each (F, h, w). Level 0 has one pixel for each 2x2 cell, and each further level
+            half as many each way.
+        blacks, spans: (F,) counts.
+    """
 
-    def __init__(self, frame: Frame) -> None:
-        # The kernel [1 4 6 4 1] weighs both parities alike, so it removes the Bayer pattern.
-        self.levels: list[Counts] = [np.asarray(cv2.pyrDown(frame.mosaic), np.uint16)]
-        while max(self.levels[-1].shape) > TOP_SIDE:
-            self.levels.append(np.asarray(cv2.pyrDown(self.levels[-1]), np.uint16))
-        self.black = float(frame.black.mean())
-        self.span = span(frame)
+    def __init__(self, frames: Sequence[Frame], mapper: Callable[..., Iterable] = map) -> None:
+        self.levels: list[Counts] = []
+        height, width = frames[0].mosaic.shape
+        while not self.levels or max(height, width) > TOP_SIDE:
+            height, width = (height + 1) // 2, (width + 1) // 2
+            self.levels.append(np.empty((len(frames), height, width), np.uint16))
+        self.blacks = np.array([frame.black.mean() for frame in frames], np.float32)
+        self.spans = np.array([span(frame) for frame in frames])
 
-    def light(self, counts: Counts, exposure: float = 1.0) -> Floats:
-        """Counts of any level -> float32 with black at 0 and white at 1 / `exposure`."""
-        light = np.subtract(counts, self.black, dtype=np.float32)
-        light *= np.float32(1 / (self.span * exposure))
+        def fill(index: int, frame: Frame) -> None:
+            # The kernel [1 4 6 4 1] weighs both parities alike, so it removes the Bayer pattern.
+            finer = frame.mosaic
+            for level in self.levels:
+                cv2.pyrDown(finer, level[index])
+                finer = level[index]
+
+        list(mapper(fill, range(len(frames)), frames))
+
+    def light(
+        self,
+        counts: Counts,
+        frames: slice = slice(None),
+        exposures: Floats | float = 1.0,
+        out: Floats | None = None,
+    ) -> Floats:
+        """(..., f, h, w) counts of some frames -> float32, black at 0 and white at 1 / exposure."""
+        gains = (1 / (self.spans[frames] * exposures)).astype(np.float32)
+        light = np.subtract(counts, self.blacks[frames, None, None], out)
+        light *= gains[:, None, None]
         return light

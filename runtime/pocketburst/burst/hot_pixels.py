@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from pocketburst.align.gather import Counts, Ints, mirror
+from pocketburst.align.gather import Counts, Ints, Squares, mirror
 from pocketburst.align.pyramid import span
 from pocketburst.burst.frame import Frame
 
@@ -20,55 +20,66 @@ MAX_SPILL = 0.12
 # It must also stand out from a wider neighbourhood, by this many standard deviations in one
 # frame, and by fewer in many: chance seldom puts a spike in the same place twice.
 DEVIATIONS_ALONE, DEVIATIONS_REPEATED = 10.0, 2.5
-STRIP_ROWS = 128  # Keeps the temporaries in cache.
+STRIP_ROWS = 256  # Keeps the temporaries in cache.
+REACH = 4  # Pixels around a candidate that the tests read.
 
-_TOUCHING = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if x or y])
-_WIDER = np.array([(y, x) for y in range(-4, 5, 2) for x in range(-4, 5, 2) if x or y])
+_SIDE = 2 * REACH + 1
+_MIDDLE = _SIDE**2 // 2
+# Steps within a flattened square to the pixels that touch one.
+_TOUCHING = np.array([y * _SIDE + x for y in (-1, 0, 1) for x in (-1, 0, 1) if x or y])
+_WIDER = np.arange(-REACH, REACH + 1, 2)
 _SAME_COLOUR = np.zeros((5, 5), np.uint8)
-_SAME_COLOUR[*(2 + 2 * _TOUCHING).T] = 1
+_SAME_COLOUR[::2, ::2] = 1
+_SAME_COLOUR[2, 2] = 0
 
 
-def _at(mosaic: Counts, places: Ints) -> Ints:
-    """(..., 2) rows and columns -> (...) counts."""
-    places = mirror(places, np.array(mosaic.shape))
-    return mosaic[places[..., 0], places[..., 1]].astype(np.int32)
+def _around(mosaic: Counts, places: Ints) -> Ints:
+    """(N, 2) x and y -> (N, 81) counts of the squares about them."""
+    return Squares(mosaic, _SIDE).take(places - REACH).reshape(-1, _SIDE**2).astype(np.int32)
 
 
-def _expected(mosaic: Counts, places: Ints) -> Ints:
-    """The median of each place's neighbours of the same colour."""
-    return np.median(_at(mosaic, places[..., None, :] + 2 * _TOUCHING), axis=-1).astype(np.int32)
+def _expected(squares: Ints, at: Ints | int = _MIDDLE) -> Ints:
+    """The median of some pixels' neighbours of the same colour."""
+    ranked = np.sort(squares[:, np.add.outer(at, 2 * _TOUCHING)])
+    return (ranked[..., 3] + ranked[..., 4]) // 2
 
 
 def _find(mosaics: Sequence[Counts], top: int, min_excess: float) -> Ints:
-    """(N, 2) rows and columns, within one strip, that are hot in all of the mosaics."""
-    start = max(top - 4, 0)
-    rows = slice(start, top + STRIP_ROWS + 4)
-    darkest = mosaics[0][rows].copy()
-    for mosaic in mosaics[1:]:
-        np.minimum(darkest, mosaic[rows], out=darkest)
+    """(N, 2) x and y, within one strip, that are hot in all of the mosaics."""
+    start = max(top - REACH, 0)
+    first, *others = (mosaic[start : top + STRIP_ROWS + REACH] for mosaic in mosaics)
+    darkest = first.copy() if others else first
+    for other in others:
+        np.minimum(darkest, other, out=darkest)
     high = cv2.dilate(darkest, _SAME_COLOUR, borderType=cv2.BORDER_CONSTANT)
     low = cv2.erode(darkest, _SAME_COLOUR, borderType=cv2.BORDER_CONSTANT)
-    limit = cv2.addWeighted(high, 1 + RANGES, low, -RANGES, min_excess)
+    limit = cv2.addWeighted(high, 1 + RANGES, low, -RANGES, min_excess, high)
     found = np.flatnonzero((darkest > limit)[top - start :][:STRIP_ROWS])
-    places = np.stack(np.divmod(found, darkest.shape[1]), -1) + np.array([top - start, 0])
+    rows, columns = np.divmod(found, darkest.shape[1])
+    places = np.stack([columns, rows + top - start], -1)
     if len(places):
-        touching = places[:, None] + _TOUCHING
-        spill = (_at(darkest, touching) - _expected(darkest, touching)).mean(1)
-        rise = _at(darkest, places) - _expected(darkest, places)
+        squares = _around(darkest, places)
+        rise = squares[:, _MIDDLE] - _expected(squares)
         # At an edge the mirror shows the pixel itself, which must not count as a neighbour.
-        around = places[:, None] + _WIDER
-        others = (mirror(around, np.array(darkest.shape)) != places[:, None]).any(-1)
-        deviation = _at(mosaics[0][rows], around).std(1, where=others)
+        size = np.array(darkest.shape[::-1])[:, None]
+        elsewhere = mirror(places[..., None] + _WIDER, size) != places[..., None]
+        distinct = elsewhere[:, 1, :, None] | elsewhere[:, 0, None]
+        wider = _around(first, places).reshape(-1, _SIDE, _SIDE)[:, ::2, ::2]
+        deviation = wider.reshape(len(places), -1).std(1, where=distinct.reshape(len(places), -1))
         needed = DEVIATIONS_REPEATED + (DEVIATIONS_ALONE - DEVIATIONS_REPEATED) / len(mosaics)
-        places = places[(spill < MAX_SPILL * rise) & (rise > needed * deviation)]
-    return places + np.array([start, 0])
+        clear = rise > needed * deviation
+        places, squares, rise = places[clear], squares[clear], rise[clear]
+        touching = _MIDDLE + _TOUCHING
+        spill = (squares[:, touching] - _expected(squares, touching)).mean(1)
+        places = places[spill < MAX_SPILL * rise]
+    return places + np.array([0, start])
 
 
 def _filled(frame: Frame, places: Ints, in_place: bool) -> Frame:
     if not len(places):
         return frame
     mosaic = frame.mosaic if in_place else frame.mosaic.copy()
-    mosaic[*places.T] = _expected(mosaic, places)
+    mosaic[places[:, 1], places[:, 0]] = _expected(_around(mosaic, places))
     return replace(frame, mosaic=mosaic)
 
 

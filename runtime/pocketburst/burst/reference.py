@@ -1,15 +1,18 @@
-"""Which frame the photo should show."""
+"""Which frame the photo should show, and which add nothing to it."""
 
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
+from pocketburst.align.gather import Counts
 from pocketburst.align.pyramid import span
 from pocketburst.burst.frame import Floats, Frame
+from pocketburst.burst.quantile import median
 
 PROBE_PIXELS = 150_000  # Sharpness is read on about this many pixels, in evenly spaced rows.
 STRAY_CORRELATION = 0.3  # A frame this much less like the others than usual is of another scene.
+BLANK_CORRELATION = 0.6  # A frame whose two greens are less alike shows nothing but noise.
 
 
 def sharpness(frame: Frame) -> float:
@@ -33,18 +36,37 @@ def sharpness(frame: Frame) -> float:
     return float(energy) / level**2
 
 
-def _thumbnail(frame: Frame) -> Floats:
-    """(64,) a very coarse view, with zero mean and unit length."""
-    step = min(frame.mosaic.shape) // 256 * 2 + 1  # Odd, so that it meets every colour.
-    sparse = frame.mosaic[::step, ::step].astype(np.float32)
-    view = cv2.resize(cv2.blur(sparse, (2, 2)), (8, 8), interpolation=cv2.INTER_AREA).ravel()
+def _thumbnail(frame: Frame, site: int) -> Floats:
+    """(64,) a very coarse view through one of the greens, with zero mean and unit length."""
+    step = 2 * max(min(frame.mosaic.shape) // 256, 1)
+    sparse = frame.mosaic[site::step, frame.pattern.index("G") ^ site :: step].astype(np.float32)
+    # Without its level a flat frame is exactly zero, and not a pattern of rounding errors.
+    view = cv2.resize(sparse - sparse[0, 0], (8, 8), interpolation=cv2.INTER_AREA).ravel()
     view -= view.mean()
     return view / (np.linalg.norm(view) + 1e-9)
 
 
 def sharpest(frames: Sequence[Frame]) -> int:
-    """Index of the sharpest frame among those that show roughly what most of them show."""
-    views = np.stack([_thumbnail(frame) for frame in frames])
-    likeness = np.median(views @ views.T, axis=1)
-    candidates = np.flatnonzero(likeness >= np.median(likeness) - STRAY_CORRELATION)
+    """Index of the sharpest frame among those that show roughly what most of them show.
+
+    Blank frames, black or blown, count only if there are no others.
+    """
+    views, twins = (np.stack([_thumbnail(frame, site) for frame in frames]) for site in (0, 1))
+    shown = (views * twins).sum(1) > BLANK_CORRELATION
+    voters = np.flatnonzero(shown | ~shown.any())
+    likeness = median(views[voters] @ views[voters].T)
+    candidates = voters[likeness >= median(likeness) - STRAY_CORRELATION]
     return max(map(int, candidates), key=lambda i: sharpness(frames[i]))
+
+
+def without_copies(frames: Sequence[Frame]) -> list[Frame]:
+    """Each mosaic once. A copy's noise is not its own, so the merge would take it for detail."""
+
+    def equal(a: Counts, b: Counts) -> bool:
+        return np.array_equal(a[::61, ::61], b[::61, ::61]) and np.array_equal(a, b)
+
+    kept: list[Frame] = []
+    for frame in frames:
+        if not any(equal(frame.mosaic, other.mosaic) for other in kept):
+            kept.append(frame)
+    return kept

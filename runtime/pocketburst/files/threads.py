@@ -1,8 +1,9 @@
-"""Threads for decoding and encoding, which the libraries do outside the interpreter lock."""
+"""Threads for the work that the libraries do outside the interpreter lock."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from pocketburst.errors import PocketburstError
@@ -25,9 +26,26 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
+@contextmanager
+def threaded_map(threads: int | None) -> Iterator[Callable[..., Iterator]]:
+    """Yields a `map` that starts all its items at once on `threads` threads, or one per core.
+
+    One thread is the caller's own, and gets the plain, lazy `map`. Leaving the block cancels the
+    waiting items and waits for the running ones.
+    """
+    if (count := thread_count(threads)) == 1:
+        yield map
+        return
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def map_in_order(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int | None
 ) -> Iterator[Result]:
     """Like `map`, on `threads` threads or one per core. An error cancels the waiting items."""
-    with ThreadPoolExecutor(thread_count(threads)) as pool:
-        yield from pool.map(work, items)
+    with threaded_map(threads) as mapper:
+        yield from mapper(work, items)

@@ -1,7 +1,6 @@
 """A burst to a photo."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from os import PathLike
 from typing import Any, get_args
@@ -10,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pocketburst.burst.frame import Burst, Floats, Rect
-from pocketburst.burst.reference import sharpest
+from pocketburst.burst.reference import sharpest, without_copies
 from pocketburst.errors import PocketburstError
-from pocketburst.files.threads import thread_count
+from pocketburst.files.threads import thread_count, threaded_map
 from pocketburst.graphs.bundle import Bundle, load_bundle
-from pocketburst.graphs.contract import SCALES
+from pocketburst.graphs.contract import ALIGN_MARGINS, SCALES
 from pocketburst.merge.noise import noise_and_weights
 from pocketburst.merge.prepare import prepare
 from pocketburst.merge.refine import Sampler
@@ -100,16 +99,23 @@ def enhance(
     pixels = view.blank(np.uint8 if color == "srgb" else np.uint16, 3)
     counts = view.blank(np.uint8) if frames_used else None
 
+    def load(names: Sequence[str]) -> None:
+        for name in names:
+            bundle.graph(name)
+
     bundle.use_threads(thread_count(threads))
-    pool = ThreadPoolExecutor(thread_count(threads))
-    try:
-        for name in graph_names(len(burst.frames), scale, color, sampler):
-            pool.submit(bundle.graph, name)  # Loads while this thread aligns the top levels.
-        aligned = prepare(burst, reference, bundle, shift, in_place, pool.map)
+    frames = without_copies([burst.frames[reference], *burst.frames])
+    with threaded_map(threads) as mapper:
+        names = graph_names(len(frames), scale, color, sampler)
+        # One thread loads the graphs while the others start on the frames.
+        loading = mapper(load, [[*ALIGN_MARGINS, *names] if len(frames) > 1 else names])
+        aligned = prepare(Burst(frames), 0, bundle, shift, in_place, mapper)
         tiles = plan_tiles(aligned, view.region, bundle, sampler.margin)
-        aligned.flow.compute([tile.window for tile in tiles], pool.map)
+        aligned.flow.compute([tile.window for tile in tiles], mapper)
         with stage("noise"):
-            noise, weights = noise_and_weights(aligned, pool.map)
+            noise, weights = noise_and_weights(aligned, mapper)
+        aligned.flow.finish()
+        list(loading)
         render = Renderer(aligned, noise, weights, bundle, sampler, scale, color, exposure)
 
         @stage("paste")
@@ -124,9 +130,7 @@ def enhance(
             if counts is not None:
                 paste(counts, used.round().repeat(scale, 0).repeat(scale, 1), tile)
 
-        for done, _ in enumerate(pool.map(finish, tiles), 1):
+        for done, _ in enumerate(mapper(finish, tiles), 1):
             if progress:
                 progress(done, len(tiles))
-    finally:
-        pool.shutdown(cancel_futures=True)
     return Photo(pixels, color, burst.frames[reference], counts)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from pocketburst.burst.frame import Floats, Noise, Rect
+from pocketburst.burst.quantile import median, quantiles
 from pocketburst.graphs.contract import BLOCK, BLOCK_PIXELS
 from pocketburst.merge.blocks import AlignedBurst, Blocks
 
@@ -13,6 +14,7 @@ PROBES = 3
 # Candidates for read / shot: the signal at which the two kinds of noise are equal.
 CROSSOVERS = np.geomspace(3e-4, 0.3, 13)
 USUAL_CROSSOVER = 0.005
+DARK_SHARE = 0.05  # Of the planes: those that bound the read noise.
 MIN_EXPOSURE_RATIO = 1 / 16  # A frame darker or brighter than this is left out.
 MID_GREY = 0.1
 
@@ -74,14 +76,17 @@ def _fit(level: Floats, variance: Floats, scatter: float) -> tuple[float, float]
     `scatter` is the standard deviation of log(variance) where there is only noise.
     """
     ratios = np.log(variance / (level + CROSSOVERS[:, None]))
-    line = np.quantile(ratios, 0.2, axis=1, keepdims=True)
+    line = quantiles(ratios, 0.2)[0][:, None]
     for _ in range(4):
         near = np.exp(-0.5 * ((ratios - line) / scatter) ** 2) + 1e-12
         line = (near * ratios).sum(1, keepdims=True) / near.sum(1, keepdims=True)
     score = np.log(near.sum(1)) - 0.004 * np.log(CROSSOVERS / USUAL_CROSSOVER) ** 2
     best = score.argmax()
     shot = float(np.exp(line[best, 0]))
-    return shot, shot * float(CROSSOVERS[best])
+    # Texture in the mid-tones can outvote the shadows, but the line may not pass above those.
+    dark = level <= quantiles(level, DARK_SHARE)[0]
+    most = float(median(variance[dark] - shot * level[dark]))
+    return shot, min(shot * float(CROSSOVERS[best]), max(most, shot * float(CROSSOVERS[0])))
 
 
 def estimate_noise(burst: AlignedBurst, mapper: Callable[..., Iterable] = map) -> Noise:
@@ -95,7 +100,7 @@ def estimate_noise(burst: AlignedBurst, mapper: Callable[..., Iterable] = map) -
     if frames > 1:
         clouds.append((*_between_frames(blocks, burst.flow.exposures), 0.2))
     fits = [_fit(*cloud) for cloud in clouds if len(cloud[0])]
-    level = max(float(np.median(blocks.samples[:, 0])), 0)
+    level = max(float(median(blocks.samples[:, 0].ravel())), 0)
     # The estimate between frames is the better one, so it yields only to a clearly lower figure.
     handicaps = (1.5, 1)
     ranked = [(k * (fit[0] * level + fit[1]), fit) for k, fit in zip(handicaps, fits, strict=False)]

@@ -10,7 +10,7 @@ from pocketburst.align.exposure import (
     uneven_gains,
 )
 from pocketburst.align.flow import Flow
-from pocketburst.align.pyramid import Pyramid
+from pocketburst.align.pyramid import Pyramids
 from pocketburst.burst.frame import Burst
 from pocketburst.burst.hot_pixels import without_hot_pixels
 from pocketburst.graphs.bundle import Bundle
@@ -32,7 +32,7 @@ def prepare(
     with stage("hot pixels"):
         frames = without_hot_pixels(frames, in_place, mapper)
     with stage("pyramids"):
-        pyramids = list(mapper(Pyramid, frames))
+        pyramids = Pyramids(frames, mapper)
     with stage("exposure"):
         stated = stated_exposures(frames)
         flow = Flow(pyramids, rough_exposures(stated, pyramids), bundle)

@@ -1,6 +1,7 @@
 package org.pocketburst.core.align;
 
 import static org.pocketburst.core.align.Flow.PANEL_BLOCKS;
+import static org.pocketburst.core.align.PanelAligner.GROUP;
 import static org.pocketburst.core.align.PanelAligner.PANEL;
 import static org.pocketburst.core.align.PanelAligner.PATCH;
 
@@ -18,8 +19,17 @@ import org.pocketburst.core.graphs.Bundle;
  * depends only on the one above it, so a crop needs only the panels under it.
  */
 public final class Aligner implements AutoCloseable {
-  /** Levels that fit one panel cost little and start furthest from the answer, so they repeat. */
+  /** Levels that fit one panel start furthest from the answer, so they repeat, */
   private static final int TOP_ROUNDS = 3;
+
+  /** until no patch moves by more pixels than this: at level 0, and at those that only guide it. */
+  private static final double SETTLED = 0.1, NEAR_ENOUGH = 0.5;
+
+  /** The lowest levels hold nearly all panels, so they search only where the motion is torn: */
+  private static final int LOW_LEVELS = 2;
+
+  /** where it bends by more than this many pixels from patch to patch. */
+  private static final double TORN = 2;
 
   /** Light in each frame relative to the first, and smooth gains less 1 on top of that. */
   public final double[] exposures;
@@ -108,10 +118,7 @@ public final class Aligner implements AutoCloseable {
   }
 
   private float[] alignPanel(int level, int column, int row, int slot) {
-    int kind = level == 0 && flows.length > 1 ? 0 : 1, pairs = 2 * frames.size();
-    if (aligners[slot][kind] == null) {
-      aligners[slot][kind] = new PanelAligner(bundle, kind == 0 ? "align_fine" : "align_coarse");
-    }
+    int count = frames.size(), pairs = 2 * count;
     float[] predicted = new float[PANEL * PANEL * pairs], block = new float[pairs];
     for (int patch = 0; level + 1 < flows.length && patch < PANEL * PANEL; patch++) {
       int x = column % 2 * PANEL + patch % PANEL, y = row % 2 * PANEL + patch / PANEL;
@@ -119,16 +126,56 @@ public final class Aligner implements AutoCloseable {
       System.arraycopy(parent, (y * PANEL_BLOCKS + x) * pairs, block, 0, pairs);
       for (int i = 0; i < pairs; i++) predicted[patch * pairs + i] = 2 * block[i];
     }
-    for (int round = 1; ; round++) {
-      float[] flow =
-          aligners[slot][kind].refine(pyramids, exposures, level, column, row, predicted);
-      if (level < overview || round == TOP_ROUNDS) return flow;
-      for (int i = 0; i < predicted.length; i++) {
-        int patch = i / pairs, at = 2 * (patch / PANEL * PANEL_BLOCKS + patch % PANEL) * pairs;
-        int above = at + i % pairs, below = above + PANEL_BLOCKS * pairs;
-        predicted[i] = (flow[above] + flow[above + pairs] + flow[below] + flow[below + pairs]) / 4;
+    float[] flow = new float[PANEL_BLOCKS * PANEL_BLOCKS * pairs];
+    for (int first = 1; first < count; first += GROUP) {
+      int from = 2 * first, to = 2 * Math.min(first + GROUP, count);
+      boolean search =
+          level + 1 == flows.length || level >= LOW_LEVELS || isTorn(predicted, from, to);
+      int kind = search ? 1 : 0;
+      if (aligners[slot][kind] == null) {
+        aligners[slot][kind] = new PanelAligner(bundle, search ? "align_coarse" : "align_fine");
+      }
+      for (int round = 1; ; round++) {
+        aligners[slot][kind].refine(
+            pyramids, exposures, level, column, row, first, predicted, flow);
+        if (level < overview || round == TOP_ROUNDS) break;
+        double moved = predictAgain(flows[level], flow, predicted, from, to);
+        if (moved <= (level > 0 ? NEAR_ENOUGH : SETTLED)) break;
       }
     }
+    return flow;
+  }
+
+  /** Of each patch's motion, the values `from` to `to` are those of one group of frames. */
+  private boolean isTorn(float[] motion, int from, int to) {
+    int pairs = 2 * frames.size();
+    for (int patch = 0; patch < PANEL * PANEL; patch++) {
+      for (int step : new int[] {1, PANEL}) {
+        if (patch / step % PANEL + 2 >= PANEL) continue;
+        for (int i = patch * pairs + from; i < patch * pairs + to; i++) {
+          float bend = motion[i] - 2 * motion[i + step * pairs] + motion[i + 2 * step * pairs];
+          if (Math.abs(bend) > TORN) return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  /** Gives each patch the mean of its blocks, and returns the largest change within the level. */
+  private double predictAgain(Flow level, float[] flow, float[] predicted, int from, int to) {
+    int pairs = 2 * frames.size();
+    double moved = 0;
+    for (int patch = 0; patch < PANEL * PANEL; patch++) {
+      int x = patch % PANEL, y = patch / PANEL;
+      boolean present = x * PATCH < level.width && y * PATCH < level.height;
+      for (int i = from; i < to; i++) {
+        int above = 2 * (y * PANEL_BLOCKS + x) * pairs + i, below = above + PANEL_BLOCKS * pairs;
+        float mean = (flow[above] + flow[above + pairs] + flow[below] + flow[below + pairs]) / 4;
+        if (present) moved = Math.max(moved, Math.abs(mean - predicted[patch * pairs + i]));
+        predicted[patch * pairs + i] = mean;
+      }
+    }
+    return moved;
   }
 
   @Override

@@ -33,44 +33,50 @@ final class PanelAligner implements AutoCloseable {
     light = new float[side * side];
   }
 
-  /** The (8, 8, frames, 2) motion predicted for patches, to (16, 16, frames, 2) for blocks. */
-  float[] refine(
-      Pyramid[] pyramids, double[] exposures, int level, int column, int row, float[] predicted) {
+  /**
+   * The (8, 8, frames, 2) motion predicted for patches, to the (16, 16, frames, 2) `flow` of
+   * blocks, for the group of frames that starts at `first`.
+   */
+  void refine(
+      Pyramid[] pyramids,
+      double[] exposures,
+      int level,
+      int column,
+      int row,
+      int first,
+      float[] predicted,
+      float[] flow) {
     int frames = pyramids.length;
-    float[] flow = new float[motion.length * frames];
     Plane size = pyramids[0].levels.get(level);
-    for (int first = 1; first < frames; first += GROUP) {
-      for (int patch = 0; patch < PANEL * PANEL; patch++) {
-        int x = (column * PANEL + patch % PANEL) * PATCH, y = (row * PANEL + patch / PANEL) * PATCH;
-        boolean present = x < size.width && y < size.height;
-        reference.put(patch * light.length, cut(present ? pyramids[0] : null, level, x, y, 1));
-        for (int i = 0; i < GROUP; i++) {
-          int frame = first + i, at = patch * GROUP + i;
-          boolean used = frame < frames;
-          float dx = used ? predicted[2 * (patch * frames + frame)] : 0;
-          float dy = used ? predicted[2 * (patch * frames + frame) + 1] : 0;
-          int across = (int) Math.rint(dx), down = (int) Math.rint(dy);
-          whole.put(2 * at, across, down);
-          rest.put(2 * at, dx - across, dy - down);
-          for (int k = 0; k < PATCH; k++) {
-            shown[k] = isClear(x + k, size.width) && isClear(x + k + across, size.width) ? 1 : 0;
-            shown[PATCH + k] =
-                isClear(y + k, size.height) && isClear(y + k + down, size.height) ? 1 : 0;
-          }
-          inside.put(at * shown.length, shown);
-          Pyramid pyramid = used && present ? pyramids[frame] : null;
-          double exposure = used ? exposures[frame] : 1;
-          windows.put(at * light.length, cut(pyramid, level, x + across, y + down, exposure));
+    for (int patch = 0; patch < PANEL * PANEL; patch++) {
+      int x = (column * PANEL + patch % PANEL) * PATCH, y = (row * PANEL + patch / PANEL) * PATCH;
+      boolean present = x < size.width && y < size.height;
+      reference.put(patch * light.length, cut(present ? pyramids[0] : null, level, x, y, 1));
+      for (int i = 0; i < GROUP; i++) {
+        int frame = first + i, at = patch * GROUP + i;
+        boolean used = frame < frames;
+        float dx = used ? predicted[2 * (patch * frames + frame)] : 0;
+        float dy = used ? predicted[2 * (patch * frames + frame) + 1] : 0;
+        int across = (int) Math.rint(dx), down = (int) Math.rint(dy);
+        whole.put(2 * at, across, down);
+        rest.put(2 * at, dx - across, dy - down);
+        for (int k = 0; k < PATCH; k++) {
+          shown[k] = isClear(x + k, size.width) && isClear(x + k + across, size.width) ? 1 : 0;
+          shown[PATCH + k] =
+              isClear(y + k, size.height) && isClear(y + k + down, size.height) ? 1 : 0;
         }
-      }
-      graph.run().close();
-      for (int frame = first; frame < Math.min(first + GROUP, frames); frame++) {
-        result.get((frame - first) * motion.length, motion, motion.length);
-        for (int i = 0; i < motion.length; i++)
-          flow[2 * (i / 2 * frames + frame) + i % 2] = motion[i];
+        inside.put(at * shown.length, shown);
+        Pyramid pyramid = used && present ? pyramids[frame] : null;
+        double exposure = used ? exposures[frame] : 1;
+        windows.put(at * light.length, cut(pyramid, level, x + across, y + down, exposure));
       }
     }
-    return flow;
+    graph.run().close();
+    for (int frame = first; frame < Math.min(first + GROUP, frames); frame++) {
+      result.get((frame - first) * motion.length, motion, motion.length);
+      for (int i = 0; i < motion.length; i++)
+        flow[2 * (i / 2 * frames + frame) + i % 2] = motion[i];
+    }
   }
 
   /** A pixel next to the edge has read mirrored ones through the blur. */

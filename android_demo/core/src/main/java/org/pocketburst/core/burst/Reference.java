@@ -1,42 +1,77 @@
 package org.pocketburst.core.burst;
 
 import static org.pocketburst.core.common.Numbers.dot;
+import static org.pocketburst.core.common.Numbers.max;
 import static org.pocketburst.core.common.Numbers.mean;
 import static org.pocketburst.core.common.Numbers.quantile;
 
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.pocketburst.core.common.Workers;
 
-/** Which frame the photo should show. */
+/** Which frame the photo should show, and which add nothing to it. */
 public final class Reference {
   private static final int PROBE_PIXELS = 150_000;
 
   /** A frame this much less like the others than usual is of another scene. */
   private static final double STRAY_CORRELATION = 0.3;
 
+  /** A frame whose two greens are less alike shows nothing but noise. */
+  private static final double BLANK_CORRELATION = 0.6;
+
   private Reference() {}
 
-  /** Index of the sharpest frame among those that show roughly what most of them show. */
+  /**
+   * Index of the sharpest frame among those that show roughly what most of them show. Blank frames,
+   * black or blown, count only if there are no others.
+   */
   public static int sharpest(List<Frame> frames, Workers workers) {
     int count = frames.size(), best = -1;
-    double[] sharpness = new double[count], likeness = new double[count], pairs = new double[count];
+    double[] sharpness = new double[count], twins = new double[count];
     double[][] views = new double[count][];
     workers.each(
         "prepare",
         count,
         (i, slot) -> {
           sharpness[i] = sharpness(frames.get(i));
-          views[i] = thumbnail(frames.get(i).mosaic);
+          views[i] = thumbnail(frames.get(i), 0);
+          twins[i] = dot(views[i], thumbnail(frames.get(i), 1));
         });
+    List<Integer> voters = new ArrayList<>();
     for (int i = 0; i < count; i++) {
-      for (int j = 0; j < count; j++) pairs[j] = dot(views[i], views[j]);
+      if (twins[i] > BLANK_CORRELATION || max(twins) <= BLANK_CORRELATION) voters.add(i);
+    }
+    double[] likeness = new double[voters.size()], pairs = new double[voters.size()];
+    for (int i = 0; i < pairs.length; i++) {
+      double[] view = views[voters.get(i)];
+      for (int j = 0; j < pairs.length; j++) pairs[j] = dot(view, views[voters.get(j)]);
       likeness[i] = quantile(pairs, 0.5);
     }
     double least = quantile(likeness, 0.5) - STRAY_CORRELATION;
-    for (int i = 0; i < count; i++) {
-      if (likeness[i] >= least && (best < 0 || sharpness[i] > sharpness[best])) best = i;
+    for (int i = 0; i < likeness.length; i++) {
+      int frame = voters.get(i);
+      if (likeness[i] >= least && (best < 0 || sharpness[frame] > sharpness[best])) best = frame;
     }
     return best;
+  }
+
+  /** Each mosaic once. A copy's noise is not its own, so the merge would take it for detail. */
+  public static List<Frame> withoutCopies(List<Frame> frames) {
+    List<Frame> kept = new ArrayList<>();
+    for (Frame frame : frames) {
+      boolean isCopy = false;
+      for (Frame other : kept) isCopy = isCopy || equal(frame.mosaic, other.mosaic);
+      if (!isCopy) kept.add(frame);
+    }
+    return kept;
+  }
+
+  private static boolean equal(Plane a, Plane b) {
+    for (int y = 0; y < a.height; y++) {
+      if (!Arrays.equals(a.cut(0, y, a.width, 1), b.cut(0, y, a.width, 1))) return false;
+    }
+    return true;
   }
 
   /** Each gradient is multiplied by its twin in the other green site, so that noise cancels. */
@@ -59,16 +94,16 @@ public final class Reference {
     return (double) energy / count / (level * level);
   }
 
-  /** An 8x8 view, with zero mean and unit length. */
-  private static double[] thumbnail(Plane mosaic) {
+  /** An 8x8 view through one of the greens, with zero mean and unit length. */
+  private static double[] thumbnail(Frame frame, int site) {
+    Plane mosaic = frame.mosaic;
     double[] view = new double[64];
-    char[] rows = new char[2 * mosaic.width];
+    char[] line = new char[mosaic.width];
+    int first = frame.pattern.indexOf('G') ^ site;
     for (int row = 0; row < 128; row++) {
-      mosaic.cut(0, row * (mosaic.height - 1) / 128, mosaic.width, 2, rows);
+      mosaic.cut(0, row * (mosaic.height / 2) / 128 * 2 + site, mosaic.width, 1, line);
       for (int column = 0; column < 128; column++) {
-        int above = column * (mosaic.width - 1) / 128, below = above + mosaic.width;
-        view[row / 16 * 8 + column / 16] +=
-            rows[above] + rows[above + 1] + rows[below] + rows[below + 1];
+        view[row / 16 * 8 + column / 16] += line[column * (mosaic.width / 2) / 128 * 2 + first];
       }
     }
     double mean = mean(view);

@@ -45,9 +45,10 @@ public final class Enhance {
         "reference must be from 0 to %d, got %d",
         burst.size() - 1,
         first);
-    frames = new ArrayList<>(burst);
-    reference = frames.remove(first);
-    frames.add(0, reference);
+    List<Frame> ordered = new ArrayList<>(burst);
+    reference = ordered.remove(first);
+    ordered.add(0, reference);
+    frames = Reference.withoutCopies(ordered);
     region = options.region(reference);
   }
 

@@ -7,12 +7,16 @@ import static org.pocketburst.core.common.Numbers.quantile;
 import static org.pocketburst.core.common.Numbers.square;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 
 /** Variances against levels. Noise is the line along their lower edge, above which lies texture. */
 final class NoiseCloud {
   /** Candidates for read / shot, which is the signal at which the two kinds of noise are equal. */
   private static final double LEAST_CROSSOVER = 3e-4, USUAL_CROSSOVER = 0.005;
+
+  /** Of the points: those that bound the read noise. */
+  private static final double DARK_SHARE = 0.05;
 
   private static final int CROSSOVERS = 13, PER_DECADE = 4, MIN_POINTS = 8;
   private final List<double[]> all = new ArrayList<>(), unclipped = new ArrayList<>();
@@ -56,6 +60,19 @@ final class NoiseCloud {
       bestScore = score;
       best = new double[] {Math.exp(line), Math.exp(line) * crossover};
     }
+    if (best != null) best[1] = Math.min(best[1], mostRead(points, best[0]));
     return best;
+  }
+
+  /** Texture in the mid-tones can outvote the shadows, but the line may not pass above those. */
+  private static double mostRead(List<double[]> points, double shot) {
+    double[] values = new double[points.size()];
+    for (int i = 0; i < values.length; i++) values[i] = points.get(i)[0];
+    double dark = quantile(values, DARK_SHARE);
+    int count = 0;
+    for (double[] point : points) {
+      if (point[0] <= dark) values[count++] = point[1] - shot * point[0];
+    }
+    return Math.max(quantile(Arrays.copyOf(values, count), 0.5), shot * LEAST_CROSSOVER);
   }
 }
