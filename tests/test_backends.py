@@ -113,6 +113,12 @@ def test_a_tflite_bundle_runs_without_torch(tmp_path):
     assert (tmp_path / "a.jpg").stat().st_size
 
 
+def test_an_executorch_bundle_runs_without_its_slow_compiler(tmp_path):
+    args = ("enhance", DEMO_BURST, "-o", tmp_path / "a.jpg", "--model", exported("executorch"))
+    assert run_without(["executorch.exir"], *args, *SMALL).returncode == 0
+    assert (tmp_path / "a.jpg").stat().st_size
+
+
 def test_onnx_runtime_keeps_no_device_id(tmp_path):
     (home := tmp_path / "home").mkdir()
     settings = {k: v for k, v in os.environ.items() if not k.startswith(("ORT_", "XDG_"))}

@@ -4,7 +4,6 @@ Its Python binding holds the interpreter's lock during a call. So calls take tur
 threads go to the one pool that ExecuTorch keeps for the process.
 """
 
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -16,14 +15,13 @@ from typing import Any
 import numpy as np
 import torch
 
+# The binding itself, after torch. Its public wrappers import the whole compiler, which takes 7 s.
+from executorch.extension.pybindings import _C as binding
+
 from pocketburst.burst.frame import Floats
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.backend import PROFILED_CALLS, Backend, Graph, Runtime
 from pocketburst.graphs.quiet import quiet
-
-with warnings.catch_warnings(action="ignore"):  # That its Python API is experimental.
-    from executorch import runtime
-    from executorch.extension.pybindings.portable_lib import _unsafe_reset_threadpool
 
 
 class _Pool:
@@ -40,16 +38,20 @@ class _Program:
 
     def _method(self) -> Any:
         if self.resets != _Pool.resets:
-            self.program = runtime.Runtime.get().load_program(self.model, enable_etdump=self.traced)
-            self.resets = _Pool.resets
-        return self.program.load_method("forward")
+            self.program = binding._load_program_from_buffer(
+                self.model,
+                enable_etdump=self.traced,
+                program_verification=binding.Verification.InternalConsistency,
+            )
+            self.forward, self.resets = self.program.load_method("forward"), _Pool.resets
+        return self.forward
 
     def __call__(self, *inputs: Floats) -> Sequence[Floats]:
         # It would misread channels-last strides without a word, and refuses numpy's zero strides.
         flat = (np.require(array.ravel(), requirements="W") for array in inputs)
         tensors = [torch.from_numpy(x).view(y.shape) for x, y in zip(flat, inputs, strict=True)]
         with _Pool.lock:
-            return [output.numpy() for output in self._method().execute(tensors)]
+            return [output.numpy() for output in self._method()(tensors)]
 
 
 class ExecutorchBackend(Backend):
@@ -65,7 +67,7 @@ class ExecutorchBackend(Backend):
         with _Pool.lock:
             if count != _Pool.size:
                 with quiet():
-                    _unsafe_reset_threadpool(count)
+                    binding._unsafe_reset_threadpool(count)
                 _Pool.size, _Pool.resets = count, _Pool.resets + 1
 
     def load(self, path: Path) -> Graph:
