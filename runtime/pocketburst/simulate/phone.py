@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pocketburst.burst.frame import Floats, Frame, Noise
 from pocketburst.burst.shading import shading_gains
+from pocketburst.files.threads import map_in_order
 from pocketburst.simulate import camera
 from pocketburst.simulate.protocol import to_mosaic, warp
 
@@ -18,6 +19,7 @@ XYZ_TO_CAMERA = np.array([[691, -91, -115], [-516, 1440, 69], [-225, 507, 495]])
 SHOT_NOISE_PER_ISO = 1.807e-4 / 50
 CORNER_GAIN = 1.6
 SHAKE_PIXELS, SHAKE_DEGREES = 3.0, 0.15  # Standard deviations from one frame to the next.
+STRIP_PIXELS = 2**17  # Made at once, so that no temporary is as large as the scene.
 
 SRGB_TO_CAMERA = camera.camera_matrix(XYZ_TO_CAMERA)
 _WHITE_RGB = XYZ_TO_CAMERA @ camera.SRGB_TO_XYZ.sum(1)
@@ -28,8 +30,11 @@ def phone_scene(photo: NDArray[np.uint8]) -> Floats:
     """(H, W, 3) sRGB -> float32 camera RGB in [0, 1], which develops to the same photo."""
     code = np.arange(256) / 255
     linear = np.where(code < 0.04045, code / 12.92, ((code + 0.055) / 1.055) ** 2.4)
-    light = cv2.LUT(photo, linear.astype(np.float32))
-    return np.asarray(cv2.transform(light, NEUTRAL[:, None] * SRGB_TO_CAMERA), np.float32)
+    scene, step = np.empty(photo.shape, np.float32), 1 + STRIP_PIXELS // photo.shape[1]
+    for top in range(0, len(photo), step):
+        light = cv2.LUT(photo[top : top + step], linear.astype(np.float32))
+        scene[top : top + step] = cv2.transform(light, NEUTRAL[:, None] * SRGB_TO_CAMERA)
+    return scene
 
 
 def hand_shake(rng: np.random.Generator, frames: int) -> Floats:
@@ -41,7 +46,6 @@ def hand_shake(rng: np.random.Generator, frames: int) -> Floats:
 
 def phone_frame(scene: Floats, motion: Floats, iso: float, rng: np.random.Generator) -> Frame:
     """One frame of a (2H, 2W, 3) scene from `phone_scene`, after (3,) motion."""
-    view = warp(scene, motion * [OVERSAMPLING, OVERSAMPLING, 1], cv2.BORDER_REFLECT)
     height, width = (side // OVERSAMPLING for side in scene.shape[:2])
     radius = np.hypot(*np.meshgrid(np.linspace(-1, 1, 17), np.linspace(-1, 1, 13))) / 2**0.5
     shot, seconds = SHOT_NOISE_PER_ISO * iso, 0.5 / iso
@@ -58,10 +62,19 @@ def phone_frame(scene: Floats, motion: Floats, iso: float, rng: np.random.Genera
         exif={"ISOSpeedRatings": round(iso), "ExposureTime": seconds, "FNumber": 1.7},
         exposure=seconds * round(iso) / 1.7**2,
     )
-    light = to_mosaic(cv2.resize(view, (width, height), interpolation=cv2.INTER_AREA), PATTERN)
-    light /= shading_gains(frame, np.arange(width, dtype=float), np.arange(height, dtype=float))[1]
-    unit = rng.standard_normal(light.shape, np.float32)
-    frame.mosaic[:] = np.rint(camera.add_noise(light.clip(min=0), shot, 0, unit).clip(0, 1) * WHITE)
+    unit = rng.standard_normal((height, width), np.float32)
+    move, step = motion * [OVERSAMPLING, OVERSAMPLING, 1], 2 * (1 + STRIP_PIXELS // (2 * width))
+    xs, ys = np.arange(width, dtype=float), np.arange(height, dtype=float)
+
+    def expose(top: int) -> None:
+        end = min(top + step, height)
+        view = warp(scene, move, cv2.BORDER_REFLECT, range(OVERSAMPLING * top, OVERSAMPLING * end))
+        view = cv2.resize(view, (width, end - top), interpolation=cv2.INTER_AREA)
+        light = to_mosaic(view, PATTERN) / shading_gains(frame, xs, ys[top:end])[1]
+        noisy = camera.add_noise(light.clip(min=0), shot, 0, unit[top:end])
+        frame.mosaic[top:end] = np.rint(noisy.clip(0, 1) * WHITE)
+
+    list(map_in_order(expose, range(0, height, step), None))
     return frame
 
 

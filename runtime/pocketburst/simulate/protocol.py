@@ -33,12 +33,14 @@ def camera_scene(photo: NDArray[np.uint8], cameras: Cameras) -> Floats:
     return np.ascontiguousarray(scene.T).reshape(photo.shape)
 
 
-def warp(scene: NDArray, motion: Floats, border: int) -> NDArray:
-    """What a frame sees of a (H, W, 3) scene after (3,) motion."""
+def warp(scene: NDArray, motion: Floats, border: int, rows: range | None = None) -> NDArray:
+    """What a frame, or a run of its rows, sees of a (H, W, 3) scene after (3,) motion."""
     height, width = scene.shape[:2]
+    rows = rows or range(height)
     affine = camera.frame_to_scene(motion, (width / 2, height / 2))
+    affine[:, 2] += rows.start * affine[:, 1]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(scene, affine, (width, height), flags=flags, borderMode=border)
+    return cv2.warpAffine(scene, affine, (width, len(rows)), flags=flags, borderMode=border)
 
 
 def to_mosaic(image: NDArray, pattern: str) -> NDArray:
