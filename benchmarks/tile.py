@@ -1,8 +1,8 @@
 """Times the paper's tile, 8x4x32x32 to 256x256 in camera RGB, beside the networks that it replaces.
 
-Everything is warm and on one thread. Ours is a whole call of `pocketburst.enhance`, which also
-aligns the frames and estimates their noise. The baselines are eager float PyTorch with random
-weights. BSRD's steps are alike, so one is timed and counted tau times.
+All is on one thread. Ours is a whole, warm call of `pocketburst.enhance`, which also aligns the
+frames and estimates their noise. The baselines are eager float PyTorch with random weights. They
+are warm too, but for BSRD's step: its steps are alike, so one is run and counted tau times.
 """
 
 import os
