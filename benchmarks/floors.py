@@ -8,6 +8,7 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,6 @@ from PIL import Image
 from timing import print_table, seconds
 
 from pocketburst import load_bundle, read_burst
-from pocketburst.graphs.bundle import StoredBundle
 from pocketburst.graphs.formats import COLOUR
 from pocketburst.profile.replay import Job, Timed
 from pocketburst.profile.spans import recording, wall_shares
@@ -105,9 +105,9 @@ def _traffic(job: Job, timed: Timed, calls: Counter, photo: Path) -> dict[str, f
 
 
 def print_floors(job: Job, photo: Path, rounds: int) -> None:
-    shares = []
+    timed, shares = Timed(load_bundle()), []
+    replace(job, options={"crop": (0, 0, 2, 2)}).replay(timed, photo)  # Loads the graphs.
     for _ in range(rounds):
-        timed = Timed(StoredBundle(load_bundle().folder))  # Anew, so that loading counts.
         with recording() as spans:
             job.replay(timed, photo)
         shares.append(wall_shares(spans))
@@ -122,7 +122,7 @@ def print_floors(job: Job, photo: Path, rounds: int) -> None:
         stages[name] = ms, macs / 1e9, size / 1e6, 1000 * max(macs / peak, size / speed)
     stages["all"] = tuple(np.sum(list(stages.values()), 0))
     print(
-        f"The stages at scale 2, without Python's start; threads {job.threads}, median of {rounds}."
+        f"The stages at scale 2, with the graphs loaded; threads {job.threads}, median of {rounds}."
         f"\nInt8 peak: {peak / 1e9:.0f} GMAC/s ({operator}). Memory: {speed / 1e9:.1f} GB/s.\n"
     )
     rows = [
