@@ -4,10 +4,13 @@ Each level is cut into panels, and a panel depends only on the one above it. So 
 place is the same whatever else is computed, and a crop needs only the panels under it.
 """
 
+import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pocketburst.align.gather import Ints, Squares, within
 from pocketburst.align.pyramid import Pyramids
@@ -25,20 +28,25 @@ SETTLED, NEAR_ENOUGH = 0.1, 0.5
 # The lowest levels hold nearly all panels. They search only where the predicted motion bends by
 # more than this many pixels from patch to patch, as at the edge of a near object.
 LOW_LEVELS, TORN = 2, 2.0
+# A task aligns several panels at once, since threads hand the interpreter lock back and forth at
+# each of numpy's calls. A level is still cut into this many tasks or more.
+MOST_PANELS, LEAST_TASKS = 6, 8
 
-Panel = tuple[int, int, int]  # Level, column, row.
 Mapper = Callable[..., Iterable]
 
-_PATCHES = np.indices((PANEL, PANEL))[::-1].transpose(1, 2, 0)[:, :, None] * PATCH
+_PATCHES = np.indices((PANEL, PANEL))[::-1].reshape(2, -1).T[:, None] * PATCH
 
 
-def _part(field: Floats, panel: Panel, side: int) -> Floats:
-    _, column, row = panel
-    return field[row * side : (row + 1) * side, column * side : (column + 1) * side]
+def _panels(field: Floats, side: int) -> Floats:
+    """(rows, columns, F, 2) -> a view of it as (panel column, panel row, side, side, F, 2)."""
+    squares = field.reshape(len(field) // side, side, -1, side, *field.shape[2:])
+    return squares.transpose(2, 0, 1, 3, 4, 5)
 
 
-def _is_torn(motion: Floats) -> bool:
-    return any(np.abs(np.diff(motion, 2, axis)).max() > TORN for axis in (0, 1))
+def _torn(motion: Floats) -> NDArray[np.bool_]:
+    """(N, 8, 8, f, 2) -> (N,)."""
+    down, across = (np.abs(np.diff(motion, 2, axis)).max((1, 2, 3, 4)) for axis in (1, 2))
+    return np.maximum(down, across) > TORN
 
 
 class Flow:
@@ -60,7 +68,7 @@ class Flow:
             np.zeros((*-(-size[::-1] // PANEL_SIDE) * PANEL_BLOCKS, len(exposures), 2), np.float32)
             for size in self.sizes
         ]
-        self.done: set[Panel] = set()
+        self.done: list[set[tuple[int, int]]] = [set() for _ in self.sizes]
 
     @stage("align")
     def compute(self, areas: Iterable[Rect], mapper: Mapper = map, level: int = 0) -> None:
@@ -69,10 +77,14 @@ class Flow:
         for area in areas:
             columns, rows = (set((run // PANEL_BLOCKS).tolist()) for run in self._runs(area, level))
             wanted.update(product(columns, rows))
-        for up in reversed(range(len(self.sizes) - level)):
-            missing = {(level + up, x >> up, y >> up) for x, y in wanted} - self.done
-            list(mapper(self._align, sorted(missing)))
-            self.done |= missing
+        for at in reversed(range(level, len(self.sizes))):
+            missing = sorted(
+                {(x >> at - level, y >> at - level) for x, y in wanted} - self.done[at]
+            )
+            size = min(len(missing) // LEAST_TASKS + 1, MOST_PANELS)
+            tasks = [np.array(missing[i : i + size]) for i in range(0, len(missing), size)]
+            list(mapper(partial(self._align, at), tasks))
+            self.done[at].update(missing)
 
     def blocks(self, area: Rect, level: int = 0) -> Floats:
         """(height, width, F, 2) for a computed area. Blocks outside the frame take the nearest."""
@@ -92,57 +104,64 @@ class Flow:
         )
 
     @stage("align")
-    def _align(self, panel: Panel) -> None:
-        level, frames = panel[0], len(self.exposures)
-        flow = _part(self.fields[level], panel, PANEL_BLOCKS)
-        is_top = level + 1 == len(self.sizes)
+    def _align(self, level: int, places: Ints) -> None:
+        """Fills in the panels at (N, 2) columns and rows."""
+        frames, is_top = len(self.exposures), level + 1 == len(self.sizes)
         if is_top:
-            above = np.zeros((PANEL, PANEL, frames, 2), np.float32)
+            above = np.zeros((1, PANEL, PANEL, frames, 2), np.float32)
         else:
-            above = _part(self.fields[level + 1], panel, PANEL)
-        repeats = TOP_ROUNDS - 1 if level >= self.overview else 0
-        across, down = -(-self.sizes[level] // PATCH)
+            above = _panels(self.fields[level + 1], PANEL)[*places.T]
+        flow = _panels(self.fields[level], PANEL_BLOCKS)
         for first in range(1, frames, ALIGN_FRAMES):
             group = slice(first, first + ALIGN_FRAMES)
-            predicted = 2 * above[:, :, group]
-            search = is_top or level >= LOW_LEVELS or _is_torn(predicted)
-            name = "align_coarse" if search else "align_fine"
-            found = self._refine(name, panel, group, predicted)
-            for _ in range(repeats):
-                again = found.reshape(PANEL, 2, PANEL, 2, -1, 2).mean((1, 3))
-                moved = np.abs(again - predicted)[:down, :across].max()
-                if moved <= (NEAR_ENOUGH if level else SETTLED):
-                    break
-                found, predicted = self._refine(name, panel, group, again), again
-            flow[:, :, group] = found
+            predicted = 2 * above[..., group, :]
+            search = _torn(predicted) | (is_top or level >= LOW_LEVELS)
+            for name, chosen in (("align_coarse", search), ("align_fine", ~search)):
+                if chosen.any():
+                    refine = partial(self._refine, name, level, places[chosen], group)
+                    found = self._settled(refine, level, predicted[chosen])
+                    flow[*places[chosen].T, :, :, group] = found
 
-    def _refine(self, name: str, panel: Panel, group: slice, predicted: Floats) -> Floats:
-        """One call of a graph: (8, 8, f, 2) motion of patches -> (16, 16, f, 2) of blocks."""
-        level, column, row = panel
+    def _settled(self, refine: Callable[[Floats], Floats], level: int, predicted: Floats) -> Floats:
+        found = refine(predicted)
+        across, down = -(-self.sizes[level] // PATCH)
+        for _ in range(TOP_ROUNDS - 1 if level >= self.overview else 0):
+            again = found.reshape(1, PANEL, 2, PANEL, 2, -1, 2).mean((2, 4))
+            moved = np.abs(again - predicted)[0, :down, :across].max()
+            if moved <= (NEAR_ENOUGH if level else SETTLED):
+                break
+            found, predicted = refine(again), again
+        return found
+
+    def _refine(
+        self, name: str, level: int, places: Ints, group: slice, predicted: Floats
+    ) -> Floats:
+        """One call for each panel: (N, 8, 8, f, 2) of patches -> (N, 16, 16, f, 2) of blocks."""
         margin, size = ALIGN_MARGINS[name], self.sizes[level]
-        side, count = PATCH + 2 * margin, predicted.shape[2]
-        motion = np.zeros((PANEL, PANEL, ALIGN_FRAMES, 2), np.float32)
-        motion[:, :, :count] = predicted
+        side, count = PATCH + 2 * margin, predicted.shape[3]
+        motion = np.zeros((len(places), PANEL * PANEL, ALIGN_FRAMES, 2), np.float32)
+        motion[:, :, :count] = predicted.reshape(len(places), -1, count, 2)
         whole = np.rint(motion)
-        origin = np.array([column, row]) * PANEL_SIDE
-        corners = _PATCHES + origin
+        corners = _PATCHES + places[:, None, None] * PANEL_SIDE
         moved = corners + whole.astype(int)
         # A pixel next to the edge has read mirrored ones through the blur.
         inside = within(corners - 1, PATCH, size[:, None] - 2)
-        inside = inside & within(moved - 1, PATCH, size[:, None] - 2)
-        across, down = -((origin - size) // PATCH)
+        inside = (inside & within(moved - 1, PATCH, size[:, None] - 2)).astype(np.float32)
+        present = (corners < size).all((2, 3))
         squares = Squares(self.pyramids.levels[level], side)
 
         def cut(frames: slice, at: Ints) -> Floats:
-            """Zeros stand for patches past the level's edge and for missing frames."""
-            light = np.zeros((*at.shape[:3], side, side), np.float32)
             planes = np.arange(len(self.exposures))[frames]
-            present = np.s_[:down, :across, : len(planes)]
-            counts = squares.take(at[present] - margin, planes)
-            self.pyramids.light(counts, frames, self.exposures[frames], light[present])
-            return light
+            counts = squares.take(at[present, : len(planes)] - margin, planes)
+            light = self.pyramids.light(counts, frames, self.exposures[frames])
+            shape = (*at.shape[:3], side, side)
+            if light.size == math.prod(shape):
+                return light.reshape(shape)
+            padded = np.zeros(shape, np.float32)  # For patches past the edge, and missing frames.
+            padded[present, : len(planes)] = light
+            return padded
 
         reference, windows = cut(slice(1), corners)[:, :, 0], cut(group, moved)
-        inputs = reference, windows, inside.astype(np.float32), whole, motion - whole
-        (flow,) = self.bundle.graph(name)(*(x.reshape(-1, *x.shape[2:]) for x in inputs))
-        return flow[:count].transpose(1, 0, 2).reshape(PANEL_BLOCKS, PANEL_BLOCKS, count, 2)
+        graph, calls = self.bundle.graph(name), (reference, windows, inside, whole, motion - whole)
+        flow = np.stack([graph(*inputs)[0][:count] for inputs in zip(*calls, strict=True)])
+        return flow.transpose(0, 2, 1, 3).reshape(-1, PANEL_BLOCKS, PANEL_BLOCKS, count, 2)

@@ -47,10 +47,9 @@ class Pyramids:
         counts: Counts,
         frames: slice = slice(None),
         exposures: Floats | float = 1.0,
-        out: Floats | None = None,
     ) -> Floats:
         """(..., f, h, w) counts of some frames -> float32, black at 0 and white at 1 / exposure."""
         gains = (1 / (self.spans[frames] * exposures)).astype(np.float32)
-        light = np.subtract(counts, self.blacks[frames, None, None], out)
+        light = counts - self.blacks[frames, None, None]
         light *= gains[:, None, None]
         return light

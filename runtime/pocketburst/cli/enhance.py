@@ -5,6 +5,8 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+import numpy as np
+
 from pocketburst.classical.methods import DEFAULT_METHOD, SPARSE_METHODS
 from pocketburst.cli.options.common import sampling
 from pocketburst.cli.progress import Progress
@@ -46,6 +48,9 @@ def _announce(args: Namespace, names: list[str], reference: int, view: View) -> 
 
 
 def run(args: Namespace) -> None:
+    # glibc returns freed memory to the system, to be faulted in anew for the next array, until it
+    # has seen a larger block freed. It heeds blocks of up to 32 MB.
+    np.empty(31 * 2**20, np.uint8)
     pictures = find_pictures(args.burst)
     if pictures or args.method:
         _run_classical(args, pictures)

@@ -1,11 +1,13 @@
 """The `pocketburst` command. Each subcommand's module is imported only when it runs."""
 
+import gc
 import logging
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from pocketburst.cli.parser import build_parser
 from pocketburst.errors import PocketburstError
@@ -30,6 +32,16 @@ def _fail(message: object, status: int = 1) -> int:
     return status
 
 
+def _command(name: str) -> ModuleType:
+    """What imports make lives to the end, so the collector need not visit it, then or at exit."""
+    gc.disable()
+    try:
+        return import_module(f"pocketburst.cli.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     # The work is spread by tiles, so the libraries' own threads would only contend with ours.
@@ -39,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("torch.utils._pytree").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        import_module(f"pocketburst.cli.{args.command}").run(args)
+        _command(args.command).run(args)
     except (PocketburstError, OSError) as error:
         return _fail(error)
     except MemoryError:
