@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 from bundles import exported
 from cli import refusal, run
 from pocketburst import PocketburstError, enhance, load_bundle
-from pocketburst.graphs.bundle import SHIPPED
+from pocketburst.graphs.shipped import SHIPPED
 from pocketburst_convert import export
 from pocketburst_convert.eager import EagerBundle
 from pocketburst_train.model.model import SHIPPED_CHECKPOINT, load_checkpoint, save_checkpoint

@@ -83,3 +83,9 @@ def test_the_photo_is_turned_as_exif_defines(orientation):
 def test_unusable_options_are_refused(options, message):
     with pytest.raises(PocketburstError, match=message):
         enhance(chart_burst(), **options)
+
+
+@pytest.mark.parametrize("peak", [255, 65535])
+def test_black_and_white_are_the_first_and_last_code(peak):
+    codes = encode_srgb(torch.tensor([-1.0, 0.0, 1.0, 2.0]), torch.tensor([float(peak)]), 0.5)
+    assert codes.int().tolist() == [0, 0, peak, peak]

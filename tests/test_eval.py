@@ -20,7 +20,7 @@ from pocketburst.evaluate.run import evaluate
 from pocketburst.evaluate.sets.dataset import open_dataset
 from pocketburst.evaluate.sets.sample import unpack
 from pocketburst.evaluate.summary import Bootstrap
-from pocketburst.graphs.bundle import SHIPPED
+from pocketburst.graphs.shipped import SHIPPED
 from pocketburst.simulate import camera, protocol
 
 

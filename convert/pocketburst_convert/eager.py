@@ -1,8 +1,10 @@
 """A checkpoint run as a bundle by float PyTorch: the reference that exports are held to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -45,7 +47,9 @@ class EagerBundle(Bundle):
         middle = (frames[0].visible.width // 2, frames[0].visible.height // 2, 2, 2)
         merge = partial(enhance, crop=middle, model=self, threads=1)
         for count in reversed(MERGE_CAPACITIES):
-            merge(Burst((frames * count)[:count]), steps=0)
+            # Exact copies of a frame would be left out.
+            many = enumerate((frames * count)[:count])
+            merge(Burst([replace(f, mosaic=np.roll(f.mosaic, 2 * i)) for i, f in many]), steps=0)
         for scale in SCALES:
             # Two steps, so that the refiner's latest call has a state.
             merge(Burst(frames), scale=scale, steps=2 * self.has_refiner)

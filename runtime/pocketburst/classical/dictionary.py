@@ -12,7 +12,7 @@ from pocketburst.burst.frame import Floats
 from pocketburst.classical.methods import MAX_ATOMS
 from pocketburst.errors import PocketburstError
 from pocketburst.files.output import atomic_path
-from pocketburst.graphs.bundle import SHIPPED
+from pocketburst.graphs.shipped import SHIPPED
 
 FORMAT_VERSION = 1
 PATCH = 4  # A patch is seen through 4x4 samples of each frame,

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cache, cached_property
 from importlib import import_module
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from threading import Lock
 
@@ -14,9 +14,9 @@ from pocketburst.burst.frame import Floats
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.backend import Backend, Graph, Runtime
 from pocketburst.graphs.formats import COLOUR, FORMATS, missing_extra
-from pocketburst.graphs.manifest import checksum, graph_files, read_manifest
+from pocketburst.graphs.manifest import FILE_NAME, checksum, graph_files, read_manifest
+from pocketburst.graphs.shipped import BUNDLES, DEFAULT, SHIPPED
 
-SHIPPED = Path(__file__).parent.parent / "shipped"
 DEMO_BURST = SHIPPED / "demo"
 MAX_GRAPH_BYTES = 2**30
 
@@ -57,7 +57,8 @@ class StoredBundle(Bundle):
         self._graphs: dict[str, Graph] = {}
         self._locks = {name: Lock() for name in self.manifest.graphs}
         # Of the runtimes only ONNX's is sure to be there, and its import can wait for a graph.
-        if accelerator is not None or self.manifest.format != "onnx":
+        self._opened = accelerator is not None or self.manifest.format != "onnx"
+        if self._opened:
             self.backend = open_backend(self.manifest.format, accelerator)
 
     @cached_property
@@ -75,7 +76,7 @@ class StoredBundle(Bundle):
             return self._graphs[name]
 
     def use_threads(self, count: int) -> None:
-        if self.manifest.format != "onnx":  # It needs no telling, and so its import can still wait.
+        if self._opened:  # ONNX Runtime needs no telling.
             self.backend.use_threads(count)
 
     def operator_ms(self, name: str, inputs: Sequence[Floats]) -> dict[str, float] | None:
@@ -122,17 +123,22 @@ def _guarded(graph: Graph, name: str) -> Graph:
 
 
 @cache
-def _shipped(accelerator: str | None) -> StoredBundle:
-    return StoredBundle(SHIPPED / "onnx-int8", accelerator)
+def _shipped(name: str, accelerator: str | None) -> StoredBundle:
+    return StoredBundle(BUNDLES[name], accelerator)
 
 
 def load_bundle(
     folder: str | PathLike[str] | None = None, accelerator: str | None = None
 ) -> StoredBundle:
-    """The bundle in a folder, or the shipped one.
+    """The bundle in a folder, or a shipped one.
 
     Args:
+        folder: Or "fast" or "best", unless a folder of that name holds a bundle.
         accelerator: NAME[,KEY=VALUE]...: an ONNX Runtime provider, a LiteRT delegate or Core ML's
             compute units; see docs/bundle.md. "cpu" suits every format.
     """
-    return _shipped(accelerator) if folder is None else StoredBundle(folder, accelerator)
+    if folder is None:
+        return _shipped(DEFAULT, accelerator)
+    if fspath(folder) in BUNDLES and not Path(folder, FILE_NAME).exists():
+        return _shipped(fspath(folder), accelerator)
+    return StoredBundle(folder, accelerator)

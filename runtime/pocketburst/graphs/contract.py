@@ -19,7 +19,7 @@ ALIGN_MARGINS = {"align_coarse": 5, "align_fine": 2}
 
 TILE = 128
 MAX_TILE = 1024
-FEATURES = 24  # Channels that the merge hands to the network,
+FEATURES = 24  # Channels that the merge hands to the network, unless a bundle has fewer or more,
 FEATURE_RADIUS = 3  # each of which has looked this many cells around itself.
 
 # Steps of the refiner -> the noise level of each, from 0 for the highest.
@@ -28,16 +28,18 @@ STATE = 16  # Values for each cell in the refiner's state and in its noise,
 STATE_RADIUS = 1  # which one step reads this many cells around its output.
 MAX_STRENGTH = 1.5
 
+Shapes = dict[str, dict[str, list[int]]]
 
-def refiner_shapes(tile: int, halo: int) -> dict[str, dict[str, list[int]]]:
+
+def refiner_shapes(tile: int, halo: int, features: int = FEATURES) -> Shapes:
     """Like `graph_shapes`, for the graphs that only a bundle with a refiner has."""
     state = [1, tile + 2 * STATE_RADIUS, tile + 2 * STATE_RADIUS, STATE]
     own = {"state": state, "noise": state, "step": [1], "strength": [1]}
-    shapes = graph_shapes(tile, halo)
+    shapes = graph_shapes(tile, halo, features)
     return {f"refine_x{scale}": shapes[f"network_x{scale}"] | own for scale in SCALES}
 
 
-def graph_shapes(tile: int, halo: int) -> dict[str, dict[str, list[int]]]:
+def graph_shapes(tile: int, halo: int, features: int = FEATURES) -> Shapes:
     """The graphs that every bundle has, with the shapes of its inputs in calling order."""
     shapes = {}
     patches = PANEL * PANEL
@@ -62,7 +64,7 @@ def graph_shapes(tile: int, halo: int) -> dict[str, dict[str, list[int]]]:
             "noise": [1, 2, 3],
         }
     for scale in SCALES:
-        shapes[f"network_x{scale}"] = {"features": [1, blocks, FEATURES, BLOCK_PIXELS**2]}
+        shapes[f"network_x{scale}"] = {"features": [1, blocks, features, BLOCK_PIXELS**2]}
         shapes[f"linear_x{scale}"] = {
             "detail": [1, tile, tile, 12 * scale**2],
             "base": [1, 1, 2 * tile + 4, 2 * tile + 4],

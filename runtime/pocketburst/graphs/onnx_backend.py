@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +14,14 @@ from pocketburst.errors import PocketburstError
 from pocketburst.graphs.backend import PROFILED_CALLS, Backend, Graph, Runtime, split_options
 
 _SUFFIX = "ExecutionProvider"
+
+
+@cache
+def _share_memory() -> None:
+    """One arena for all graphs, so that each reuses the pages that the last one has left."""
+    kinds = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    memory = onnxruntime.OrtMemoryInfo("Cpu", *kinds)
+    onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg(0, -1, -1, -1))
 
 
 def _as_graph(session: onnxruntime.InferenceSession) -> Graph:
@@ -32,13 +41,14 @@ class OnnxBackend(Backend):
             raise PocketburstError(
                 f"this ONNX Runtime has no provider {name!r}; it has {', '.join(present)}"
             )
+        _share_memory()
         self.runtime = Runtime("onnxruntime", onnxruntime.__version__, provider)
 
     def _session(
         self, path: Path, options: onnxruntime.SessionOptions
     ) -> onnxruntime.InferenceSession:
         options.intra_op_num_threads = 1  # The host runs one tile on each thread.
-        options.enable_mem_pattern = False  # Planned buffers take more memory, and leave the cache.
+        options.add_session_config_entry("session.use_env_allocators", "1")
         provider = self.runtime.accelerator
         session = onnxruntime.InferenceSession(
             path.read_bytes(), options, [(provider, self.settings)], enable_fallback=0

@@ -1,12 +1,13 @@
 """Cuts the aligned blocks of every frame out of the mosaics, as the merge graph takes them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from pocketburst.align.flow import Flow
-from pocketburst.align.gather import Squares, square, within
+from pocketburst.align.gather import Counts, Ints, Squares, square, within
 from pocketburst.align.pyramid import span
 from pocketburst.burst.frame import Floats, Frame, Rect
 from pocketburst.burst.shading import on_grid, shading_ratio
@@ -25,6 +26,12 @@ class Blocks(NamedTuple):
     samples: Floats
     valid: Floats
     offsets: Floats
+
+
+@lru_cache(maxsize=2)
+def _all_valid(shape: tuple[int, ...]) -> Floats:
+    """Ones that most tiles share. Do not write to them."""
+    return np.ones(shape, np.float32)
 
 
 class AlignedBurst:
@@ -62,6 +69,17 @@ class AlignedBurst:
         light = counts - np.tile(self.blacks[0, :2, :2], (side // 2, side // 2))
         return np.minimum(light * np.float32(1 / self.spans[0]), 1)
 
+    def _counts(self, corners: Ints, at_edge: np.bool_) -> Counts:
+        """(B, F, 2) top-left x and y -> (B, F, 16, 16)."""
+        counts = np.empty((*corners.shape[:2], BLOCK_PIXELS, BLOCK_PIXELS), np.uint16)
+        for i, squares in enumerate(self.squares):
+            if at_edge or squares.view is None:
+                counts[:, i] = squares.take(corners[:, i])
+            else:
+                rows = squares.view[corners[:, i, 1], corners[:, i, 0]]
+                counts[:, i] = rows[..., None].view(np.uint16)
+        return counts
+
     def blocks(self, area: Rect, capacity: int) -> Blocks:
         """The blocks of an area, row by row, with empty frames added up to `capacity`."""
         count, frames = area.width * area.height, len(self.frames)
@@ -71,30 +89,37 @@ class AlignedBurst:
         ys = np.arange(area.y, area.y + area.height) * BLOCK_PIXELS + self.origin[1]
         corners = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 1, 2) + 2 * whole.astype(int)
 
-        counts = np.empty((count, frames, BLOCK_PIXELS, BLOCK_PIXELS), np.uint16)
-        for i, squares in enumerate(self.squares):
-            counts[:, i] = squares.take(corners[:, i])
         excess = on_grid(self.excess, self.frames[0], xs + BLOCK, ys + BLOCK)
         gains = (1 + excess.reshape(frames, count).T) / self.flow.exposures
         if self.frames[0].shading is not None:
             moved = 2 * (flow - flow[:, :1])
             gains = gains * shading_ratio(self.frames[0], xs + BLOCK, ys + BLOCK, moved)
 
+        # Few, large calls, since the threads hand the interpreter over at each one.
+        beyond = ((corners < 0) | (corners > self.size - BLOCK_PIXELS)).any(-1)
+        counts = self._counts(corners, beyond.any())
         samples = np.empty((count, capacity, BLOCK_PIXELS, BLOCK_PIXELS), np.float32)
         samples[:, frames:] = 0
-        light = np.subtract(counts, self.blacks, out=samples[:, :frames])
-        light *= (gains / self.spans).astype(np.float32)[..., None, None]
-        valid = np.ones_like(samples)
-        if samples.max() > 1:
-            np.minimum(samples, 1, out=samples)
+        light, scales = samples[:, :frames], (gains / self.spans).astype(np.float32)
+        light[:] = counts
+        light -= self.blacks
+        light *= scales[..., None, None]
+        highest = counts.max()
+        if (highest - self.blacks.min()) * scales.max() > 1:
+            np.minimum(light, 1, out=light)
+
+        valid = _all_valid(samples.shape)
         # A sample that clips below the reference's white says too little of the light there.
-        early = np.nonzero((gains < 1) & (counts.max((2, 3)) >= self.whites))
-        valid[early] = counts[early] < self.whites[early[1], None, None]
+        early = (gains < 1) & (highest >= self.whites)
+        if early.any():
+            early &= counts.max((2, 3)) >= self.whites
         # The reference is mirrored past its edges, so that the network always has something.
-        beyond = ((corners < 0) | (corners > self.size - BLOCK_PIXELS)).any(-1)
         beyond[:, 0] = False
-        inside = within(corners[beyond], BLOCK_PIXELS, self.size[:, None])
-        valid[np.nonzero(beyond)] *= inside[:, 1, :, None] & inside[:, 0, None]
+        if early.any() or beyond.any():
+            valid, clipped = np.ones_like(samples), np.nonzero(early)
+            valid[clipped] = counts[clipped] < self.whites[clipped[1], None, None]
+            inside = within(corners[beyond], BLOCK_PIXELS, self.size[:, None])
+            valid[np.nonzero(beyond)] *= inside[:, 1, :, None] & inside[:, 0, None]
 
         offsets = np.zeros((count, capacity, 2), np.float32)
         offsets[:, :frames] = whole - flow

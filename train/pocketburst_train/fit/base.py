@@ -27,17 +27,21 @@ SETS = {"protocol_8": (0, 8), "protocol_1": (0, 1), "wide_8": (1, 8)}
 class BaseConfig(RunConfig):
     width: int = NetworkConfig.width
     blocks: int = NetworkConfig.blocks
+    grid: int = NetworkConfig.grid
 
 
 class BaseStage(Stage[BaseConfig, Model]):
-    file, kind = "base.safetensors", BaseConfig
+    file, kind, growing = "base.safetensors", BaseConfig, ("width",)
 
     @classmethod
     def shape_of(cls, model: Stored) -> dict[str, Any] | None:
         return asdict(model.network.config) if isinstance(model, Model) else None
 
     def build(self, start: Model | None) -> Model:
-        model = start or Model(NetworkConfig(self.config.width, self.config.blocks))
+        config = self.config
+        model = start or Model(NetworkConfig(config.width, config.blocks, config.grid))
+        if config.width > model.network.config.width:
+            model.network = model.network.widened(config.width)
         model.ranges, model.refiner = {}, None  # Both fit only the weights that they came with.
         return model
 

@@ -29,10 +29,12 @@ class Stage(ABC, Generic[Config, Trained]):
     Attributes:
         file: The name of the checkpoint in the run's folder.
         kind: Its settings' class.
+        growing: The settings of `shape_of` that a new run may raise above its start's.
     """
 
     file: ClassVar[str]
     kind: ClassVar[type[RunConfig]]
+    growing: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, config: Config, device: torch.device) -> None:
         self.config, self.device = config, device

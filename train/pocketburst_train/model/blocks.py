@@ -46,22 +46,6 @@ def extend(mosaics: Tensor, cells: int) -> Tensor:
     return F.pad(mosaics, (2 * cells,) * 4, mode="reflect")
 
 
-def blur(mosaics: Tensor) -> Tensor:
-    """[1 2 1] both ways within each colour site; loses one cell all round."""
-    for _ in range(2):
-        mosaics = mosaics[..., 2:, :] + mosaics[..., :-2, :]
-    for _ in range(2):
-        mosaics = mosaics[..., 2:] + mosaics[..., :-2]
-    return mosaics * (1 / 16)
-
-
-def slopes(mosaics: Tensor) -> Tensor:
-    """(N, 1, H, W) -> (N, 3, H - 4, W - 4): the value, and twice its change per cell in x and y."""
-    across = mosaics[..., 2:-2, 4:] - mosaics[..., 2:-2, :-4]
-    down = mosaics[..., 4:, 2:-2] - mosaics[..., :-4, 2:-2]
-    return torch.cat([trim(mosaics, 1), across, down], 1)
-
-
 def site_masks() -> Tensor:
     """(4, 256) 1 where a block's pixel is R, G on red rows, G on blue rows, B."""
     pixel = torch.arange(BLOCK_PIXELS * BLOCK_PIXELS)

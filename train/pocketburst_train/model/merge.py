@@ -4,20 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pocketburst.graphs.contract import BLOCK_PIXELS, FEATURE_RADIUS
-from pocketburst_train.model.blocks import (
-    blur,
-    extend,
-    from_blocks,
-    site_masks,
-    slopes,
-    to_blocks,
-    trim,
-)
+from pocketburst.graphs.contract import BLOCK_PIXELS
+from pocketburst_train.model.blocks import extend, from_blocks, site_masks
+from pocketburst_train.model.filters import BLUR, SAME, SLOPE, Filters, chained
 from pocketburst_train.model.reject import Reject, is_reference
 
-GRID = 4  # Samples are sorted onto a 4x4 grid within each cell.
-SPLAT_SIGMA = 0.115
+SPLAT_SIGMA = 0.46  # In steps of the grid.
 PRIOR_WEIGHT = 0.06  # A grid point with less weight than this falls back to the base.
 FULL_TRUST = 0.5  # From here up, a frame counts as wholly used.
 MIN_PEDESTAL = 0.003
@@ -32,23 +24,17 @@ def pedestal(noise: Tensor) -> Tensor:
     return MIN_PEDESTAL + 2.0 * noise[:, 0, 1] + 3.0 * noise[:, 1, 1].sqrt()
 
 
+def feature_count(grid: int) -> int:
+    return grid**2 + -(-(grid**2) // 4) + 4
+
+
+def _squared(values: Tensor) -> Tensor:
+    return values * values  # A third of the time of a power.
+
+
 def _interpolators(offsets: Tensor) -> Tensor:
-    """(..., 2) offsets in cells -> (..., 3) weights for the output of `slopes`."""
-    return F.pad(offsets * 0.5, (1, 0), value=1.0)
-
-
-def _local_maps(mean: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
-    """From the (N, 1, H, H) mean of the frames and the reference's window.
-
-    Returns:
-        base: (N, 1, H, H) the mean, blurred.
-        maps: (N, blocks, 5, 256) the base's `slopes`, its own detail, and the local variance.
-    """
-    wide = blur(extend(mean, FEATURE_RADIUS))
-    base = trim(wide, 2)
-    contrast = 2.0 * (mean - base) ** 2 + 0.5 * (trim(reference, 1) - base) ** 2
-    maps = [slopes(trim(wide, 1)), base - blur(blur(wide)), blur(blur(extend(contrast, 2)))]
-    return base, to_blocks(torch.cat(maps, 1))
+    """(..., 2) offsets in cells -> (..., 3) weights for a value and its slopes in x and y."""
+    return F.pad(offsets, (1, 0), value=1.0)
 
 
 class Merge(nn.Module):
@@ -63,10 +49,16 @@ class Merge(nn.Module):
     colours: Tensor
     cell_mean: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, grid: int) -> None:
+        """Samples are sorted onto `grid` x `grid` points within each cell."""
         super().__init__()
+        self.sharpness = -0.5 * (grid / SPLAT_SIGMA) ** 2
         self.reject = Reject()
-        line = (torch.arange(GRID) + 0.5) / GRID - 0.5
+        self.known = Filters((SAME, SAME), (SLOPE, SAME), (SAME, SLOPE), (BLUR, BLUR))
+        slope, twice, thrice = chained(BLUR, SLOPE), chained(BLUR, BLUR), chained(BLUR, BLUR, BLUR)
+        self.base = Filters((BLUR, BLUR), (slope, BLUR), (BLUR, slope), (thrice, thrice))
+        self.local = Filters((twice, twice))
+        line = (torch.arange(grid) + 0.5) / grid - 0.5
         self.register_buffer("grid", torch.cartesian_prod(line, line).flip(1), persistent=False)
         sites = site_masks()
         self.register_buffer("sites", sites, persistent=False)
@@ -97,7 +89,7 @@ class Merge(nn.Module):
             noise: (N, 2, 3) the reference's shot and read variance for R, G, B.
 
         Returns:
-            features: (N, blocks, 24, 256), without units, within about +-5.
+            features: (N, blocks, `feature_count`, 256), without units, within about +-5.
             base: (N, 1, H, H) blurred mean mosaic.
             spread: (N, 1, H, H) the local contrast that the features were divided by.
             lift: (N, 1, 1, 1) the pedestal; `base` and `spread` are in roots of light plus this.
@@ -116,10 +108,11 @@ class Merge(nn.Module):
             darkness = black / torch.maximum(root * root, black)
             return (bright + (dark - bright) * darkness).clamp(min=MIN_VARIANCE)
 
-        known, smooth = to_blocks(torch.cat([slopes(reference), blur(reference)], 1)).split(3, 2)
+        known, smooth = self.known(reference).split(3, 2)
         relative = offsets - offsets[:, :, :1]
         error = (samples - _interpolators(relative) @ known) * valid
-        texture = (known[:, :, :1] - smooth) ** 2
+        first = known[:, :, :1]
+        texture = _squared(first - smooth)
         trust = (
             self.reject(error, texture, variance_at(smooth), relative, weights.transpose(2, 3))
             * valid
@@ -129,27 +122,28 @@ class Merge(nn.Module):
             max=FULL_TRUST
         )
 
-        base, maps = _local_maps(from_blocks(weights @ (trust * samples) / total), reference)
-        plane, coarse, contrast = maps.split([3, 1, 1], 2)
+        mean = weights @ (trust * samples) / total
+        plane, wide = self.base(extend(from_blocks(mean), self.base.radius)).split(3, 2)
         level = plane[:, :, :1]
+        contrast = 2.0 * _squared(mean - level) + 0.5 * _squared(first - level)
         variance = variance_at(level)
-        contrast = contrast + 0.5 * variance
+        contrast = self.local(extend(from_blocks(contrast), self.local.radius)) + 0.5 * variance
         # Each colour has its own spread, so that a dim one is not drowned by the others' errors.
         shared = (contrast.reshape(-1, 2 * BLOCK_PIXELS) @ self.cell_mean).reshape(contrast.shape)
         spread = (contrast + 0.02 * shared).sqrt()
-        inverse = 1.0 / spread
+        inverse = spread.reciprocal()
 
         residual = (samples - _interpolators(offsets) @ plane) * trust * inverse
         means, cover = self._splat(residual, trust, offsets, weights)
         features = [
             means,
-            1.5 - 3.0 / (cover * total + 1.0),
-            coarse * inverse,
+            1.5 - (cover * (total * (1 / 3)) + 1 / 3).reciprocal(),
+            (level - wide) * inverse,
             variance.sqrt() * inverse * 2.0 - 1.5,
             spread * shared.rsqrt() * 2.0 - 2.0,
             spread / (spread + level) * 6.0 - 1.0,
         ]
-        base, spread = base * (1 / GAIN), from_blocks(spread) * (1 / GAIN)
+        base, spread = from_blocks(level) * (1 / GAIN), from_blocks(spread) * (1 / GAIN)
         return torch.cat(features, 2), base, spread, lift, from_blocks(used)
 
     def _splat(
@@ -158,14 +152,16 @@ class Merge(nn.Module):
         """Sorts (N, blocks, F, 256) trusted residuals onto the grid within each cell.
 
         Returns:
-            means: (N, blocks, 16, 256) the weighted mean at each grid point.
-            cover: (N, blocks, 4, 256) the grid points' weights per unit of trust. They are the
-                same throughout a block, so each of a cell's four sites reports a quarter of them.
+            means: (N, blocks, points, 256) the weighted mean at each grid point.
+            cover: (N, blocks, points / 4, 256) their weights per unit of trust. They are the same
+                throughout a block, so each of a cell's four sites reports a quarter of them.
         """
         x, y = (offsets[..., i][:, :, None] - self.grid[:, i : i + 1] for i in range(2))
-        kernel = torch.exp((x * x + y * y) * (-0.5 / SPLAT_SIGMA**2)) * weights
+        kernel = torch.exp((x * x + y * y) * self.sharpness) * weights
         # The reference's trust is 1 everywhere, so its column can carry the prior.
         means = (kernel @ residual) / ((kernel + PRIOR_WEIGHT * is_reference(trust)) @ trust)
         usual = trust.mean(-1, keepdim=True)
-        cover = (kernel @ usual).reshape(*kernel.shape[:2], 4, 4) / (weights @ usual)
-        return means, cover @ self.sites
+        cover = kernel @ usual / (weights @ usual)
+        if spare := -len(self.grid) % 4:
+            cover = F.pad(cover, (0, 0, 0, spare))
+        return means, cover.reshape(*kernel.shape[:2], -1, 4) @ self.sites

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.bundle import SHIPPED
 from pocketburst.graphs.contract import SCALES
+from pocketburst.graphs.shipped import CHECKPOINTS, DEFAULT
 from pocketburst_train.model.blocks import extend
 from pocketburst_train.model.checkpoint import Stored, read_checkpoint
 from pocketburst_train.model.checkpoint import save_checkpoint as save_checkpoint
@@ -18,7 +18,7 @@ from pocketburst_train.model.merge import Merge
 from pocketburst_train.model.network import Network, NetworkConfig
 from pocketburst_train.model.refiner import Refiner, RefinerConfig
 
-SHIPPED_CHECKPOINT = SHIPPED / "base.safetensors"
+SHIPPED_CHECKPOINT = CHECKPOINTS[DEFAULT]
 
 Ranges = dict[str, tuple[float, float]]
 
@@ -33,7 +33,7 @@ class Model(Stored):
 
     def __init__(self, config: NetworkConfig, refiner: RefinerConfig | None = None) -> None:
         super().__init__()
-        self.merge = Merge()
+        self.merge = Merge(config.grid)
         self.network = Network(config)
         self.refiner = Refiner(refiner, config.width) if refiner else None
         self.compose = Compose(max(SCALES))
@@ -66,7 +66,9 @@ class Model(Stored):
 
 
 def load_checkpoint(path: Path | None = None) -> Model:
-    """The model in a file, or the shipped one."""
+    """The model in a file, or else the shipped one of that name."""
+    if path and not path.is_file():
+        path = CHECKPOINTS.get(str(path), path)
     model = read_checkpoint(path or SHIPPED_CHECKPOINT)
     if not isinstance(model, Model):
         raise PocketburstError(f"{path}: holds a {model.kind}, where a base network is wanted")

@@ -1,21 +1,23 @@
 """The convolutional network: the only part that is quantized."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.contract import BLOCK, FEATURE_RADIUS, FEATURES, SCALES
+from pocketburst.graphs.contract import BLOCK, FEATURE_RADIUS, SCALES
+from pocketburst_train.model.merge import feature_count
 
 MAX_ZOOM = 2 * max(SCALES)  # Output pixels across a cell.
-MAX_WIDTH, MAX_BLOCKS = 512, 32
+MAX_WIDTH, MAX_BLOCKS, MAX_GRID = 512, 32, 8
 
 
 @dataclass(frozen=True)
 class NetworkConfig:
     width: int = 48
     blocks: int = 4
+    grid: int = 4
 
     def __post_init__(self) -> None:
         if not (1 <= self.width <= MAX_WIDTH and 1 <= self.blocks <= MAX_BLOCKS):
@@ -23,6 +25,8 @@ class NetworkConfig:
                 f"a network has a width of 1 to {MAX_WIDTH} and 1 to {MAX_BLOCKS} blocks, "
                 f"got {self.width} and {self.blocks}"
             )
+        if not 1 <= self.grid <= MAX_GRID:
+            raise PocketburstError(f"grid must be 1 to {MAX_GRID}, got {self.grid}")
 
     @property
     def radius(self) -> int:
@@ -67,7 +71,7 @@ class Network(nn.Module):
         self.config = config
         self.spare = 0 if padded else config.halo - config.radius
         width = config.width
-        self.stem = nn.Conv2d(FEATURES, width, 2, stride=2)
+        self.stem = nn.Conv2d(feature_count(config.grid), width, 2, stride=2)
         self.body = nn.Sequential(
             Block(width, 2 * width, 0, padded),
             *(Block(width, width, 1, padded) for _ in range(config.blocks)),
@@ -78,10 +82,11 @@ class Network(nn.Module):
             nn.init.zeros_(parameter)
 
     def encode(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """(N, blocks, 24, 256) -> (N, width, H, H) before the body and after it."""
+        """(N, blocks, C, 256) -> (N, width, H, H) before the body and after it."""
         count, across = len(features), round(features.shape[1] ** 0.5)
         # Blocks become an image after the stem, where there is least to move.
-        cells = self.stem(features.reshape(-1, FEATURES, 2 * BLOCK, 2 * BLOCK)).permute(0, 2, 3, 1)
+        squares = features.reshape(-1, features.shape[2], 2 * BLOCK, 2 * BLOCK)
+        cells = self.stem(squares).permute(0, 2, 3, 1)
         cells = cells.reshape(count * across, across, BLOCK, -1).permute(0, 2, 1, 3)
         hidden = cells.reshape(count, across * BLOCK, across * BLOCK, -1).permute(0, 3, 1, 2)
         if spare := self.spare:
@@ -93,8 +98,17 @@ class Network(nn.Module):
         return self.head(self.neck(hidden).relu()).permute(0, 2, 3, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        """(N, blocks, 24, 256) -> (N, H, H, zoom * zoom * 3); less the halo if not padded."""
+        """(N, blocks, C, 256) -> (N, H, H, zoom * zoom * 3); less the halo if not padded."""
         return self.decode(self.encode(features)[1])
+
+    @torch.no_grad()
+    def widened(self, width: int) -> "Network":
+        """A wider network that gives the same result, since no old channel reads a new one yet."""
+        wide = Network(replace(self.config, width=width))
+        for old, new in zip(self.parameters(), wide.parameters(), strict=True):
+            new[: len(old)] = 0
+            new[tuple(slice(size) for size in old.shape)] = old
+        return wide
 
     def for_tiles(self, scale: int) -> "Network":
         """A copy for tiles with a halo, with its head averaged down to a scale."""

@@ -51,7 +51,7 @@ def define(parser: ArgumentParser) -> None:
         help="of a JPEG (default: 95)",
     )
     add("--frames-used", metavar="MAP.png", help="also write how many frames each pixel used")
-    add("--model", type=Path, metavar="BUNDLE", help="(default: the shipped int8 bundle)")
+    add("--model", type=Path, metavar="BUNDLE", help="fast, best, or a bundle's folder")
     add("-q", "--quiet", action="store_true", help="show no progress")
     add_accelerator(parser)
     add_running(parser)
