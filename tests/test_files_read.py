@@ -300,7 +300,7 @@ def test_unusable_tags(foreign_raw: Writer, tags: dict[str, Any], cause: str) ->
 
 
 @pytest.mark.parametrize(
-    ("side", "cause"), [(60_000, "too large"), (15_000, "too little data"), (16, "too small")]
+    ("side", "cause"), [(60_000, "too large"), (15_000, "too little data"), (15, "too small")]
 )
 def test_claimed_sizes(foreign_raw: Writer, side: int, cause: str) -> None:
     refused(overwrite(foreign_raw(MOSAIC), ImageWidth=side, ImageLength=side), cause)

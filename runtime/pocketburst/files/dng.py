@@ -12,6 +12,7 @@ from pocketburst.files.calibration import color_entries
 from pocketburst.files.exif import exif_children, exif_entries
 from pocketburst.files.find import AnyPath
 from pocketburst.files.header import UNKNOWN_CAMERA, peek_header
+from pocketburst.files.libraw import LIBRAW_SIDE
 from pocketburst.files.opcodes import shading_opcodes
 from pocketburst.files.output import atomic_path, check_output
 from pocketburst.files.tags import CFA, LINEAR_RAW, Entries, Kind
@@ -54,7 +55,7 @@ def write_raw_dng(path: AnyPath, frame: Frame, compress: bool = False) -> None:
     if frame.noise is not None:
         main["NoiseProfile"] = (Kind.DOUBLE, np.stack(frame.noise, axis=1))
     bits = 16
-    if compress:
+    if compress and min(height, width) >= LIBRAW_SIDE:  # Packed samples are read by LibRaw.
         largest = max(round(frame.white), int(frame.mosaic.max()))
         bits = min(max(largest.bit_length(), 10), 16)
     if not peek_header(Path(path)).is_ours:

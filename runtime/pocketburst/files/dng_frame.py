@@ -1,7 +1,8 @@
 """A DNG file as a Frame.
 
-LibRaw gives the linearised pixels. The rest comes from the tags, because LibRaw rounds black
-levels, moves odd margins and does not interpolate colour matrices.
+LibRaw gives the linearised pixels, unless they are stored just as they are wanted. The rest comes
+from the tags, because LibRaw rounds black levels, moves odd margins and does not interpolate
+colour matrices.
 """
 
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pocketburst.burst.frame import PATTERNS, Floats, Frame, Noise, Rect
+from pocketburst.burst.frame import MIN_SIDE, PATTERNS, Floats, Frame, Noise, Rect
 from pocketburst.errors import PocketburstError
 from pocketburst.files import calibration, damage, libraw
 from pocketburst.files.exif import camera_of, exposure_of, read_exif
@@ -88,7 +89,7 @@ def _pattern(sensor: Directory) -> str:
 def _check_data(path: Path, sensor: Directory, file_size: int) -> None:
     """Refuse what can be seen to be wrong without decoding."""
     width, height = sensor.number("ImageWidth"), sensor.number("ImageLength")
-    libraw.check_sensor_size(width, height)
+    libraw.check_sensor_size(width, height, MIN_SIDE)
     damage.check_length(sensor, file_size)
     offsets, lengths = damage.data_blocks(sensor)
     compression, bits = sensor.number("Compression", 1), sensor.number("BitsPerSample")
@@ -115,10 +116,37 @@ def _mosaic(path: Path, sensor: Directory) -> NDArray[np.uint16]:
     top, left, bottom, right = area if area.size == 4 else (0, 0, height, width)
     if not (0 <= top < bottom <= height and 0 <= left < right <= width):
         raise PocketburstError("damaged: its active area lies outside the image")
+    active = np.s_[int(top) : int(bottom), int(left) : int(right)]
+    if _is_plain(sensor):
+        counts = _read_plain(path, sensor, height, width)
+        is_ready = counts[active].shape == counts.shape and counts.dtype.isnative
+        return counts if is_ready else counts[active].astype(np.uint16)
+    libraw.check_sensor_size(width, height)
     with libraw.unpacked(path) as raw:
         if raw.raw_image.shape != (height, width):
             raise PocketburstError("damaged: its image data does not have the stated size")
-        return raw.raw_image[int(top) : int(bottom), int(left) : int(right)].copy()
+        return raw.raw_image[active].copy()
+
+
+def _is_plain(sensor: Directory) -> bool:
+    """Whether the samples are rows of 16-bit counts, as Android writes them."""
+    ones = ("Compression", "SamplesPerPixel", "SampleFormat")
+    return (
+        sensor.number("BitsPerSample") == 16
+        and all(sensor.number(name, 1) == 1 for name in ones)
+        and "TileOffsets" not in sensor
+        and "LinearizationTable" not in sensor
+    )
+
+
+def _read_plain(path: Path, sensor: Directory, height: int, width: int) -> NDArray[np.uint16]:
+    """(H, W) in the file's byte order. A map of the file would crash if its card were pulled."""
+    with path.open("rb") as file:
+        counts = np.empty((height, width), "<u2" if file.read(2) == b"II" else ">u2")
+        file.seek(int(sensor.number("StripOffsets")))
+        if file.readinto(counts.data) < counts.nbytes:
+            raise PocketburstError("truncated: the bottom of the image is missing")
+    return counts
 
 
 def _black(sensor: Directory) -> Floats:

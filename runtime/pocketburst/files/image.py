@@ -1,6 +1,7 @@
 """Ordinary photographs, as the scenes that bursts are simulated from."""
 
 import io
+import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -12,6 +13,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
 
 from pocketburst.errors import PocketburstError
+
+# The most pixels that a byte can stand for: a bit for each 8x8 block, and deflate's 1032 bytes
+# of 1-bit pixels. Their decoders would invent whatever a file claims beyond its data.
+_PIXELS_PER_BYTE = {"JPEG": 512, "MPO": 512, "PNG": 8256}
 
 
 def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
@@ -30,13 +35,23 @@ def opened(path: str | os.PathLike[str]) -> Iterator[ImageFile.ImageFile]:
             warnings.simplefilter("ignore")
             # Given a path, Pillow maps the file into memory, which scrambles a rotated grey TIFF.
             with Path(path).open("rb") as file, Image.open(file) as image:
+                most = (
+                    _PIXELS_PER_BYTE.get(image.format or "", math.inf) * Path(path).stat().st_size
+                )
+                if image.width * image.height > most:
+                    raise PocketburstError(
+                        f"{path}: damaged: too little data for {image.width}x{image.height} pixels"
+                    )
                 yield image
     except PocketburstError:
         raise
     except UnidentifiedImageError:
-        raise PocketburstError(f"{path}: not an image in a known format, or damaged") from None
-    except (Image.DecompressionBombError, MemoryError):
-        raise PocketburstError(f"{path}: the image is too large") from None
+        raise PocketburstError(f"{path}: is damaged, or not an image in a known format") from None
+    except Image.DecompressionBombError:
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6
+        raise PocketburstError(f"{path}: too large; the limit is {limit} megapixels") from None
+    except MemoryError:
+        raise PocketburstError(f"{path}: too large for the memory that is left") from None
     except Exception as error:  # Each of Pillow's decoders fails in ways of its own.
         cause = getattr(error, "strerror", None) or f"damaged or truncated ({error})"
         raise PocketburstError(f"{path}: cannot be read: {cause}") from None

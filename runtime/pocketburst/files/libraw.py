@@ -10,17 +10,18 @@ from pocketburst.burst.frame import Rect
 from pocketburst.errors import PocketburstError
 
 MAX_PIXELS = 256_000_000
-MIN_SIDE, MAX_SIDE = 22, 64_000  # LibRaw's own limits
+LIBRAW_SIDE, MAX_SIDE = 22, 64_000  # LibRaw's own limits
+MAX_PIXELS_PER_BYTE = 64  # Far beyond any camera's compression.
 
 DEMOSAICED = "not a Bayer mosaic: it holds linear RGB that is already demosaiced"
 NOT_RGB = "not a Bayer mosaic: its colour filter is not red, green and blue"
 
 
-def check_sensor_size(width: float, height: float) -> None:
+def check_sensor_size(width: float, height: float, least: int = LIBRAW_SIDE) -> None:
     """Refuse a size that a header claims, before any memory goes to it."""
     size = f"{width:.0f}x{height:.0f} pixels"
-    if min(width, height) < MIN_SIDE:
-        raise PocketburstError(f"too small: {size}; a RAW file needs {MIN_SIDE} a side")
+    if min(width, height) < least:
+        raise PocketburstError(f"too small: {size}; such a RAW file needs {least} a side")
     if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
         raise PocketburstError(
             f"too large: {size}; the limits are {MAX_PIXELS // 10**6} megapixels "
@@ -55,7 +56,10 @@ def unpacked(path: Path) -> Iterator[rawpy.RawPy]:
             except UnicodeEncodeError:  # rawpy takes only names that are valid UTF-8.
                 with path.open("rb") as file:
                     raw.open_buffer(file)
-            check_sensor_size(raw.sizes.raw_width, raw.sizes.raw_height)
+            width, height = raw.sizes.raw_width, raw.sizes.raw_height
+            check_sensor_size(width, height)
+            if width * height > MAX_PIXELS_PER_BYTE * path.stat().st_size:
+                raise PocketburstError(f"damaged: too little data for {width}x{height} pixels")
             cause = "damaged or truncated: its image data cannot be decoded"
             raw.unpack()
             yield raw

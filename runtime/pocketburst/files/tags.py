@@ -9,12 +9,14 @@ from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags
-from PIL.TiffImagePlugin import IFDRational, ImageFileDirectory_v2
+from PIL.TiffImagePlugin import IFDRational, ImageFileDirectory_v1, ImageFileDirectory_v2
 
 from pocketburst.burst.frame import Floats
 
 CFA = 32803  # PhotometricInterpretation of a mosaic
 LINEAR_RAW = 34892  # and of demosaiced camera RGB
+
+_MAX_NUMBER_BYTES = 2**19  # A ratio for each of 65,536 rows.
 
 _CODES = {
     **{name: int(code) for name, code in ExifTags.Base.__members__.items()},
@@ -33,6 +35,7 @@ class Kind(IntEnum):
     RATIONAL = 5
     UNDEFINED = 7
     SRATIONAL = 10
+    FLOAT = 11
     DOUBLE = 12
     LONG8 = 16
 
@@ -95,10 +98,22 @@ def read_directory(file: IO[bytes], offset: float | None = None) -> Directory:
             directory = ImageFileDirectory_v2(_standard_header(head))
             file.seek(directory.next if offset is None else int(offset))
             directory.load(file)
-            intact = not complaints
-            return Directory(dict(directory), intact)
+            long = _too_long(directory)
+            # Only a colour profile's tables, which are not used, have reason to be so long.
+            intact = not complaints and all(directory.tagtype[tag] == Kind.FLOAT for tag in long)
+            return Directory({tag: directory[tag] for tag in directory if tag not in long}, intact)
         except (OSError, SyntaxError, ValueError, TypeError, OverflowError, struct.error):
             return Directory(intact=False)
+
+
+def _too_long(directory: ImageFileDirectory_v2) -> set[int]:
+    """Tags of so many numbers that Pillow would take seconds and gigabytes to make them."""
+    return {
+        tag
+        for tag, data in ImageFileDirectory_v1.from_v2(directory).tagdata.items()
+        if len(data) > _MAX_NUMBER_BYTES
+        and directory.tagtype[tag] not in (Kind.BYTE, Kind.ASCII, Kind.UNDEFINED)
+    }
 
 
 def _standard_header(head: bytes) -> bytes:
