@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from pocketburst.cli.options.common import sampling
 from pocketburst.errors import PocketburstError
-from pocketburst.files.output import atomic_path
+from pocketburst.files.output import atomic_path, writing
 from pocketburst.files.versioned import check_outputs
 from pocketburst.gate.baseline import Baseline, Entry, Settings, read_baseline
 from pocketburst.gate.metrics import PARTS
@@ -41,7 +41,7 @@ def _pairs(args: Namespace, baseline: Baseline) -> list[tuple[Entry, StoredBundl
     if not args.model and (baseline.bundles or not args.update):
         wanted = [e for e in baseline.bundles if e.parts.intersection(args.only or PARTS)]
         entries = baseline.bundles if args.update else wanted
-        return [(e, load_bundle(baseline.locate(e.path), args.accelerator)) for e in entries]
+        return [(e, load_bundle(baseline.locate_bundle(e.path), args.accelerator)) for e in entries]
     bundles = [load_bundle(folder, args.accelerator) for folder in args.model or [None]]
     find = baseline.own_entry if args.update else baseline.counterpart
     return [(find(bundle), bundle) for bundle in bundles]
@@ -66,7 +66,7 @@ def run(args: Namespace) -> None:
         check_outputs([args.baseline, args.junit, args.markdown], inputs)
 
     outcomes = []
-    with TemporaryDirectory(prefix="pocketburst-") as scratch:
+    with TemporaryDirectory(prefix="pocketburst-") as scratch, writing(scratch):
         dataset = args.dataset or baseline.locate(baseline.dataset)
         gate = Gate(baseline, Path(scratch), dataset, args.threads)
         for entry, bundle in pairs:

@@ -24,10 +24,10 @@ from pocketburst.evaluate.sets.synthetic import FACTS
 from pocketburst.files.output import atomic_path, staged_folder
 from pocketburst.files.versioned import check_outputs, write_json
 from pocketburst.graphs.bundle import load_bundle
+from pocketburst.graphs.manifest import FILE_NAME
+from pocketburst.graphs.shipped import DEFAULT
 from pocketburst.profile.record import read_profile
 from pocketburst.report.table import score_table
-
-SHIPPED = Path("shipped")
 
 
 def _model(path: Path, args: Namespace, settings: list[dict[str, object]]) -> Iterator[Entrant]:
@@ -36,9 +36,7 @@ def _model(path: Path, args: Namespace, settings: list[dict[str, object]]) -> It
         for variant in variants:
             yield from import_module("pocketburst_convert.entrant").load(path, variant)
     else:
-        bundle = load_bundle(
-            None if path == SHIPPED and not path.exists() else path, args.accelerator
-        )
+        bundle = load_bundle(path, args.accelerator)
         for variant in variants:
             yield kinds.bundle_entrant(bundle, str(path), **sampling(variant))
 
@@ -110,24 +108,13 @@ def _check(args: Namespace, dataset: Dataset, entrants: list[Entrant]) -> None:
             and (not args.save or args.plot or args.report or args.control),
             f"{args.dataset}: has no truth in gt/ to score by; --save DIR writes predictions",
         ),
+        (
+            args.plot and Path(args.plot).suffix.lower() not in (".png", ".svg", ".pdf"),
+            f"{args.plot}: a plot must be a .png, .svg or .pdf file",
+        ),
     ):
         if wrong:
             raise PocketburstError(message)
-
-
-def _check_outputs(args: Namespace) -> None:
-    """What would otherwise fail only after the scoring."""
-    inputs = [args.dataset / FACTS, args.profile, args.flow]
-    inputs += [v / "manifest.json" if v.is_dir() else v for k, v in args.entrants if k == "model"]
-    check_outputs([args.json, args.plot, args.report], map(Path, filter(None, inputs)))
-    if args.plot and Path(args.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise PocketburstError(f"{args.plot}: a plot must be a .png, .svg or .pdf file")
-    if args.save and any(
-        k == "predictions" and args.save.resolve() == v.resolve() for k, v in args.entrants
-    ):
-        raise PocketburstError(f"{args.save}: holds the predictions; choose another for --save")
-    if args.plot or args.report:
-        import_module("pocketburst.report.html" if args.report else "pocketburst.report.plots")
 
 
 def _add_controls(args: Namespace, evaluation: Evaluation) -> None:
@@ -164,12 +151,17 @@ def _report(args: Namespace, evaluation: Evaluation, rows: list[Row], profile: R
 
 def run(args: Namespace) -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # Our threads each take a burst of their own.
-    args.entrants = args.entrants or [("model", SHIPPED)]
+    args.entrants = args.entrants or [("model", Path(DEFAULT))]
     flow = onnx_flow(args.flow) if args.flow else None
     dataset = open_dataset(args.dataset, args.frames, args.protocol, flow, args.limit)
     entrants = list(_entrants(args, dataset))
     _check(args, dataset, entrants)
-    _check_outputs(args)
+    inputs = [args.dataset / FACTS, args.profile, args.flow]
+    inputs += [v / FILE_NAME if v.is_dir() else v for k, v in args.entrants if k == "model"]
+    inputs += [value for kind, value in args.entrants if kind == "predictions"]
+    check_outputs([args.json, args.plot, args.report], inputs, args.save)
+    if args.plot or args.report:  # A missing extra is to show before the scoring.
+        import_module("pocketburst.report.html" if args.report else "pocketburst.report.plots")
     profile = read_profile(args.profile) if args.profile else None
     judges = _judges(args) if dataset.files.has_truth else Judges()
     with Evaluation(dataset, judges, args.threads) as evaluation:

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from pocketburst.errors import PocketburstError
+from pocketburst.files.output import check_folder
 from pocketburst.graphs.bundle import StoredBundle, load_bundle
 from pocketburst.graphs.formats import FORMATS, PRECISIONS
 from pocketburst.graphs.manifest import GraphEntry, Operators
@@ -82,6 +83,7 @@ def _several(exporter: Exporter, wanted: list[tuple[str, str]], root: Path) -> N
 def run(args: Namespace) -> None:
     forms = FORMATS if args.format == "all" else [args.format]
     wanted = list(product(forms, PRECISIONS if args.precision == "all" else [args.precision]))
+    check_folder(args.output)
     exporter = Exporter(args.model, args.tile)
     if len(wanted) > 1:
         _several(exporter, wanted, Path(args.output))

@@ -14,7 +14,7 @@ from pocketburst.evaluate.sets.synthetic import FACTS, write_sample
 from pocketburst.files.dng import write_raw_dng
 from pocketburst.files.find import frames_in
 from pocketburst.files.image import read_image
-from pocketburst.files.output import staged_folder
+from pocketburst.files.output import check_folder, staged_folder
 from pocketburst.simulate import phone, protocol
 
 MIN_SIDE, MAX_PIXELS = 32, 64_000_000  # Of the sensor.
@@ -74,6 +74,7 @@ def _data_set(args: Namespace, folder: Path, rng: np.random.Generator) -> None:
 
 
 def run(args: Namespace) -> None:
+    check_folder(args.output)
     write = _phone if args.camera == "s8" else _data_set
     write(args, Path(args.output), np.random.default_rng(args.seed))
     print(args.output)

@@ -1,10 +1,12 @@
 """Writing without harm: no partial files, and nothing that a camera made is replaced."""
 
 import os
+import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 from pocketburst.errors import PocketburstError
 from pocketburst.files import find
@@ -19,12 +21,13 @@ def atomic_path(path: AnyPath) -> Iterator[Path]:
     Missing folders are created and links are followed. On any exception the temporary file is
     removed and `path` stays as it was; an OSError becomes a PocketburstError.
     """
-    with _writing(path):
+    with writing(path):
         target = Path(os.path.realpath(path))
         _check_replaceable(path, target)
         target.parent.mkdir(parents=True, exist_ok=True)
+        prefix = _cleared_prefix(target.parent, target)
         # The suffix stays, for writers that choose their format by it.
-        temporary = target.with_name(f".pocketburst-{os.urandom(6).hex()}{target.suffix[:32]}")
+        temporary = target.with_name(f"{prefix}{os.urandom(6).hex()}{target.suffix[:32]}")
         try:
             yield temporary
             temporary.replace(target)
@@ -37,36 +40,70 @@ def atomic_path(path: AnyPath) -> Iterator[Path]:
 def staged_folder(folder: AnyPath) -> Iterator[Path]:
     """Yield a hidden folder whose files move into `folder` if all goes well, else vanish."""
     target = Path(folder)
-    with _writing(folder):
-        if target.exists() and not target.is_dir():
-            raise PocketburstError(f"{folder}: is a file; name a folder to write")
-        parent = next(path for path in (target, *target.absolute().parents) if path.exists())
-        with TemporaryDirectory(prefix=".pocketburst-", dir=parent) as staging:
-            yield Path(staging)
+    check_folder(folder)
+    with writing(folder):
+        parent = _nearest(target.absolute())
+        prefix = _cleared_prefix(parent, target.absolute())
+        with TemporaryDirectory(prefix=prefix, dir=parent) as staging:
+            try:
+                yield Path(staging)
+            except PocketburstError as error:
+                error.args = (str(error).replace(staging, str(target)),)
+                raise
             files = [path for path in Path(staging).rglob("*") if path.is_file()]
-            for path in files:
-                destination = target / path.relative_to(staging)
+            moves = {path: target / path.relative_to(staging) for path in files}
+            for destination in moves.values():  # All or none of them.
+                _check_replaceable(destination, destination)
                 destination.parent.mkdir(parents=True, exist_ok=True)
+            for path, destination in moves.items():
                 path.replace(destination)
 
 
+def _cleared_prefix(folder: Path, target: Path) -> str:
+    """How the hidden names for `target` start. Removes those that a killed process has left."""
+    prefix = f".pocketburst-{zlib.crc32(os.fsencode(target.relative_to(folder))):08x}-"
+    for path in folder.glob(prefix + "*"):
+        with suppress(OSError):
+            (shutil.rmtree if path.is_dir() else Path.unlink)(path)
+    return prefix
+
+
+def check_folder(folder: AnyPath) -> None:
+    """Refuse a folder that files cannot be written into, or that cannot be made. Leaves nothing."""
+    with writing(folder):
+        if Path(folder).exists() and not Path(folder).is_dir():
+            raise PocketburstError(f"{folder}: is a file; name a folder to write")
+        _try_writing(folder, Path(folder).absolute())
+
+
 def check_output(path: AnyPath, inputs: AnyPath | Iterable[AnyPath] = ()) -> None:
-    """Refuse an output that cannot be written or that would destroy an original. Creates nothing.
+    """Refuse an output that cannot be written or that would destroy an original. Leaves nothing.
 
     Args:
         path: The file to be written.
         inputs: The files, or folders of RAW frames, that it is made from.
     """
-    with _writing(path):
+    with writing(path):
         target = Path(os.path.realpath(path))
         _check_replaceable(path, target)
-        folder = next(parent for parent in target.parents if parent.exists())
-        if not folder.is_dir():
-            raise PocketburstError(f"{path}: cannot be written: {folder} is not a folder")
-        if not os.access(folder, os.W_OK | os.X_OK):
-            raise PocketburstError(f"{path}: cannot be written: {folder} is read-only")
+        _try_writing(path, target.parent)
         if target.exists() and (original := _kind_of_original(target, _input_files(inputs))):
             raise PocketburstError(f"{path}: is {original}; choose another name for the output")
+
+
+def _nearest(path: Path) -> Path:
+    return next(place for place in (path, *path.parents) if place.exists())
+
+
+def _try_writing(path: AnyPath, folder: Path) -> None:
+    """Permissions do not tell of a full disk, a quota or a server's rules, so a byte is written."""
+    folder = _nearest(folder)
+    if not folder.is_dir():
+        raise PocketburstError(f"{path}: cannot be written: {folder} is not a folder")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise PocketburstError(f"{path}: cannot be written: {folder} is read-only")
+    with TemporaryFile(prefix=".pocketburst-", dir=folder) as file:
+        file.write(b"\0")
 
 
 def _check_replaceable(path: AnyPath, target: Path) -> None:
@@ -102,7 +139,8 @@ def _kind_of_original(target: Path, inputs: list[Path]) -> str | None:
 
 
 @contextmanager
-def _writing(path: AnyPath) -> Iterator[None]:
+def writing(path: AnyPath) -> Iterator[None]:
+    """Put the name of a file or folder to any OSError."""
     try:
         yield
     except OSError as error:

@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 
 from pocketburst.errors import PocketburstError
 from pocketburst.files.find import AnyPath
-from pocketburst.files.output import atomic_path, check_output
+from pocketburst.files.output import atomic_path, check_folder, check_output
 
 Parsed = TypeVar("Parsed")
 
 MAX_BYTES = 2**24
+_MISREADINGS = (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RecursionError)
 
 
 def read_json(path: AnyPath, max_bytes: int, parse: Callable[[Any], Parsed]) -> Parsed:
@@ -29,8 +30,8 @@ def read_json(path: AnyPath, max_bytes: int, parse: Callable[[Any], Parsed]) -> 
         raise PocketburstError(f"{path}: {error}") from None
     except KeyError as error:
         raise PocketburstError(f"{path}: is damaged: it lacks {error}") from None
-    except (ValueError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
-        raise PocketburstError(f"{path}: is damaged: {error}") from None
+    except _MISREADINGS as error:
+        raise PocketburstError(f"{path}: is damaged: {str(error)[:300]}") from None
     except OSError as error:
         raise PocketburstError(f"{path}: cannot be read: {error.strerror}") from None
 
@@ -52,9 +53,17 @@ def read_versioned(
     return read_json(path, MAX_BYTES, checked)
 
 
-def check_outputs(outputs: Iterable[AnyPath | None], inputs: Iterable[Path]) -> None:
-    """`check_output` for those that are given, which must also differ from each other."""
-    files, seen = [path for path in inputs if path.is_file()], set()
+def check_outputs(
+    outputs: Iterable[AnyPath | None], inputs: Iterable[Path | None], folder: Path | None = None
+) -> None:
+    """`check_output` and `check_folder` for those that are given, which must all differ."""
+    paths, seen = list(filter(None, inputs)), set()
+    files = [path for path in paths if path.is_file()]
+    if folder:
+        check_folder(folder)
+        seen.add(os.path.realpath(folder))
+        if seen.intersection(map(os.path.realpath, paths)):
+            raise PocketburstError(f"{folder}: is one of the inputs; choose another folder")
     for path in filter(None, outputs):
         check_output(path, files)
         if os.path.realpath(path) in seen:
@@ -75,7 +84,14 @@ def number(value: Any, name: str, least: float = -math.inf) -> float:
     return value
 
 
+def whole(value: Any, name: str, least: int = 0, most: int = 2**63 - 1) -> int:
+    if type(value) is not int or not least <= value <= most:
+        raise ValueError(f"{name} must be a whole number from {least} to {most}, got {value!r}")
+    return value
+
+
 def text(value: Any, name: str) -> str:
     if not isinstance(value, str):
         raise ValueError(f"{name} must be text, got {value!r}")
+    value.encode("utf-8", "surrogateescape")  # JSON can spell characters that cannot be printed.
     return value

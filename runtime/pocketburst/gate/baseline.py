@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from pocketburst.errors import PocketburstError
-from pocketburst.files.versioned import number, read_versioned, text, write_json
+from pocketburst.files.versioned import number, read_versioned, text, whole, write_json
 from pocketburst.gate.metrics import METRICS, allowance, metric_name
-from pocketburst.graphs.bundle import StoredBundle, load_bundle
-from pocketburst.graphs.contract import MAX_FRAMES
+from pocketburst.graphs.bundle import StoredBundle
+from pocketburst.graphs.contract import MAX_FRAMES, MAX_STRENGTH, STEP_PLANS
+from pocketburst.graphs.manifest import FILE_NAME
+from pocketburst.graphs.shipped import BUNDLES, DEFAULT
 
 KIND, VERSION = "pocketburst-baseline", 1
 
@@ -34,7 +36,7 @@ class Settings:
 class Entry:
     """
     Attributes:
-        path: From the baseline's folder; None for the shipped bundle.
+        path: From the baseline's folder; or None, "fast" or "best" for a shipped bundle.
         ratios: Latency figures for each processor, since a ratio holds for only one.
     """
 
@@ -72,12 +74,20 @@ class Baseline:
     def locate(self, path: str | None) -> Path | None:
         return None if path is None else Path(os.path.normpath(self.file.resolve().parent / path))
 
+    def locate_bundle(self, path: str | None) -> Path:
+        """A bundle beside the file comes before a shipped one of the same name."""
+        folder = self.locate(path) or BUNDLES[DEFAULT]
+        return BUNDLES[path] if path in BUNDLES and not (folder / FILE_NAME).exists() else folder
+
     def relative(self, path: Path) -> str:
         return Path(os.path.relpath(path.resolve(), self.file.resolve().parent)).as_posix()
 
     def blank_entry(self, bundle: StoredBundle) -> Entry:
-        is_shipped = bundle.folder.samefile(load_bundle().folder)
-        path = None if is_shipped else self.relative(bundle.folder)
+        path: str | None = self.relative(bundle.folder)
+        for name in (None, *BUNDLES):
+            if self.locate_bundle(name).resolve() == bundle.folder.resolve():
+                path = name
+                break
         return Entry(path, bundle.manifest.format, bundle.manifest.precision)
 
     def own_entry(self, bundle: StoredBundle) -> Entry:
@@ -107,7 +117,7 @@ class Baseline:
 
 
 def _figures(fields: dict[str, Any]) -> Figures:
-    return {key: number(value, metric_name(key)) for key, value in fields.items()}
+    return {text(key, "a key"): number(value, metric_name(key)) for key, value in fields.items()}
 
 
 def _path(value: Any) -> str | None:
@@ -125,13 +135,21 @@ def _entry(fields: dict[str, Any]) -> Entry:
     return Entry(_path(fields["path"]), *kind, _figures(fields["figures"]), ratios)
 
 
+def _settings(fields: dict[str, Any]) -> Settings:
+    settings = Settings(**fields)
+    if type(settings.frames) is not int or not 1 <= settings.frames <= MAX_FRAMES:
+        raise ValueError(f"frames must be from 1 to {MAX_FRAMES}, got {settings.frames!r}")
+    if settings.steps is not None and whole(settings.steps, "steps") not in STEP_PLANS:
+        raise ValueError(f"steps must be 0, 1, 2 or 4, got {settings.steps}")
+    whole(settings.seed, "seed", 0, 2**32 - 1)
+    if number(settings.strength, "strength", 0) > MAX_STRENGTH:
+        raise ValueError(f"strength must be at most {MAX_STRENGTH}, got {settings.strength}")
+    return settings
+
+
 def read_baseline(file: Path) -> Baseline:
     def parse(fields: dict[str, Any]) -> Baseline:
-        settings = Settings(**fields["settings"])
-        if type(settings.frames) is not int or not 1 <= settings.frames <= MAX_FRAMES:
-            raise ValueError(f"frames must be from 1 to {MAX_FRAMES}, got {settings.frames!r}")
-        number(settings.strength, "strength")
-        baseline = Baseline(file, settings, _path(fields["dataset"]))
+        baseline = Baseline(file, _settings(fields["settings"]), _path(fields["dataset"]))
         for key, tolerance in fields["tolerances"].items():
             metric_name(key)
             allowance(tolerance, 1)
