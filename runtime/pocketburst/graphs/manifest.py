@@ -2,17 +2,28 @@
 
 import hashlib
 import json
+import math
+import os
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from pocketburst.errors import PocketburstError
-from pocketburst.files.versioned import read_json
+from pocketburst.files.versioned import number, read_json, text, whole
 from pocketburst.graphs.contract import BLOCK, MAX_TILE, graph_shapes, refiner_shapes
 
 FILE_NAME = "manifest.json"
 VERSION = 2
 MAX_BYTES = 2**20
+MAX_HALO, MAX_FEATURES = 64, 256
+MAX_VALUES = 2**30  # Of one tensor.
+_FINDINGS: dict[str, Callable[[Any, str], object]] = {
+    "precision": text,
+    "macs": whole,
+    "weight_bytes": whole,
+    "parity_db": number,
+}
 
 
 @dataclass(frozen=True)
@@ -99,31 +110,47 @@ def checksum(path: Path) -> str:
     return digest.hexdigest()
 
 
+def _operators(fields: dict[str, Any]) -> Operators:
+    for counts in fields.values():
+        for kind, count in counts.items():
+            whole(count, f"the count of {text(kind, 'an operator')}")
+    return Operators(**fields)
+
+
 def _entry(name: str, fields: dict[str, Any]) -> GraphEntry:
     counts = fields.pop("operators", None)
-    entry = GraphEntry(**fields, operators=counts and Operators(**counts))
-    if entry.file in ("", "..") or Path(entry.file).name != entry.file:
-        raise ValueError(f"{entry.file} is outside the bundle")
-    figures = [entry.macs or 0, entry.weight_bytes or 0, entry.parity_db or 0]
-    figures += [count for kinds in (counts or {}).values() for count in kinds.values()]
-    if not all(isinstance(figure, int | float) for figure in figures):
-        raise ValueError(f"a figure of {name} is not a number")
+    entry = GraphEntry(**fields, operators=None if counts is None else _operators(counts))
+    file = text(entry.file, f"the file of {text(name, 'a name')}")
+    if file in ("", "..") or Path(file).name != file or len(os.fsencode(file)) > 255:
+        raise ValueError(f"{file} is outside the bundle")
+    for field, check in _FINDINGS.items():
+        if fields.get(field) is not None:
+            check(fields[field], f"the {field} of {name}")
+    for shape in (*entry.inputs.values(), *entry.outputs.values()):
+        sides = [whole(side, f"a side of a tensor of {name}", 1) for side in shape]
+        if not isinstance(shape, list) or len(sides) > 8 or math.prod(sides) >= MAX_VALUES:
+            raise ValueError(f"{name} has a tensor of shape {shape}")
     return entry
 
 
 def _parse(fields: dict[str, Any]) -> Manifest:
-    version = fields.pop("version")
+    version = number(fields.pop("version"), "version")
     if version > VERSION:
         raise PocketburstError(f"has version {version}, newer than {VERSION}; upgrade pocketburst")
     graphs = {name: _entry(name, entry) for name, entry in fields.pop("graphs").items()}
     manifest = Manifest(**fields, graphs=graphs)
-    tile, halo = manifest.tile, manifest.halo
-    if not isinstance(manifest.format, str) or not isinstance(manifest.precision, str):
-        raise ValueError("its format and precision are not names")
-    whole = isinstance(tile, int) and isinstance(halo, int)
-    if not (whole and 0 < tile <= MAX_TILE and halo > 0 and tile % BLOCK == 2 * halo % BLOCK == 0):
+    text(manifest.format, "format")
+    text(manifest.precision, "precision")
+    for name, value in (manifest.tools | manifest.quantization).items():
+        text(value, text(name, "a name"))
+    tile, halo = (
+        whole(manifest.tile, "tile", 1, MAX_TILE),
+        whole(manifest.halo, "halo", 1, MAX_HALO),
+    )
+    if tile % BLOCK or 2 * halo % BLOCK:
         raise ValueError(f"a tile of {tile} with a halo of {halo}")
-    wanted, refiner = graph_shapes(tile, halo), refiner_shapes(tile, halo)
+    features = whole(graphs["network_x1"].inputs["features"][2], "features", 1, MAX_FEATURES)
+    wanted, refiner = graph_shapes(tile, halo, features), refiner_shapes(tile, halo, features)
     for name, shapes in (wanted | refiner if refiner.keys() & graphs else wanted).items():
         if list(graphs[name].inputs.items()) != list(shapes.items()):
             raise ValueError(f"the inputs of {name} do not fit the tile and halo")

@@ -5,8 +5,10 @@ reaches neither numpy's nor torch's own unpickling code.
 """
 
 import io
+import math
 import pickle
 import pickletools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +20,8 @@ from numpy.typing import NDArray
 from pocketburst.errors import PocketburstError
 
 MAX_BYTES = 64 * 2**20
+MAX_INSTRUCTIONS = 10**6  # A Canon's file, with all its maker notes, has 49,000.
+MAX_VALUES = 4096  # In a tuple, with those in the tuples within it, and in an array that is read.
 
 
 class Record:
@@ -78,6 +82,7 @@ _STAND_INS: dict[str, Any] = {
     "_codecs.encode": _Bytes,
 }
 _STORAGES = {"torch FloatStorage": "<f4", "torch DoubleStorage": "<f8", "torch LongStorage": "<i8"}
+_FILLING = ("BUILD", "APPENDS", "SETITEMS", "ADDITEMS")
 
 
 class _Unpickler(pickle.Unpickler):
@@ -89,6 +94,39 @@ class _Unpickler(pickle.Unpickler):
         return stand_in if stand_in is dict else type(name, (stand_in,), {})
 
 
+def _vet(data: bytes) -> None:
+    """Refuses what would bring the unpickler itself down.
+
+    It sets aside memory for any length or index that a file states. And it hashes keys, which for
+    a deep tuple overflows the stack, and for one that holds itself twice at each level never ends.
+    """
+    stack: list[int] = []  # How many values each object's hash reads, or 0 for a mark.
+    memo: dict[int, int] = {}
+    for count, (code, argument, _) in enumerate(pickletools.genops(data)):
+        if count > MAX_INSTRUCTIONS:
+            raise PocketburstError("holds too many values for metadata")
+        if code.name.endswith(("PUT", "MEMOIZE")):
+            index = len(memo) if argument is None else argument
+            if index > MAX_INSTRUCTIONS:
+                raise ValueError("an index is out of range")
+            memo[index] = stack[-1]
+        elif code.name.endswith(("GET", "DUP")):
+            stack.append(stack[-1] if argument is None else memo[argument])
+        else:
+            size, below = 1, len(code.stack_before)
+            if pickletools.markobject in code.stack_before:
+                below = code.stack_before.index(pickletools.markobject)
+                size += sum(iter(stack.pop, 0))
+            taken = [stack.pop() for _ in range(below)]
+            if code.name.startswith("TUPLE"):
+                size += sum(taken)
+            else:  # These leave the object that they were given, which may be a tuple.
+                size = taken[-1] if code.name in _FILLING else 1
+            if size > MAX_VALUES:
+                raise PocketburstError("holds a tuple that is too large or too deep")
+            stack += [size * (code.name != "MARK")] * len(code.stack_after)
+
+
 def read_pickle(path: Path) -> dict[str, Any]:
     """A dict whose numbers `numbers` can read."""
     if not path.is_file():
@@ -97,10 +135,7 @@ def read_pickle(path: Path) -> dict[str, Any]:
         raise PocketburstError(f"{path}: is over {MAX_BYTES >> 20} MB, too large for metadata")
     data = path.read_bytes()
     try:
-        # The unpickler would set aside memory for any length or index that a file states.
-        for code, argument, _ in pickletools.genops(data):
-            if code.name.endswith("PUT") and (argument or 0) > len(data):
-                raise ValueError("an index is out of range")
+        _vet(data)
         content = _Unpickler(io.BytesIO(data)).load()
     except PocketburstError as error:
         raise PocketburstError(f"{path}: {error}") from None
@@ -116,10 +151,9 @@ def _raw(data: Any) -> bytes:
 
 
 def _values(data: Any, kind: Record) -> NDArray[Any]:
-    dtype = np.dtype(str(kind.arguments[0])).newbyteorder(kind.state[1])
-    if dtype.kind not in "buif":
-        raise ValueError(f"an array of {dtype} where numbers belong")
-    return np.frombuffer(_raw(data), dtype)
+    if not re.fullmatch("[buif][1248]", kind.arguments[0]):
+        raise ValueError(f"an array of {kind.arguments[0][:20]} where numbers belong")
+    return np.frombuffer(_raw(data), np.dtype(kind.arguments[0]).newbyteorder(kind.state[1]))
 
 
 def _tensor(storage: Record, offset: int, shape: Any, strides: Any, *_: Any) -> NDArray[Any]:
@@ -129,8 +163,10 @@ def _tensor(storage: Record, offset: int, shape: Any, strides: Any, *_: Any) -> 
         name for _ in range(5) for op, name, _ in pickletools.genops(stream) if op.name == "GLOBAL"
     ]
     values = np.frombuffer(stream.read()[8:], _STORAGES[str(names[0])])
-    if np.prod(shape, dtype=float) > len(values):
-        raise ValueError("a tensor is larger than its storage")
+    if not all(type(number) is int and number >= 0 for number in (offset, *shape, *strides)):
+        raise ValueError("a tensor's layout is not in whole numbers")
+    if not 0 < math.prod(shape) <= min(len(values), MAX_VALUES):
+        raise ValueError("a tensor is empty, too large, or larger than its storage")
     return values[offset + np.tensordot(np.array(strides, int), np.indices(shape), 1)]
 
 
@@ -156,6 +192,8 @@ def numbers(value: Any, depth: int = 0) -> NDArray[np.float64]:
         if depth > 1 or len(value) > 64:
             raise ValueError("a list is too long or too deep")
         value = [numbers(item, depth + 1) for item in value]
+    if np.size(value) > MAX_VALUES:
+        raise ValueError(f"an array has over {MAX_VALUES} values")
     array = np.array(value, np.float64)
     if not np.isfinite(array).all():
         raise ValueError("a value is not a finite number")
@@ -166,7 +204,7 @@ def numbers(value: Any, depth: int = 0) -> NDArray[np.float64]:
 def interpreting(path: Path) -> Iterator[None]:
     """Puts a metadata file's name to whatever goes wrong in making sense of its content."""
     try:
-        with np.errstate(divide="raise", invalid="raise"):
+        with np.errstate(divide="raise", invalid="raise", over="raise"):
             yield
     except PocketburstError:
         raise

@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from pocketburst.burst.frame import Burst, Floats
 from pocketburst.errors import PocketburstError
 from pocketburst.evaluate.display import Look
+from pocketburst.files.image import opened
 from pocketburst.files.output import atomic_path
+from pocketburst.graphs.contract import MAX_FRAMES
 from pocketburst.simulate.camera import OVERSAMPLING
 
 Codes = NDArray[np.uint16]
@@ -35,7 +37,8 @@ class Sample(NamedTuple):
 def read_codes(path: Path, channels: int) -> Codes:
     if not path.is_file():
         raise PocketburstError(f"{path}: no such file")
-    data = np.fromfile(path, np.uint8)
+    with opened(path):  # Refuses a size that OpenCV would set aside gigabytes for.
+        data = np.fromfile(path, np.uint8)
     try:
         image = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
     except cv2.error:
@@ -59,7 +62,7 @@ def read_truth(path: Path, burst: Burst) -> Codes:
 
 def write_codes(path: Path, image: Codes) -> None:
     with atomic_path(path) as temporary:
-        cv2.imencode(".png", image)[1].tofile(temporary)
+        temporary.write_bytes(cv2.imencode(".png", image)[1].data)
 
 
 def unpack(planes: Codes) -> Codes:
@@ -77,4 +80,6 @@ def first_frames(folder: Path, pattern: str, frames: int | None) -> list[Path]:
     paths = sorted(folder.glob(pattern))
     if len(paths) < (frames or 1):
         raise PocketburstError(f"{folder}: has {len(paths)} frames, fewer than {frames or 1}")
+    if len(paths[:frames]) > MAX_FRAMES:
+        raise PocketburstError(f"{folder}: has {len(paths)} frames; use up to {MAX_FRAMES} of them")
     return paths[:frames]

@@ -3,7 +3,6 @@
 The challenge's download has NNNN/im_raw_NN.png directly under its root, and no truth.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +22,11 @@ from pocketburst.evaluate.sets.sample import (
     unpack,
     write_codes,
 )
+from pocketburst.files.versioned import read_json
 from pocketburst.simulate.camera import BLACK_LEVEL
 
 FACTS = "truth.json"  # A list with each burst's photo, camera, noise and motion.
+MAX_FACTS_BYTES = 2**27
 
 
 class SyntheticBurst:
@@ -43,7 +44,7 @@ class SyntheticBurst:
         self.photos: dict[str, str] = {}
         if self.names and (root / FACTS).is_file():
             with interpreting(root / FACTS):
-                for facts in json.loads((root / FACTS).read_bytes()):
+                for facts in read_json(root / FACTS, MAX_FACTS_BYTES, list):
                     self._learn(facts["burst"], facts)
 
     def _learn(self, name: str, facts: dict[str, Any]) -> None:
