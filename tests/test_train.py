@@ -18,7 +18,9 @@ from pocketburst_train.data import protocol as batches
 from pocketburst_train.data.batches import make_batch
 from pocketburst_train.data.capture import SCENE_MARGIN, Rig, scene_side
 from pocketburst_train.data.photos import Photos
+from pocketburst_train.fit.base import BaseStage
 from pocketburst_train.fit.loss import squared_errors, training_loss
+from pocketburst_train.fit.run_state import Run
 from pocketburst_train.model.blocks import from_blocks, to_blocks
 from pocketburst_train.model.model import SHIPPED_CHECKPOINT, load_checkpoint
 
@@ -146,6 +148,21 @@ def test_bad_settings_are_named(photos, tmp_path, setting, message):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(("version", "grid"), [(2, 4), (3, 2)])
+def test_later_checkpoints_and_runs_still_open(tmp_path, version, grid):
+    frozen = Path(__file__).parent / "frozen"
+    model = load_checkpoint(frozen / f"checkpoint-{version}.safetensors")
+    assert (model.network.config.width, model.network.config.grid) == (4, grid)
+    shutil.copy(frozen / f"state-{version}.pt", tmp_path / "state.pt")
+    resumed = Run(BaseStage, tmp_path, {}, None, torch.device("cpu"))
+    assert (resumed.step, resumed.config.steps, resumed.config.grid) == (1, 3, grid)
+    assert resumed.average.has_base_of(model)
+    resumed.advance()  # With no gradient, only the stored moments move the weights.
+    resumed.save()
+    head = load_checkpoint(resumed.checkpoint).network.head.weight
+    assert 1e-6 < (head - model.network.head.weight).abs().max() < 1e-3
+
+
 def test_version_1_checkpoints_and_runs_still_open(photos, tmp_path):
     frozen = Path(__file__).parent / "frozen"
     model = load_checkpoint(frozen / "checkpoint-1.safetensors")
@@ -155,4 +172,5 @@ def test_version_1_checkpoints_and_runs_still_open(photos, tmp_path):
     assert "from step 1" in run("train", "base", photos, "-o", tmp_path).stderr
     resumed = load_checkpoint(tmp_path / "base.safetensors")
     assert resumed.history[-1]["steps"] == 3
+    assert resumed.network.config.grid == 4
     assert 0 < (resumed.network.stem.weight - model.network.stem.weight).abs().max() < 1e-3

@@ -1,6 +1,7 @@
 """`pocketburst train`."""
 
 import sys
+import threading
 from argparse import Namespace
 from importlib import import_module
 from pathlib import Path
@@ -16,10 +17,17 @@ _RUNS = {
 }
 
 
+def _on_thread_error(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard's thread hands a failed write to the main one, and would also print it."""
+    if not isinstance(failure.exc_value, OSError):
+        threading.__excepthook__(failure)
+
+
 def _train(args: Namespace) -> Path:
     from pocketburst_train.fit.config import read_settings
     from pocketburst_train.fit.loop import train
 
+    threading.excepthook = _on_thread_error
     module, name, options = _RUNS[args.stage]
     stage = getattr(import_module(f"pocketburst_train.{module}"), name)
     if args.stage == "base":

@@ -66,6 +66,7 @@ class RunConfig(Settings):
             "crop": (self.crop in range(BLOCK, 129, BLOCK), f"a multiple of {BLOCK} up to 128"),
             "wide_share": (self.wide_share <= 1, "at most 1"),
             "optimizer": (self.optimizer in ("muon", "adamw"), "muon or adamw"),
+            "seed": (self.seed < 2**63, "below 2^63"),
             "ema": (self.ema < 1, "below 1"),
         }
 
@@ -85,6 +86,8 @@ def read_settings(kind: type[RunConfig], path: Path | None, overrides: list[str]
                 settings |= {name: value.strip("\"'")} if is_text else tomllib.loads(source)
             if unknown := sorted(settings.keys() - defaults.keys()):
                 raise ValueError(f"unknown setting {unknown[0]}; there are {', '.join(defaults)}")
-        except ValueError as error:
+        except OSError as error:
+            raise PocketburstError(f"{source}: cannot be read: {error.strerror}") from None
+        except (ValueError, RecursionError) as error:
             raise PocketburstError(f"{source}: {error}") from None
     return settings

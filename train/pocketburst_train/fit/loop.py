@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ import torch.distributed as dist
 from torch.utils.tensorboard import SummaryWriter
 
 from pocketburst.errors import PocketburstError
-from pocketburst_train.fit.run_state import Run
+from pocketburst.files.output import check_output, writing
+from pocketburst_train.fit.run_state import STATE, Run
 from pocketburst_train.fit.stage import Stage
 
 SAVE_SECONDS = 30
@@ -45,7 +46,8 @@ class _Reporter:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.writer = SummaryWriter(run.folder, purge_step=run.step + 1)
+        with writing(run.folder):
+            self.writer = SummaryWriter(run.folder, purge_step=run.step + 1)
         self.saved = self.validated = run.seconds
         self.losses: list[torch.Tensor] = []
 
@@ -53,7 +55,8 @@ class _Reporter:
         run = self.run
         self.losses.append(loss.detach())
         if len(self.losses) == LOG_STEPS:
-            self.writer.add_scalar("loss", torch.stack(self.losses).mean(), run.step)
+            with writing(run.folder):
+                self.writer.add_scalar("loss", torch.stack(self.losses).mean(), run.step)
             self.losses.clear()
         if run.seconds - self.validated >= 60 * run.config.validate_minutes:
             self.report()
@@ -64,18 +67,36 @@ class _Reporter:
     def report(self) -> None:
         run = self.run
         run.save()
-        scores = []
         with torch.no_grad():
-            for name, value in run.stage.validate(run.average):
+            results = list(run.stage.validate(run.average))
+        scores = []
+        with writing(run.folder):
+            for name, value in results:
                 if isinstance(value, float):
                     self.writer.add_scalar(name, value, run.step)
                     scores.append(f"{name} {value:.4g}")
                 else:
                     self.writer.add_image(name, value, run.step)
-        self.writer.flush()
+            self.writer.flush()
         text = ", ".join(scores)
         print(f"step {run.step}, {min(run.progress, 1):.0%}: {text}", file=sys.stderr, flush=True)
         self.saved = self.validated = run.seconds
+
+
+def _take_steps(run: Run, rank: int, reporter: _Reporter | None, pause_at: float) -> None:
+    """Until the run is finished or `time.monotonic` passes `pause_at`."""
+    started, before, paused = time.monotonic(), run.seconds, False
+    while run.progress < 1 and not paused:
+        loss = run.stage.loss(run.model, run.average, (run.config.seed, rank, run.step))
+        loss.backward()
+        run.advance()
+        now = time.monotonic()
+        clock = [before + now - started, now >= pause_at]
+        if dist.is_initialized():  # One clock, so that all processes stop at the same step.
+            dist.broadcast_object_list(clock)
+        run.seconds, paused = clock[0], bool(clock[1])
+        if reporter:
+            reporter.after_step(loss)
 
 
 def train(
@@ -100,6 +121,9 @@ def train(
     called = time.monotonic()
     torch.set_flush_denormal(True)  # Weights of rejected samples underflow, which CPUs do slowly.
     with _process(device_kind) as (device, rank):
+        if rank == 0:
+            for name in (STATE, kind.file):
+                check_output(folder / name)
         run = Run(kind, folder, settings, init, device, **inputs)
         if run.progress >= 1:
             print(f"{folder}: is finished; raise minutes or steps to go on", file=sys.stderr)
@@ -116,19 +140,19 @@ def train(
             if init and run.step == 0:
                 reporter.report()
 
-        started, before, paused = time.monotonic(), run.seconds, False
-        while run.progress < 1 and not paused:
-            loss = run.stage.loss(run.model, run.average, (run.config.seed, rank, run.step))
-            loss.backward()
-            run.advance()
-            now = time.monotonic()
-            clock = [before + now - started, now - called >= 60 * pause_minutes]
-            if dist.is_initialized():  # One clock, so that all processes stop at the same step.
-                dist.broadcast_object_list(clock)
-            run.seconds, paused = clock[0], bool(clock[1])
+        try:
+            _take_steps(run, rank, reporter, called + 60 * pause_minutes)
             if reporter:
-                reporter.after_step(loss)
-        if reporter:
-            reporter.report()
-            reporter.writer.close()
+                reporter.report()
+        except KeyboardInterrupt:
+            if reporter and run.is_whole:
+                run.save()
+                print(f"{folder}: is saved at step {run.step}", file=sys.stderr)
+            raise
+        finally:
+            if reporter:
+                with suppress(
+                    OSError
+                ):  # A report has flushed all that matters, or has said why not.
+                    reporter.writer.close()
     return run.checkpoint

@@ -67,7 +67,13 @@ class Optimizer:
         return [part.state_dict() for part in self.parts]
 
     def load_state_dict(self, states: list[dict[str, Any]]) -> None:
-        if len(states) != len(self.parts):
-            raise PocketburstError("a run cannot change its optimizer; start one with --init")
-        for part, state in zip(self.parts, states, strict=True):
-            part.load_state_dict(state)
+        """Takes the moments. The settings stay this run's own."""
+        for part, stored in zip(self.parts, states, strict=True):
+            part.load_state_dict(part.state_dict() | {"state": stored["state"]})
+            for p, moments in part.state.items():
+                # The fused kernels trust these shapes.
+                wanted = {"step": (), "exp_avg": p.shape, "exp_avg_sq": p.shape}
+                if isinstance(part, torch.optim.Muon):
+                    wanted = {"momentum_buffer": p.shape}
+                if {name: value.shape for name, value in moments.items()} != wanted:
+                    raise ValueError("the optimizer's moments do not fit the weights")

@@ -1,43 +1,53 @@
 """Everything that a run needs in order to go on after a stop."""
 
 import copy
+import io
 import pickle
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import torch
 
 from pocketburst.errors import PocketburstError
 from pocketburst.files.output import atomic_path
+from pocketburst.files.versioned import number, text, whole
 from pocketburst_train.fit.optimizer import Optimizer
 from pocketburst_train.fit.stage import Stage
 from pocketburst_train.model.checkpoint import (
     Stored,
     full_header,
+    interpreting,
     read_checkpoint,
     restore,
     save_checkpoint,
 )
 
 STATE = "state.pt"
-VERSION = 2
+VERSION = 3
 
 
 def _read(path: Path, device: torch.device) -> dict[str, Any]:
-    if not path.exists():
-        return {}
     try:
+        with ZipFile(path) as archive:  # torch neither tests the checksums nor bounds the sizes.
+            size = sum(entry.file_size for entry in archive.infolist())
+            if size > path.stat().st_size or archive.testzip():
+                raise BadZipFile
         saved = torch.load(path, device, weights_only=True)
-        version = saved["version"]
-    except (RuntimeError, pickle.UnpicklingError, EOFError, OSError, LookupError, TypeError):
-        raise PocketburstError(f"{path}: is damaged, or not a training state") from None
+    except (BadZipFile, pickle.UnpicklingError):
+        raise ValueError("it is damaged, or something else") from None
+    version = whole(saved["version"], "version", 1)
     if version > VERSION:
-        raise PocketburstError(f"{path}: is from a newer release; upgrade pocketburst")
+        raise ValueError("it is from a newer release; upgrade pocketburst")
+    whole(saved["step"], "step")
+    number(saved["seconds"], "seconds", 0)
     if version == 1:
         network = {name: saved["config"][name] for name in ("width", "blocks")}
         header = {"version": 1, "network": network, "ranges": {}, "history": saved["history"]}
         saved |= {"file": "base.safetensors", "header": header}
+    text(saved["file"], "file")
     return saved
 
 
@@ -55,7 +65,9 @@ class Run:
     ) -> None:
         """`inputs` are for the stage."""
         self.folder, self.checkpoint = folder, folder / kind.file
-        saved = _read(folder / STATE, device)
+        reading = partial(interpreting, folder / STATE, "training state")
+        with reading():
+            saved = _read(folder / STATE, device) if (folder / STATE).exists() else {}
         if saved and saved["file"] != kind.file:
             raise PocketburstError(f"{folder}: holds the run of {saved['file']}; name a new folder")
         if not saved and self.checkpoint.exists():
@@ -65,17 +77,21 @@ class Run:
             )
         start: Stored | None = None
         if saved:
-            start = restore(saved["header"], saved["model"])
+            with reading():
+                start = restore(saved["header"], saved["model"])
+                before = kind.kind(**saved["config"])
         elif init:
             start = read_checkpoint(init)
         shape = kind.shape_of(start) if start else {}
         if shape is None:
             raise PocketburstError(f"{init}: holds another kind of model than {kind.file} does")
-        before = kind.kind(**saved.get("config", shape))
+        if not saved:
+            before = kind.kind(**shape)
         self.config = replace(before, **settings)
         for name in shape:
-            if getattr(self.config, name) != getattr(before, name):
-                raise PocketburstError(f"{init or folder}: has {name} = {getattr(before, name)}")
+            had, wanted = getattr(before, name), getattr(self.config, name)
+            if wanted != had and not (name in kind.growing and not saved and wanted > had):
+                raise PocketburstError(f"{init or folder}: has {name} = {had}")
 
         torch.manual_seed(self.config.seed)
         self.stage = kind(self.config, device, **inputs)
@@ -84,9 +100,15 @@ class Run:
         self.average = copy.deepcopy(self.model).requires_grad_(False).eval()
         self.optimizer = Optimizer(self.model, self.config)
         self.step, self.seconds = 0, 0.0
+        self.is_whole = True  # False while a step has changed only some of the weights.
         if saved:
-            self.average.load_state_dict(saved["average"])
-            self.optimizer.load_state_dict(saved["optimizer"])
+            if self.config.optimizer != before.optimizer:
+                raise PocketburstError(
+                    f"{folder}: a run cannot change its optimizer; start one with --init"
+                )
+            with reading():
+                self.average.load_state_dict(saved["average"])
+                self.optimizer.load_state_dict(saved["optimizer"])
             self.step, self.seconds = saved["step"], saved["seconds"]
 
     @property
@@ -99,11 +121,13 @@ class Run:
 
     def advance(self) -> None:
         """Applies the gradients, and moves the average of the weights after them."""
+        self.is_whole = False
         self.optimizer.step(self.step, self.progress)
         self.step += 1
         pull = max(1 - self.config.ema, 9 / (self.step + 9))
         with torch.no_grad():
             torch._foreach_lerp_([*self.average.parameters()], [*self.model.parameters()], pull)
+        self.is_whole = True
 
     def save(self) -> None:
         config = asdict(self.config)
@@ -118,8 +142,9 @@ class Run:
             "step": self.step,
             "seconds": self.seconds,
         }
-        with atomic_path(self.folder / STATE) as temporary, temporary.open("wb") as file:
-            torch.save(state, file)
+        torch.save(state, data := io.BytesIO())  # On a file, it would hide why a write failed.
+        with atomic_path(self.folder / STATE) as temporary:
+            temporary.write_bytes(data.getbuffer())
         record = {"config": config, "steps": self.step, "seconds": round(self.seconds)}
         self.average.history = [*self.model.history, {"stage": self.checkpoint.stem, **record}]
         save_checkpoint(self.average, self.checkpoint)

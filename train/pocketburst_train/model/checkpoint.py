@@ -1,19 +1,25 @@
 """A checkpoint: one safetensors file with its config in the header."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from threading import get_ident
 from typing import Any, ClassVar, Self
 
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from safetensors.torch import save
 from torch import nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from pocketburst.errors import PocketburstError
 from pocketburst.files.output import atomic_path
+from pocketburst.files.versioned import number
 
-VERSION = 2
+VERSION = 3
+MAX_RANGE = 1e9  # Of an activation.
 _KINDS = {
     "model": ("pocketburst_train.model.model", "Model"),
     "teacher": ("pocketburst_train.diffusion.teacher", "Teacher"),
@@ -48,18 +54,49 @@ def full_header(model: Stored) -> dict[str, Any]:
 
 
 def restore(header: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Stored:
-    """Raises ValueError, TypeError, KeyError, AttributeError or RuntimeError if they are wrong."""
-    if header["version"] > VERSION:
+    """The model that a file's content describes. Use within `interpreting`."""
+    if number(header["version"], "version") > VERSION:
         raise ValueError(f"its version is newer than {VERSION}; upgrade pocketburst")
     module, name = _KINDS[header.get("kind", "model")]  # Version 1 had one kind.
     kind = getattr(import_module(module), name)
-    if kind.kind != "model":  # These can be huge, so the header has to fit the tensors first.
-        with torch.device("meta"):
-            kind.from_header(header).load_state_dict(tensors, assign=True)
-    model: Stored = kind.from_header(header)
+    with _at_most(2 * sum(tensor.numel() for tensor in tensors.values())):
+        model: Stored = kind.from_header(header)
     model.load_state_dict(tensors)
-    model.history = list(header["history"])
+    if not all(value.isfinite().all() for value in model.state_dict().values()):
+        raise ValueError("some weights are not finite")
+    for name, (low, high) in getattr(model, "ranges", {}).items():
+        if not -MAX_RANGE < low <= high < MAX_RANGE:
+            raise ValueError(f"the range of {name} is from {low} to {high}")
+    model.history = [{**record, "config": {**record["config"]}} for record in header["history"]]
     return model.eval()
+
+
+@contextmanager
+def _at_most(weights: int) -> Iterator[None]:
+    """Stops this thread from building a model with more, before the memory is touched."""
+    thread = get_ident()
+
+    def count(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+        nonlocal weights
+        if get_ident() == thread and (weights := weights - parameter.numel()) < 0:
+            raise ValueError("its header describes far more weights than it holds")
+
+    with register_module_parameter_registration_hook(count):
+        yield
+
+
+@contextmanager
+def interpreting(path: Path, what: str) -> Iterator[None]:
+    """Puts a file's name to whatever goes wrong in making a model of its content."""
+    try:
+        yield
+    except OSError as error:
+        raise PocketburstError(f"{path}: cannot be read: {error.strerror or error}") from None
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # torch and safetensors fail in many ways of their own.
+        cause = f"it lacks {error}" if type(error) is KeyError else " ".join(str(error).split())
+        raise PocketburstError(f"{path}: is not a usable {what}: {cause[:200]}") from None
 
 
 def save_checkpoint(model: Stored, path: Path) -> None:
@@ -72,20 +109,6 @@ def read_checkpoint(path: Path) -> Stored:
     """The model in a file, of whichever kind."""
     if not path.is_file():
         raise PocketburstError(f"{path}: no such checkpoint file")
-    try:
-        with safe_open(path, "pt") as file:
-            header = json.loads(file.metadata()["pocketburst"])
-            model = restore(header, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
-    except (
-        SafetensorError,
-        ValueError,
-        TypeError,
-        KeyError,
-        AttributeError,
-        RuntimeError,
-    ) as error:
-        cause = " ".join(str(error).split())[:200]
-        raise PocketburstError(f"{path}: is not a usable pocketburst checkpoint: {cause}") from None
-    if not all(value.isfinite().all() for value in model.parameters()):
-        raise PocketburstError(f"{path}: is damaged: some weights are not finite")
-    return model
+    with interpreting(path, "pocketburst checkpoint"), safe_open(path, "pt") as file:
+        header = json.loads(file.metadata()["pocketburst"])
+        return restore(header, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
