@@ -1,0 +1,236 @@
+"""Each parser gives a usable result or a message with the file's name, and takes little memory.
+
+POCKETBURST_FUZZ_SECONDS=120 runs each for so much CPU time, on further seeds.
+"""
+
+import io
+import json
+import os
+import pickle
+import random
+import shutil
+import time
+import tracemalloc
+from collections import Counter
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save
+
+import mutate
+from pocketburst import Burst, PocketburstError, enhance, load_bundle, read_burst
+from pocketburst.evaluate.sets.dataset import open_dataset
+from pocketburst.evaluate.sets.sample import write_codes
+from pocketburst.files.dng import write_raw_dng
+from pocketburst.files.opcodes import read_shading, shading_opcodes
+from pocketburst.gate.baseline import read_baseline
+from pocketburst.gate.compare import compare
+from pocketburst.gate.run import graph_figures
+from pocketburst.merge.refine import Sampler
+from pocketburst.simulate import phone
+from pocketburst.simulate.sensor import read_sensor
+from pocketburst_train.fit.base import BaseStage
+from pocketburst_train.fit.run_state import Run
+from pocketburst_train.model.checkpoint import read_checkpoint, save_checkpoint
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+SECONDS = float(os.environ.get("POCKETBURST_FUZZ_SECONDS", 0))
+FROZEN = Path(__file__).parent / "frozen"
+MAX_BYTES = 64 * 2**20
+FRAME = next(
+    phone.phone_burst(np.full((64, 96, 3), 99, np.uint8), 1, 800, np.random.default_rng(0))
+)
+
+
+def fuzz(path, damage, use, rounds, named=None):
+    """Writes `damage(rng)` to the path and calls `use(rng)`, which asserts what it can."""
+    outcomes, faults, end = Counter(), {}, time.process_time() + SECONDS
+    tracemalloc.start()
+    try:
+        for seed in count():
+            if seed >= rounds and time.process_time() > end:
+                break
+            rng = random.Random(seed)
+            path.write_bytes(damage(rng))
+            tracemalloc.reset_peak()
+            try:
+                use(rng)
+                outcomes["read"] += 1
+            except PocketburstError as error:
+                outcomes["refused"] += 1
+                if not str(error).startswith(str(named or path)):
+                    faults.setdefault(f"no name in: {str(error)[:40]}", seed)
+            except Exception as error:
+                faults.setdefault(repr(error)[:70], seed)
+            if tracemalloc.get_traced_memory()[1] > MAX_BYTES:
+                faults.setdefault("a large allocation", seed)
+    finally:
+        tracemalloc.stop()
+    print(dict(outcomes), *(f"seed {seed}: {fault}" for fault, seed in faults.items()), sep="\n")
+    assert not faults
+    assert outcomes["read"] and outcomes["refused"]
+
+
+def damaged_json(fields):
+    def damage(rng):
+        data = json.dumps(mutate.tree(rng, fields)).encode()
+        return mutate.noise(rng, data) if rng.random() < 0.1 else data
+
+    return damage
+
+
+def test_tags(tmp_path, foreign_raw):
+    place = {"GPSLatitudeRef": "N", "GPSLatitude": (1, 2, 3), "LensModel": "A lens"}
+    write_raw_dng(tmp_path / "a.dng", replace(FRAME, exif={**FRAME.exif, **place}))
+    write_raw_dng(tmp_path / "b.dng", replace(FRAME, black=-2, crop=(2, 2, 30, 20)), compress=True)
+    tiled = {"byteorder": ">", "tile": (16, 16)}
+    foreign_raw(FRAME.mosaic, "c.dng", tiled, True, LinearizationTable=(3, range(1024)))
+    foreign_raw(FRAME.mosaic, "d.dng", DNGVersion=None)
+    files = [path.read_bytes() for path in sorted(tmp_path.iterdir())]
+    path = tmp_path / "damaged.dng"
+    enhance(Burst([FRAME]), scale=1, steps=0)
+
+    def use(rng):
+        (frame,) = read_burst(path, 1).frames
+        write_raw_dng(tmp_path / "a.dng", frame)
+        if rng.random() < 0.1:
+            enhance(Burst([frame]), scale=1, steps=0, threads=1).save(tmp_path / "a.jpg")
+
+    fuzz(path, lambda rng: mutate.tiff(rng, rng.choice(files)), use, 80)
+
+
+def test_opcodes(tmp_path):
+    path, whole = (
+        tmp_path / "list",
+        shading_opcodes(replace(FRAME, shading=FRAME.shading[::6, ::8])),
+    )
+
+    def damage(rng):
+        data = whole
+        for _ in range(rng.choice([1, 2, 4])):
+            data = (mutate.fields if rng.random() < 0.9 else mutate.noise)(rng, data)
+        return data
+
+    def use(rng):
+        data = path.read_bytes()
+        lists = rng.choice([(data, b""), (b"", data), (data, data)])
+        try:
+            gains = read_shading(*lists, "GRBG", FRAME.mosaic.shape)
+        except PocketburstError as error:  # `read_burst` adds the name.
+            raise PocketburstError(f"{path}: {error}") from None
+        assert gains is None or 2**-16 <= gains.min() <= gains.max() <= 2**16
+
+    fuzz(path, damage, use, 200)
+
+
+def test_pickles(tmp_path):
+    crop = tmp_path / "0001_0000"
+    exposure = {"ExposureTime": np.float32(0.01), "ISOSpeedRatings": [100], "FNumber": (1.7,)}
+    tags = {f"{part} {name}": exposure[name] for part in ("Image", "EXIF") for name in exposure}
+    meta = {
+        "black_level": np.zeros(4, np.int64),
+        "cam_wb": torch.tensor([2.0, 1, 1, 1.5]),
+        "rgb_xyz_matrix": np.asfortranarray(phone.XYZ_TO_CAMERA),
+        "exif_data": tags | {"Image Tag 0xC761": [(1e-4,), (0.0,)] * 3},
+    }
+    files = [pickle.dumps(meta, protocol) for protocol in (2, 3, 5)]
+    write_codes(crop / "samsung_00/im_raw.png", np.ones((8, 8, 4), np.uint16))
+    write_codes(crop / "canon/im_raw.png", np.ones((64, 64, 3), np.uint16))
+    path = crop / "canon/meta_info.pkl"
+    (crop / "samsung_00/meta_info.pkl").symlink_to(path)
+    dataset = open_dataset(tmp_path).files
+
+    def use(rng):
+        sample = dataset.read(crop.name, 1)
+        assert np.isfinite(sample.look.render(sample.truth)).all()
+
+    fuzz(path, lambda rng: mutate.pickled(rng, rng.choice(files)), use, 150, crop)
+
+
+def test_manifests(tmp_path):
+    folder = shutil.copytree(load_bundle().folder, tmp_path / "bundle")
+    path = folder / "manifest.json"
+    fields = json.loads(path.read_text())
+
+    def use(rng):
+        bundle = load_bundle(folder)
+        figures = graph_figures(bundle)
+        json.dumps([figures, bundle.manifest.tools], allow_nan=False)
+        f"{bundle.manifest.precision}{bundle.manifest.tools}{figures}".encode()
+        assert min(figures.values()) >= 0
+        for entry in bundle.manifest.graphs.values():
+            assert not entry.operators or entry.operators.delegated <= entry.operators.total
+            for shape in (*entry.inputs.values(), *entry.outputs.values()):
+                assert np.broadcast_to(0, shape).size < 2**30
+
+    fuzz(path, damaged_json(fields), use, 40, folder)
+
+
+def test_baselines(tmp_path):
+    path, bundle = tmp_path / "baseline.json", load_bundle()
+
+    def use(rng):
+        baseline = read_baseline(path)
+        Sampler(bundle, **baseline.settings.sampling)
+        for entry in baseline.bundles:
+            verdicts = compare(entry.figures, entry.figures, baseline.tolerances)
+            assert all(verdict.status == "passed" for verdict in verdicts)
+            f"{baseline.locate(entry.path)}{entry.format}{''.join(entry.figures)}".encode()
+        baseline.write()
+        assert read_baseline(path) == baseline
+
+    fuzz(path, damaged_json(json.loads((FROZEN / "baseline-1.json").read_text())), use, 150)
+
+
+def test_sensor_profiles(tmp_path):
+    path = tmp_path / "sensor.json"
+
+    def use(rng):
+        shots = read_sensor(path).draw(np.random.default_rng(0), 4)
+        assert all(np.isfinite(np.float32(part)).all() for part in shots)
+        assert np.isfinite(np.float32(1 / shots.neutral)).all()
+
+    fuzz(path, damaged_json(json.loads((FROZEN / "sensor-v1.json").read_text())), use, 150)
+
+
+def test_checkpoint_headers(tmp_path):
+    path, tensors = tmp_path / "a.safetensors", load_file(FROZEN / "checkpoint-2.safetensors")
+    with safe_open(FROZEN / "checkpoint-2.safetensors", "pt") as file:
+        header = damaged_json(json.loads(file.metadata()["pocketburst"]))
+
+    def damage(rng):
+        data = save(tensors, {"pocketburst": header(rng).decode("latin-1")})
+        return mutate.noise(rng, data) if rng.random() < 0.2 else data
+
+    def use(rng):
+        model = read_checkpoint(path)
+        assert all(-1e30 < low <= high < 1e30 for low, high in model.ranges.values())
+        assert all(isinstance(record["config"], dict) for record in model.history)
+        assert isinstance(model.network.config.halo, int)
+        save_checkpoint(model, path)
+
+    fuzz(path, damage, use, 40)
+
+
+def test_training_states(tmp_path):
+    state = torch.load(FROZEN / "state-2.pt", weights_only=True)
+    torch.optim.AdamW([torch.zeros(1)])  # Its first use imports much, which is not to be traced.
+
+    def damage(rng):
+        torch.save(mutate.tree(rng, state), file := io.BytesIO())
+        return mutate.noise(rng, file.getvalue()) if rng.random() < 0.2 else file.getvalue()
+
+    def use(rng):
+        run = Run(BaseStage, tmp_path, {}, None, torch.device("cpu"))
+        assert run.progress >= 0
+        if run.progress < 1:
+            run.advance()
+        run.save()
+
+    fuzz(tmp_path / "state.pt", damage, use, 12, tmp_path)
