@@ -19,8 +19,7 @@ ALIGN_MARGINS = {"align_coarse": 5, "align_fine": 2}
 
 TILE = 128
 MAX_TILE = 1024
-FEATURES = 24  # Channels that the merge hands to the network, unless a bundle has fewer or more,
-FEATURE_RADIUS = 3  # each of which has looked this many cells around itself.
+FEATURES = 24  # Channels that the merge hands to the network, unless a bundle says otherwise.
 
 # Steps of the refiner -> the noise level of each, from 0 for the highest.
 STEP_PLANS = {0: (), 1: (0,), 2: (0, 2), 4: (0, 1, 2, 3)}

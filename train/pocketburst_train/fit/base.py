@@ -28,6 +28,7 @@ class BaseConfig(RunConfig):
     width: int = NetworkConfig.width
     blocks: int = NetworkConfig.blocks
     grid: int = NetworkConfig.grid
+    light: bool = NetworkConfig.light
 
 
 class BaseStage(Stage[BaseConfig, Model]):
@@ -39,7 +40,8 @@ class BaseStage(Stage[BaseConfig, Model]):
 
     def build(self, start: Model | None) -> Model:
         config = self.config
-        model = start or Model(NetworkConfig(config.width, config.blocks, config.grid))
+        shape = NetworkConfig(config.width, config.blocks, config.grid, config.light)
+        model = start or Model(shape)
         if config.width > model.network.config.width:
             model.network = model.network.widened(config.width)
         model.ranges, model.refiner = {}, None  # Both fit only the weights that they came with.

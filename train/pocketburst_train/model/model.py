@@ -14,7 +14,6 @@ from pocketburst_train.model.blocks import extend
 from pocketburst_train.model.checkpoint import Stored, read_checkpoint
 from pocketburst_train.model.checkpoint import save_checkpoint as save_checkpoint
 from pocketburst_train.model.develop import Compose
-from pocketburst_train.model.merge import Merge
 from pocketburst_train.model.network import Network, NetworkConfig
 from pocketburst_train.model.refiner import Refiner, RefinerConfig
 
@@ -33,7 +32,7 @@ class Model(Stored):
 
     def __init__(self, config: NetworkConfig, refiner: RefinerConfig | None = None) -> None:
         super().__init__()
-        self.merge = Merge(config.grid)
+        self.merge = config.merge(config.grid)
         self.network = Network(config)
         self.refiner = Refiner(refiner, config.width) if refiner else None
         self.compose = Compose(max(SCALES))

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.contract import BLOCK, FEATURE_RADIUS, SCALES
-from pocketburst_train.model.merge import feature_count
+from pocketburst.graphs.contract import BLOCK, SCALES, STATE_RADIUS
+from pocketburst_train.model.light_merge import LightMerge
+from pocketburst_train.model.merge import Merge, feature_count
 
 MAX_ZOOM = 2 * max(SCALES)  # Output pixels across a cell.
 MAX_WIDTH, MAX_BLOCKS, MAX_GRID = 512, 32, 8
@@ -18,6 +19,7 @@ class NetworkConfig:
     width: int = 48
     blocks: int = 4
     grid: int = 4
+    light: bool = False
 
     def __post_init__(self) -> None:
         if not (1 <= self.width <= MAX_WIDTH and 1 <= self.blocks <= MAX_BLOCKS):
@@ -29,6 +31,10 @@ class NetworkConfig:
             raise PocketburstError(f"grid must be 1 to {MAX_GRID}, got {self.grid}")
 
     @property
+    def merge(self) -> type[Merge]:
+        return LightMerge if self.light else Merge
+
+    @property
     def radius(self) -> int:
         """Cells that an output looks around itself."""
         return self.blocks
@@ -37,7 +43,7 @@ class NetworkConfig:
     def halo(self) -> int:
         """Cells that make a tile equal to that part of a whole; two halos are whole blocks."""
         step = BLOCK // 2
-        return -(-(FEATURE_RADIUS + self.radius) // step) * step
+        return -(-(self.merge.radius + self.radius + STATE_RADIUS) // step) * step
 
 
 def at_scale(rows: Tensor, scale: int) -> Tensor:

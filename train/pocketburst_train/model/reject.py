@@ -55,13 +55,14 @@ class Reject(nn.Module):
             texture: (N, blocks, 1, 256) squared fine detail of the reference.
             variance: (N, blocks, 1, 256) noise variance of the reference.
             offsets: (N, blocks, F, 2) cells from the reference's samples to these.
-            weights: (N, 1, F, 1) inverse noise variance relative to the reference's.
+            weights: (N, 1, 1, F) inverse noise variance relative to the reference's.
 
         Returns:
-            (N, blocks, F, 256) trust in [0, 1]; 1 for the reference.
+            (N, blocks, F, 16) logits of trust in each zone. `spread` leads from zones to pixels.
         """
         noise, detail = (torch.cat([variance, texture], 2) @ self.near).split(1, 2)
-        expected = noise * (1.0 + 1.0 / weights.clamp(min=1 / 64)) + detail * self.aliasing.exp()
+        share = 1.0 + 1.0 / weights.transpose(2, 3).clamp(min=1 / 64)
+        expected = noise * share + detail * self.aliasing.exp()
         # Differences of logarithms, since the ratios themselves overflow in fp16.
         drift, floor, unit = error @ self.wide, expected * 0.25, expected.log()
         energy = ((error * error) @ self.near + floor).log() - unit
@@ -71,5 +72,9 @@ class Reject(nn.Module):
         # LiteRT's converter fails on a product straight after the loss of an axis of 1.
         context = ((detail + noise).log() - noise.log())[:, :, 0] * 0.5
         hidden = hidden + self.context(context)[:, :, None]
-        logits = self.verdict(hidden.relu()) * 4.0 + (4.0 - self.slope * energy)
-        return torch.maximum(logits.sigmoid(), is_reference(error)[:, None]) @ self.spread
+        return self.verdict(hidden.relu()) * 4.0 + (4.0 - self.slope * energy)
+
+    @staticmethod
+    def trust(logits: Tensor) -> Tensor:
+        """(N, blocks, F, Z) logits -> trust in [0, 1]; 1 for the reference."""
+        return torch.maximum(logits.sigmoid(), is_reference(logits)[:, None])
