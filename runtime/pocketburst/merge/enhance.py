@@ -14,7 +14,7 @@ from pocketburst.errors import PocketburstError
 from pocketburst.files.threads import thread_count, threaded_map
 from pocketburst.graphs.bundle import Bundle, load_bundle
 from pocketburst.graphs.contract import ALIGN_MARGINS, SCALES
-from pocketburst.merge.noise import noise_and_weights
+from pocketburst.merge.noise import noise_and_weights, probes
 from pocketburst.merge.prepare import prepare
 from pocketburst.merge.refine import Sampler
 from pocketburst.merge.tiles import Renderer, Tile, graph_names, plan_tiles
@@ -99,19 +99,14 @@ def enhance(
     pixels = view.blank(np.uint8 if color == "srgb" else np.uint16, 3)
     counts = view.blank(np.uint8) if frames_used else None
 
-    def load(names: Sequence[str]) -> None:
-        for name in names:
-            bundle.graph(name)
-
     bundle.use_threads(thread_count(threads))
     frames = without_copies([burst.frames[reference], *burst.frames])
     with threaded_map(threads) as mapper:
         names = graph_names(len(frames), scale, color, sampler)
-        # One thread loads the graphs while the others start on the frames.
-        loading = mapper(load, [[*ALIGN_MARGINS, *names] if len(frames) > 1 else names])
+        loading = mapper(bundle.graph, [*ALIGN_MARGINS, *names] if len(frames) > 1 else names)
         aligned = prepare(Burst(frames), 0, bundle, shift, in_place, mapper)
         tiles = plan_tiles(aligned, view.region, bundle, sampler.margin)
-        aligned.flow.compute([tile.window for tile in tiles], mapper)
+        aligned.flow.compute([*(tile.window for tile in tiles), *probes(aligned)], mapper)
         with stage("noise"):
             noise, weights = noise_and_weights(aligned, mapper)
         aligned.flow.finish()

@@ -31,6 +31,11 @@ def _probes(burst: AlignedBurst) -> list[Rect]:
     return [Rect(x, y, w, h) for x, w in runs(width) for y, h in runs(height)]
 
 
+def probes(burst: AlignedBurst) -> list[Rect]:
+    """The blocks that `noise_and_weights` will align: none if the reference has a profile."""
+    return [] if burst.frames[0].noise else _probes(burst)
+
+
 def _planes(blocks: Floats) -> Floats:
     """(B, 256) -> (B * 4, 8, 8), one colour site each."""
     return blocks.reshape(-1, BLOCK, 2, BLOCK, 2).transpose(0, 2, 4, 1, 3).reshape(-1, BLOCK, BLOCK)
@@ -46,14 +51,14 @@ def _usable(planes: Floats, variance: Floats) -> tuple[Floats, Floats]:
 
 
 def _within_frame(blocks: Blocks) -> tuple[Floats, Floats]:
-    """Variance of the reference's finest diagonal detail, which is mostly noise."""
+    """Planes, and the variance of their finest diagonal detail, which is mostly noise."""
     planes = _planes(blocks.samples[:, 0])
     detail = np.diff(np.diff(planes, 2, axis=1), 2, axis=2) / 6
-    return _usable(planes, (detail**2).mean((1, 2)))
+    return planes, (detail**2).mean((1, 2))
 
 
 def _between_frames(blocks: Blocks, exposures: Floats) -> tuple[Floats, Floats]:
-    """Variance between the two frames that sample each block at the most nearly equal places."""
+    """Mean planes and variance of the two frames that sample each block most nearly alike."""
     first, second = np.triu_indices(len(exposures), 1)
     apart = np.abs(blocks.offsets[:, first] - blocks.offsets[:, second]).sum(-1)
     whole = blocks.valid.min(-1) > 0
@@ -67,7 +72,7 @@ def _between_frames(blocks: Blocks, exposures: Floats) -> tuple[Floats, Floats]:
     basis = np.linalg.qr(terms.reshape(len(a), BLOCK**2, 3)).Q
     left = (difference**2).sum((1, 2)) - ((basis.mT @ difference) ** 2).sum((1, 2))
     share = (1 / exposures[first] + 1 / exposures[second]).repeat(4)
-    return _usable(mean, left.clip(min=0) / (BLOCK**2 - 3) / share)
+    return mean, left.clip(min=0) / (BLOCK**2 - 3) / share
 
 
 def _fit(level: Floats, variance: Floats, scatter: float) -> tuple[float, float]:
@@ -91,16 +96,20 @@ def _fit(level: Floats, variance: Floats, scatter: float) -> tuple[float, float]
 
 def estimate_noise(burst: AlignedBurst, mapper: Callable[..., Iterable] = map) -> Noise:
     """The reference's noise. Texture and motion only add to an estimate, so the lower one wins."""
-    probes = _probes(burst)
-    burst.flow.compute(probes, mapper)
-    frames = len(burst.frames)
-    parts = mapper(lambda probe: burst.blocks(probe, frames), probes)
-    blocks = Blocks(*map(np.concatenate, zip(*parts, strict=True)))
-    clouds = [(*_within_frame(blocks), 0.45)]
-    if frames > 1:
-        clouds.append((*_between_frames(blocks, burst.flow.exposures), 0.2))
+    areas, frames = _probes(burst), len(burst.frames)
+    burst.flow.compute(areas, mapper)
+
+    def measure(area: Rect) -> tuple[Floats, ...]:
+        blocks = burst.blocks(area, frames)
+        between = _between_frames(blocks, burst.flow.exposures) if frames > 1 else ()
+        return *_within_frame(blocks), *between
+
+    planes, variance, *between = map(np.concatenate, zip(*mapper(measure, areas), strict=True))
+    clouds = [(*_usable(planes, variance), 0.45)]
+    if between:
+        clouds.append((*_usable(*between), 0.2))
     fits = [_fit(*cloud) for cloud in clouds if len(cloud[0])]
-    level = max(float(median(blocks.samples[:, 0].ravel())), 0)
+    level = max(float(median(planes.ravel())), 0)
     # The estimate between frames is the better one, so it yields only to a clearly lower figure.
     handicaps = (1.5, 1)
     ranked = [(k * (fit[0] * level + fit[1]), fit) for k, fit in zip(handicaps, fits, strict=False)]
