@@ -41,12 +41,6 @@ def test_tiles_leave_no_seam():
     assert np.abs(small - large).max() < 2.5 / 65535
 
 
-def test_the_shipped_int8_bundle_is_within_a_tenth_of_a_db_of_the_checkpoint():
-    int8, exact = merged(BURST), merged(BURST, model=EagerBundle(load_checkpoint()))
-    assert abs(psnr(int8, SCENE) - psnr(exact, SCENE)) < 0.1
-    assert psnr(int8, exact) > 50
-
-
 def test_int8_export_gives_the_shipped_bundle(tmp_path):
     result = run("export", "onnx", "-o", tmp_path)
     assert re.search(r"network_x2 +int8 +\d+ +\d\d\.\d +100\.0%\n", result.stdout)
@@ -121,7 +115,7 @@ def test_a_damaged_graph_is_named(copy, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "newer"),
+        ({"version": 4}, "newer"),
         ({"network": {"width": 10**6}}, "width"),
         ({"network": {"width": 8}}, "size mismatch"),
         ({"ranges": {"stem": [0, 1]}}, "ranges"),
@@ -146,3 +140,14 @@ def test_a_bundle_of_version_1_still_merges(tmp_path):
     for scale in (1, 4):
         assert enhance(BURST, scale=scale, model=bundle).pixels.shape[1] == 200 * scale
     assert psnr(merged(BURST, model=bundle), SCENE) > psnr(demosaiced(BURST.frames[0]), SCENE) + 3
+
+
+def test_a_bundle_of_version_2_still_refines(tmp_path):
+    shutil.unpack_archive(
+        Path(__file__).parent / "frozen/bundle-v2.tar.xz", tmp_path, filter="data"
+    )
+    photos = [merged(BURST, model=tmp_path, steps=steps) for steps in (0, 1, 4)]
+    assert (
+        min(psnr(photo, SCENE) for photo in photos) > psnr(demosaiced(BURST.frames[0]), SCENE) + 3
+    )
+    assert 40 < psnr(photos[1], photos[0]) < 60

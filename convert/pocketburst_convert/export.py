@@ -14,7 +14,7 @@ from types import ModuleType
 
 from pocketburst import __version__
 from pocketburst.errors import PocketburstError
-from pocketburst.files.output import staged_folder
+from pocketburst.files.output import staged_folder, writing
 from pocketburst.graphs.bundle import open_backend
 from pocketburst.graphs.contract import BLOCK, MAX_TILE, TILE, graph_shapes, refiner_shapes
 from pocketburst.graphs.formats import COLOUR, FORMATS, PRECISIONS, missing_extra
@@ -87,7 +87,7 @@ class Exporter:
         source = self.source(form, name, precision)
         key = form, name, source.precision
         if key not in self._made:
-            with TemporaryDirectory() as scratch:
+            with TemporaryDirectory() as scratch, writing(scratch):
                 path = Path(scratch, name + converter(form).SUFFIX)
                 entry = convert_graph(form, source, path)
                 files = {file.relative_to(scratch): file.read_bytes() for file in graph_files(path)}
@@ -138,7 +138,7 @@ def convert_graph(form: str, source: Source, path: Path) -> GraphEntry:
         try:
             operators, weight_bytes = converter(form).convert(source, path)
             graph = open_backend(form).load(path)
-        except PocketburstError:
+        except (PocketburstError, OSError):
             raise
         except Exception as error:  # Each converter has error types of its own.
             cause = " ".join(str(error).split())[:300]

@@ -26,11 +26,10 @@ def shading_gains(frame: Frame, xs: Floats, ys: Floats) -> Floats:
     return on_grid(frame.shading.transpose(2, 0, 1).astype(np.float32), frame, xs, ys)
 
 
-def shading_ratio(frame: Frame, xs: Floats, ys: Floats, shifts: Floats) -> Floats:
-    """(Y * X, F) how much dimmer the lens draws each grid point after (Y * X, F, 2) shifts."""
-    slopes = [
+def shading_slopes(frame: Frame, xs: Floats, ys: Floats) -> Floats:
+    """(len(ys), len(xs), 2) change of the log of green's gain for each pixel in x and in y."""
+    ratios = [
         shading_gains(frame, xs + x, ys + y)[1] / shading_gains(frame, xs - x, ys - y)[1]
         for x, y in ((SLOPE_STEP, 0), (0, SLOPE_STEP))
     ]
-    slope = np.log(np.stack(slopes, -1)).reshape(-1, 1, 2) / (2 * SLOPE_STEP)
-    return np.exp((slope * shifts).sum(-1).clip(-1, 1))
+    return np.log(np.stack(ratios, -1)) / (2 * SLOPE_STEP)

@@ -141,4 +141,8 @@ def load_bundle(
         return _shipped(DEFAULT, accelerator)
     if fspath(folder) in BUNDLES and not Path(folder, FILE_NAME).exists():
         return _shipped(fspath(folder), accelerator)
+    if not Path(folder).exists():
+        raise PocketburstError(
+            f"{folder}: is not a bundle's folder, nor one of {', '.join(BUNDLES)}"
+        )
     return StoredBundle(folder, accelerator)

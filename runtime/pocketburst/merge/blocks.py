@@ -10,7 +10,7 @@ from pocketburst.align.flow import Flow
 from pocketburst.align.gather import Counts, Ints, Squares, square, within
 from pocketburst.align.pyramid import span
 from pocketburst.burst.frame import Floats, Frame, Rect
-from pocketburst.burst.shading import on_grid, shading_ratio
+from pocketburst.burst.shading import on_grid, shading_slopes
 from pocketburst.graphs.contract import BLOCK, BLOCK_PIXELS, REFERENCE_MARGIN
 
 
@@ -49,7 +49,7 @@ class AlignedBurst:
         """
         self.frames = frames
         self.flow = flow
-        self.excess = uneven - 1  # Interpolating zeros is exact, and most bursts have no other.
+        self.excess = uneven - 1
         self.shift = shift
         red_y, red_x = divmod(frames[0].pattern.index("R"), 2)
         self.origin = np.array([-red_x, -red_y])
@@ -59,6 +59,11 @@ class AlignedBurst:
         self.blacks = np.tile(blacks, (BLOCK, BLOCK)).astype(np.float32)
         self.whites = np.array([frame.white for frame in frames])
         self.spans = np.array([span(frame) for frame in frames])
+        xs, ys = (
+            np.arange(start + BLOCK, size + BLOCK, BLOCK_PIXELS)
+            for start, size in zip(self.origin, self.size, strict=True)
+        )
+        self.slopes = shading_slopes(frames[0], xs, ys)
 
     def reference(self, area: Rect) -> Floats:
         """The reference under a square area of blocks, with one cell around it."""
@@ -66,8 +71,22 @@ class AlignedBurst:
         x, y = self.origin + np.array(area[:2]) * BLOCK_PIXELS - margin
         side = area.width * BLOCK_PIXELS + 2 * margin
         counts = square(self.frames[0].mosaic, x, y, side)
-        light = counts - np.tile(self.blacks[0, :2, :2], (side // 2, side // 2))
-        return np.minimum(light * np.float32(1 / self.spans[0]), 1)
+        light = counts.astype(np.float32)
+        light.reshape(-1, 2, side)[:] -= np.tile(self.blacks[0, :2, :2], side // 2)
+        light *= np.float32(1 / self.spans[0])
+        return np.minimum(light, 1, out=light)
+
+    def _gains(self, area: Rect, xs: Ints, ys: Ints, flow: Floats) -> Floats:
+        """(B, F) what brings each block to the reference's brightness."""
+        gains = 1 / self.flow.exposures
+        if self.excess.any():
+            excess = on_grid(self.excess, self.frames[0], xs + BLOCK, ys + BLOCK)
+            gains = gains * (1 + excess.reshape(len(gains), -1).T)
+        # The lens draws a thing dimmer once it has moved outwards.
+        rows = self.slopes.take(range(area.y, area.y + area.height), 0, mode="clip")
+        slopes = rows.take(range(area.x, area.x + area.width), 1, mode="clip")
+        dimming = (flow - flow[:, :1]) @ (2 * slopes.reshape(-1, 2, 1))
+        return gains * np.exp(dimming[..., 0].clip(-1, 1))
 
     def _counts(self, corners: Ints, at_edge: np.bool_) -> Counts:
         """(B, F, 2) top-left x and y -> (B, F, 16, 16)."""
@@ -89,11 +108,7 @@ class AlignedBurst:
         ys = np.arange(area.y, area.y + area.height) * BLOCK_PIXELS + self.origin[1]
         corners = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 1, 2) + 2 * whole.astype(int)
 
-        excess = on_grid(self.excess, self.frames[0], xs + BLOCK, ys + BLOCK)
-        gains = (1 + excess.reshape(frames, count).T) / self.flow.exposures
-        if self.frames[0].shading is not None:
-            moved = 2 * (flow - flow[:, :1])
-            gains = gains * shading_ratio(self.frames[0], xs + BLOCK, ys + BLOCK, moved)
+        gains = self._gains(area, xs, ys, flow)
 
         # Few, large calls, since the threads hand the interpreter over at each one.
         beyond = ((corners < 0) | (corners > self.size - BLOCK_PIXELS)).any(-1)
