@@ -32,6 +32,8 @@ LOW_LEVELS, TORN = 2, 2.0
 # each of numpy's calls. A level is still cut into this many tasks or more.
 MOST_PANELS, LEAST_TASKS = 6, 8
 
+COARSE, FINE = "align_coarse", "align_fine"
+
 Mapper = Callable[..., Iterable]
 
 _PATCHES = np.indices((PANEL, PANEL))[::-1].reshape(2, -1).T[:, None] * PATCH
@@ -116,21 +118,24 @@ class Flow:
             group = slice(first, first + ALIGN_FRAMES)
             predicted = 2 * above[..., group, :]
             search = _torn(predicted) | (is_top or level >= LOW_LEVELS)
-            for name, chosen in (("align_coarse", search), ("align_fine", ~search)):
+            for name, chosen in ((COARSE, search), (FINE, ~search)):
                 if chosen.any():
-                    refine = partial(self._refine, name, level, places[chosen], group)
-                    found = self._settled(refine, level, predicted[chosen])
+                    found = self._settled(name, level, places[chosen], group, predicted[chosen])
                     flow[*places[chosen].T, :, :, group] = found
 
-    def _settled(self, refine: Callable[[Floats], Floats], level: int, predicted: Floats) -> Floats:
-        found = refine(predicted)
+    def _settled(
+        self, name: str, level: int, places: Ints, group: slice, predicted: Floats
+    ) -> Floats:
+        """`_refine`, repeated at the top levels. A round after a short move needs no search."""
+        found = self._refine(name, level, places, group, predicted)
         across, down = -(-self.sizes[level] // PATCH)
         for _ in range(TOP_ROUNDS - 1 if level >= self.overview else 0):
             again = found.reshape(1, PANEL, 2, PANEL, 2, -1, 2).mean((2, 4))
             moved = np.abs(again - predicted)[0, :down, :across].max()
             if moved <= (NEAR_ENOUGH if level else SETTLED):
                 break
-            found, predicted = refine(again), again
+            name, predicted = COARSE if moved > TORN else FINE, again
+            found = self._refine(name, level, places, group, predicted)
         return found
 
     def _refine(

@@ -131,16 +131,17 @@ public final class Aligner implements AutoCloseable {
       int from = 2 * first, to = 2 * Math.min(first + GROUP, count);
       boolean search =
           level + 1 == flows.length || level >= LOW_LEVELS || isTorn(predicted, from, to);
-      int kind = search ? 1 : 0;
-      if (aligners[slot][kind] == null) {
-        aligners[slot][kind] = new PanelAligner(bundle, search ? "align_coarse" : "align_fine");
-      }
       for (int round = 1; ; round++) {
+        int kind = search ? 1 : 0;
+        if (aligners[slot][kind] == null) {
+          aligners[slot][kind] = new PanelAligner(bundle, search ? "align_coarse" : "align_fine");
+        }
         aligners[slot][kind].refine(
             pyramids, exposures, level, column, row, first, predicted, flow);
         if (level < overview || round == TOP_ROUNDS) break;
         double moved = predictAgain(flows[level], flow, predicted, from, to);
         if (moved <= (level > 0 ? NEAR_ENOUGH : SETTLED)) break;
+        search = moved > TORN; // A round after a short move needs no search.
       }
     }
     return flow;
