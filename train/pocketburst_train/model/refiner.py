@@ -51,8 +51,8 @@ def noise_of(pixels: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class RefinerConfig:
-    width: int = 64
-    bands: int = 48
+    width: int = 48
+    bands: int = 32
     blocks: int = 1
 
     def __post_init__(self) -> None:
@@ -127,6 +127,15 @@ class Refiner(nn.Module):
             for name, parameter in self.head.named_parameters():
                 parameter.mul_({"first.weight": 0.02, "second.weight": 0.3}.get(name, 0))
 
+    @torch.no_grad()
+    def widened(self, features: int) -> "Refiner":
+        """A copy for a base with more channels, which does not read the new ones yet."""
+        wide, weights = Refiner(self.config, features), self.state_dict()
+        for name in ("stem.first.weight", "stem.second.weight"):
+            weights[name] = F.pad(weights[name], (0, 0, 0, 0, 0, features - weights[name].shape[1]))
+        wide.load_state_dict(weights)
+        return wide
+
     def maps(
         self, early: Tensor, late: Tensor, state: Tensor, noise: Tensor, step: Tensor
     ) -> tuple[Tensor, Tensor]:
@@ -160,10 +169,9 @@ class RefinedNetwork(Network):
         super().__init__(config, scale, padded=False)
         self.spare -= STATE_RADIUS
         self.refiner = Refiner(refiner, config.width, 12 * scale**2, _WHOLE_WORDS)
-        # The state is a mean of the change, unless that is coarser; then it needs its own head.
         self.state: nn.Module = Sum(2 * refiner.width, refiner.bands, STATE)
-        if scale > 1:
-            self.state = nn.Conv2d(12 * scale**2, STATE, 1, bias=False)
+        if scale == 2:  # There the state is just the change in grey, which is quicker than a head.
+            self.state = nn.Conv2d(3 * STATE, STATE, 1, bias=False)
         self.blend = Blend()
 
     @classmethod
@@ -176,11 +184,11 @@ class RefinedNetwork(Network):
         weights["refiner.sft.filters.weight"] = F.pad(refiner.sft.filters.weight, zeros)
         for name, rows in refiner.head.state_dict().items():
             weights[f"refiner.head.{name}"] = at_scale(rows, scale)
-            if scale == 1:
+            if scale != 2:
                 weights[f"state.{name}"] = to_state(rows) / TEXTURE
-        if scale > 1:
-            spread = at_scale(torch.eye(PIXELS), scale).T.sign()
-            weights["state.weight"] = to_state(spread)[..., None, None] / TEXTURE
+        if scale == 2:
+            grey = torch.eye(STATE).repeat_interleave(3, 1) / 3
+            weights["state.weight"] = grey[..., None, None] / TEXTURE
         both.load_state_dict(weights)
         return both.eval()
 
