@@ -306,6 +306,18 @@ def test_claimed_sizes(foreign_raw: Writer, side: int, cause: str) -> None:
     refused(overwrite(foreign_raw(MOSAIC), ImageWidth=side, ImageLength=side), cause)
 
 
+def test_a_tag_that_pillow_trips_over(foreign_raw: Writer) -> None:
+    path = foreign_raw(MOSAIC)
+    once, twice = (struct.pack("<HHI", 262, 3, count) for count in (1, 2))
+    path.write_bytes(path.read_bytes().replace(once, twice))
+    refused(path, "tags cannot be read")
+
+
+def test_numbers_next_to_zero_are_unknown(foreign_raw: Writer) -> None:
+    tags = {"ExposureTime": (5, 0.5), "FNumber": (12, 1e-300), "ISOSpeedRatings": (12, 0.1)}
+    assert read(foreign_raw(MOSAIC, **tags)).exposure == 0.5 * 100
+
+
 def test_every_truncation_is_refused_quietly(
     tmp_path: Path, capfd: pytest.CaptureFixture[str]
 ) -> None:

@@ -1,9 +1,7 @@
 """The high-resolution dictionary: its file, and its atoms at each scale."""
 
-import io
 from os import PathLike
 from pathlib import Path
-from zipfile import BadZipFile
 
 import cv2
 import numpy as np
@@ -19,6 +17,7 @@ PATCH = 4  # A patch is seen through 4x4 samples of each frame,
 SPAN = PATCH + 2  # and its atoms reach one input pixel further, for the shift and the blur.
 STORED_SCALE = 3
 SIDE = SPAN * STORED_SCALE
+MAX_BYTES = 2**26  # Unpacked.
 
 
 def save_dictionary(path: str | PathLike[str], atoms: Floats) -> None:
@@ -31,11 +30,13 @@ def load_dictionary(path: str | PathLike[str] | None = None) -> Floats:
     """(K, 18, 18) atoms of brightness from a file, or the shipped ones."""
     path = Path(path or SHIPPED / "dictionary.npz")
     try:
-        arrays = np.load(io.BytesIO(path.read_bytes()), allow_pickle=False)
-        version, atoms = int(arrays["format_version"]), arrays["atoms"].astype(np.float32)
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            if sum(entry.file_size for entry in arrays.zip.infolist()) > MAX_BYTES:
+                raise ValueError
+            version, atoms = int(arrays["format_version"]), arrays["atoms"].astype(np.float32)
     except OSError as error:
-        raise PocketburstError(f"{path}: cannot be read: {error.strerror}") from None
-    except (BadZipFile, EOFError, LookupError, TypeError, ValueError):
+        raise PocketburstError(f"{path}: cannot be read: {error.strerror or error}") from None
+    except Exception:  # zipfile, zlib and numpy each fail in ways of their own.
         raise PocketburstError(f"{path}: is damaged, or not from `train dictionary`") from None
     if version != FORMAT_VERSION:
         raise PocketburstError(f"{path}: has format {version}; this release reads {FORMAT_VERSION}")

@@ -85,10 +85,10 @@ def _checked(name: str, value: Any) -> ExifValue | None:
     smallest = -largest if kind == Kind.SRATIONAL else 0
     if numbers.size != count or not ((numbers >= smallest) & (numbers <= largest)).all():
         return None
-    if name in _ZERO_IF_UNKNOWN and numbers[0] == 0:
-        return None
     is_ratio = kind in (Kind.RATIONAL, Kind.SRATIONAL)
     values = (numbers if is_ratio else numbers.round().astype(int)).tolist()
+    if name in _ZERO_IF_UNKNOWN and values[0] < 1 / largest:  # It would be written as zero.
+        return None
     return values[0] if count == 1 else tuple(values)
 
 

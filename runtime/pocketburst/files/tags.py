@@ -102,7 +102,7 @@ def read_directory(file: IO[bytes], offset: float | None = None) -> Directory:
             # Only a colour profile's tables, which are not used, have reason to be so long.
             intact = not complaints and all(directory.tagtype[tag] == Kind.FLOAT for tag in long)
             return Directory({tag: directory[tag] for tag in directory if tag not in long}, intact)
-        except (OSError, SyntaxError, ValueError, TypeError, OverflowError, struct.error):
+        except Exception:  # Pillow fails on damaged tags in many ways of its own.
             return Directory(intact=False)
 
 

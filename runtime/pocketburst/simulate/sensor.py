@@ -66,10 +66,11 @@ def _shot(fields: dict[str, Any]) -> Shot:
     floor = number(fields["floor"], "floor", -1)
     neutral = np.array(fields["neutral"], float).reshape(3)
     matrix = np.array(fields["camera_to_srgb"], float).reshape(3, 3)
-    if not (0 < shot <= 1 and read <= 1 and levels >= 1 and floor <= 0):
-        raise ValueError("shot and read must be in (0, 1], levels 1 or more, and floor 0 or less")
-    if not (np.all((neutral > 0) & (neutral < 100)) and np.linalg.cond(matrix) < 100):
-        raise ValueError("neutral must be positive, and camera_to_srgb invertible")
+    if not (0 < shot <= 1 and read <= 1 and 1 <= levels <= 2**17 and floor <= 0):
+        raise ValueError("shot and read must be in (0, 1], levels 1 to 2^17, and floor 0 or less")
+    bounded = np.all((neutral > 0.01) & (neutral < 100)) and np.abs(matrix).max() < 100
+    if not (bounded and np.linalg.cond(matrix) < 100):
+        raise ValueError("neutral must be from 0.01 to 100, and camera_to_srgb invertible")
     return Shot(shot, read, levels, floor, neutral, matrix)
 
 
