@@ -1,5 +1,6 @@
 """The shipped refiner as a user meets it, its losses, and the way from photos to a bundle."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -8,23 +9,29 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from skimage import data
 from torchvision.models import resnet18
+from torchvision.models.feature_extraction import create_feature_extractor
 
 from cli import refusal, run, run_without
 from pocketburst import PocketburstError, enhance, load_bundle
 from pocketburst.graphs.bundle import DEMO_BURST
+from pocketburst.graphs.contract import SCALES, refiner_shapes
 from pocketburst.merge.refine import noise_window
 from pocketburst.simulate.phone import phone_scene
 from pocketburst_convert.eager import EagerBundle
-from pocketburst_train.distill.perceptual import MEAN, SD, Perceptual
+from pocketburst_train.distill.perceptual import BLOCKS, MEAN, SD, Perceptual
+from pocketburst_train.distill.stage import DistillConfig, DistillStage
 from pocketburst_train.distill.student import refine
 from pocketburst_train.distill.texture import grid_loss, texture_loss
 from pocketburst_train.model.cells import to_cells, to_planes
 from pocketburst_train.model.encoded import Encoded
-from pocketburst_train.model.model import load_checkpoint
+from pocketburst_train.model.model import load_checkpoint, save_checkpoint
+from pocketburst_train.model.network import at_scale
 from pocketburst_train.model.refiner import RefinedNetwork
+from pocketburst_train.quantize.calibrate import snr_db
+from pocketburst_train.quantize.quantizer import quantize
 from scenes import burst_of, merged, psnr, scene
 
 SCENE = scene(200, 150)
@@ -105,10 +112,11 @@ def test_base_and_refiner_fit_their_budget():
     assert graph.weight_bytes < 2e6
 
 
-def test_the_exported_step_is_the_trained_one():
+@pytest.mark.parametrize("scale", SCALES)
+def test_the_exported_step_is_the_trained_one(scale):
     torch.manual_seed(0)
     model = load_checkpoint().requires_grad_(False)
-    both = RefinedNetwork.of(model.network, model.refiner, 4)
+    both = RefinedNetwork.of(model.network, model.refiner, scale)
     features, noise = torch.randn(1, 16, 24, 256), torch.randn(2, 1, 18, 18, 16)
     early, late = (x[..., 7:-7, 7:-7] for x in model.network.encode(features))
     encoded, base = Encoded(early, late, None, None, None), model.network(features)[:, 8:-8, 8:-8]
@@ -116,7 +124,34 @@ def test_the_exported_step_is_the_trained_one():
     for level, drawn in zip((0, 2), noise, strict=True):
         detail, state = both(features, state, drawn, torch.tensor([1.0 * level]), torch.ones(1))
         change = refine(model.refiner, encoded, change, drawn, level)
-        torch.testing.assert_close(detail, base + change, atol=1e-4, rtol=0)
+        wanted = at_scale((base + change).movedim(-1, 0), scale).movedim(0, -1)
+        torch.testing.assert_close(detail, wanted, atol=1e-4, rtol=0)
+
+
+def test_a_refiner_moves_onto_a_widened_base_with_the_same_picture(tmp_path):
+    start, wide = load_checkpoint(), load_checkpoint()
+    wide.network, wide.refiner, wide.history = start.network.widened(64), None, []
+    save_checkpoint(wide, path := tmp_path / "wide.safetensors")
+    config = DistillConfig(consistency=0, perceptual=0)
+    moved = DistillStage(config, torch.device("cpu"), path, None, None).build(start)
+    assert moved.has_base_of(wide)
+    assert "refiner" in [entry["stage"] for entry in moved.history]
+    before, after = (merged(BURST, model=EagerBundle(model, 48)) for model in (start, moved))
+    assert np.abs(before - after).max() < 2.5 / 65535
+
+
+def test_a_version_2_refiner_gives_its_old_output_quantizes_and_resumes(photos, tmp_path):
+    frozen = Path(__file__).with_name("frozen")
+    model = load_checkpoint(frozen / "refiner-2.safetensors")
+    stored = load_file(frozen / "refiner-2-outputs.safetensors")
+    rng, halo = np.random.default_rng(0), model.network.config.halo
+    shapes = refiner_shapes(8, halo)["refine_x2"].values()
+    inputs = tuple(torch.tensor(rng.random(shape, np.float32)) for shape in shapes)
+    both = RefinedNetwork.of(model.network, model.refiner, 2)
+    torch.testing.assert_close(both(*inputs), (stored["detail"], stored["state"]))
+    assert snr_db(stored["detail"], quantize(both, model.ranges, inputs)(*inputs)[0]) > 15
+    shutil.copy(frozen / "refiner-state-2.pt", tmp_path / "state.pt")
+    assert "from step 1" in run("train", "distill", photos, "-o", tmp_path).stderr
 
 
 def test_the_texture_loss_wants_the_same_grain_but_not_in_the_same_place():
@@ -143,12 +178,11 @@ def test_the_perceptual_features_are_resnets(tmp_path):
     network, pictures = resnet18(), torch.rand(2, 3, 64, 64)
     network(pictures)  # Gives its normalisation some statistics.
     save_file(network.eval().state_dict(), tmp_path / "resnet.safetensors")
-    ours = Perceptual(tmp_path / "resnet.safetensors", torch.device("cpu")).features(pictures)[-1]
+    ours = Perceptual(tmp_path / "resnet.safetensors", torch.device("cpu")).features(pictures)
     mean, sd = torch.tensor([MEAN, SD])[..., None, None]
-    theirs = torch.nn.Sequential(*list(network.children())[:4], network.layer1[0])(
-        (pictures - mean) / sd
-    )
-    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+    names = ["layer1.0", *(f"{block}.relu" for block in BLOCKS)]
+    theirs = create_feature_extractor(network, names)((pictures - mean) / sd)
+    torch.testing.assert_close(ours, [theirs[name] for name in names], atol=1e-4, rtol=1e-4)
 
 
 def test_make_weights_goes_from_photos_to_a_bundle_with_a_refiner(photos, tmp_path):

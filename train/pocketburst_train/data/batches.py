@@ -4,9 +4,10 @@ from functools import partial
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from pocketburst_train.data.capture import Batch, enlarged
+from pocketburst_train.data.capture import Batch
 from pocketburst_train.data.photos import Photos
 from pocketburst_train.data.protocol import protocol_batch
 from pocketburst_train.data.wide import wide_batch
@@ -26,7 +27,9 @@ def _zoomed(crops: Tensor, zoom: float) -> Tensor:
         return crops
     side = crops.shape[-1]
     part = round(side / zoom)
-    return enlarged(crops[..., :part, :part].float(), side).round_().clip_(0, 255).byte()
+    # Antialiasing selects Pillow's bicubic kernel; torch's own sharpens, which no lens does.
+    large = F.interpolate(crops[..., :part, :part].float(), side, mode="bicubic", antialias=True)
+    return large.round_().clip_(0, 255).byte()
 
 
 def make_batch(

@@ -101,7 +101,7 @@ class TeacherStage(Stage[TeacherConfig, Teacher]):
     def loss(self, model: Teacher, average: Teacher, key: tuple[int, ...]) -> Tensor:
         burst: Encoded | Tensor
         if model.base:
-            burst, cells, _ = self.pool.draw(key)
+            burst, cells, *_ = self.pool.draw(key)
             truth = to_planes(cells)
         else:
             burst, truth = make_frames(self.photos, key, self.config.batch, self.config.frames)
@@ -115,7 +115,7 @@ class TeacherStage(Stage[TeacherConfig, Teacher]):
         """The loss at three steps, and a sample from the truth noised to the middle one."""
         burst: Encoded | Tensor
         if model.base:
-            burst, cells, _ = make_examples(model.base, self.held_out, (0,), 4, 0, 8)
+            burst, cells, *_ = make_examples(model.base, self.held_out, (0,), 4, 0, 8)
             truth = to_planes(cells)
         else:
             burst, truth = make_frames(self.held_out, (0,), 4, self.config.frames)

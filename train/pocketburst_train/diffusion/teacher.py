@@ -103,6 +103,5 @@ class Teacher(Stored):
 
     @classmethod
     def from_header(cls, header: dict[str, Any]) -> Self:
-        with torch.device("cpu"):  # The merge computes its constants, which "meta" cannot.
-            base = header["base"] and Model.from_header(header["base"])
+        base = header["base"] and Model.from_header(header["base"])
         return cls(TeacherShape(**header["shape"]), base)

@@ -35,27 +35,31 @@ from pocketburst_train.model.refiner import PIXELS, Refiner, RefinerConfig, nois
 
 MSE_FLOOR = 2e-6
 # The levels of the steps so far, of which the last is trained, and how often each is drawn.
-PATHS = {(0,): 0.64, (0, 2): 0.12, (0, 1): 0.08, (0, 1, 2): 0.06, (0, 1, 2, 3): 0.10}
+PATHS = {(0,): 0.72, (0, 2): 0.10, (0, 1): 0.06, (0, 1, 2): 0.04, (0, 1, 2, 3): 0.08}
 PRICE_SPEED = 8  # Lets the price move faster than the weights, under the same optimizer.
+SOFT_PRICE = 0.3  # Soft crops start 3 dB higher, so they pay this share of the price.
+# The losses hedge, and so ask too little texture of sharp crops. They see this share of it.
+SHOWN = 0.85
+TAUGHT = 4  # The teacher is slow, so it sees one in so many crops.
 
 
 @dataclass(frozen=True)
 class DistillConfig(RunConfig):
     """docs/diffusion.md describes each field."""
 
-    minutes: float = 37.0
+    minutes: float = 70.0
     crop: int = 16
-    wide_share: float = 0.25
-    learning_rate: float = 2e-3
-    ema: float = 0.99
+    wide_share: float = 0.3
+    learning_rate: float = 1e-3
+    ema: float = 0.998
     width: int = RefinerConfig.width
     bands: int = RefinerConfig.bands
     blocks: int = RefinerConfig.blocks
-    cost_db: float = 0.37
+    cost_db: float = 0.39
     consistency: float = 3.0
-    texture: float = 1.0
-    perceptual: float = 3.0
-    speckle: float = 0.25
+    texture: float = 0.7
+    perceptual: float = 10.0
+    speckle: float = 0.2
     variety: float = 0.25
     grid: float = 0.3
 
@@ -75,6 +79,15 @@ def cost_db(examples: Examples, light: Tensor) -> Tensor:
         for x in (light, examples.encoded.light())
     )
     return 10 * (made / base).log10()
+
+
+def _moved(start: Model, wider: Model) -> Model:
+    """A wider base, with the refiner of the one that it grew from."""
+    assert start.refiner
+    model = copy.deepcopy(wider)
+    model.refiner = start.refiner.widened(wider.network.config.width)
+    model.history += [entry for entry in start.history if entry["stage"] in ("teacher", "refiner")]
+    return model
 
 
 class DistillStage(Stage[DistillConfig, Model]):
@@ -107,6 +120,8 @@ class DistillStage(Stage[DistillConfig, Model]):
 
     def build(self, start: Model | None) -> Model:
         base = self.teacher.base if self.teacher else self.base and load_checkpoint(self.base)
+        if start and base and base.network.config.width > start.network.config.width:
+            start = _moved(start, base)
         if start and base and not start.has_base_of(base):
             raise PocketburstError("this refiner was trained on another base; start a new run")
         model = start or (copy.deepcopy(base) if base else load_checkpoint())
@@ -141,10 +156,10 @@ class DistillStage(Stage[DistillConfig, Model]):
                 refine(model.refiner, encoded, last, x, level) for x in (drawn, -drawn)
             )
 
-        light = encoded.light(change)
-        loss = self._fidelity(model.refiner, examples, light)
+        loss = self._fidelity(model.refiner, examples, encoded.light(change))
         loss = loss + variety_loss(change, other, config.variety)
         loss = loss + config.grid * grid_loss(change, rng)
+        light = encoded.light(change * torch.where(examples.soft, 1, SHOWN).view(-1, 1, 1, 1))
         # The losses' own grids must not line up with the cells.
         top, left = rng.integers(WINDOW // 2 + 1, size=2)
         size = 8 * config.crop - WINDOW // 2
@@ -158,20 +173,21 @@ class DistillStage(Stage[DistillConfig, Model]):
             if self.perceptual:
                 loss = loss + config.perceptual * self.perceptual(made, true)
             if self.teacher:
-                half = slice(key[-1] % 2, None, 2)  # The teacher is the slowest part of a step.
-                part = Encoded(*(field[half] for field in encoded))
+                few = slice(key[-1] % min(TAUGHT, config.batch), None, TAUGHT)
+                part = Encoded(*(field[few] for field in encoded))
                 target = consistency_target(
-                    self.teacher, average.refiner, part, last[half], noise[half], level
+                    self.teacher, average.refiner, part, last[few], noise[few], level
                 )
-                loss = loss + config.consistency * (change[half] - target).square().mean()
+                loss = loss + config.consistency * (change[few] - target).square().mean()
         return loss
 
     def _fidelity(self, refiner: Refiner, examples: Examples, light: Tensor) -> Tensor:
-        """The lost PSNR at a price, which rises or falls until the mean loss is `cost_db`."""
+        """The lost PSNR at a price, which rises or falls until sharp crops lose `cost_db`."""
         cost, log_price = cost_db(examples, light), PRICE_SPEED * refiner.log_price - 3
-        excess = (cost.detach().mean() - self.config.cost_db).clamp(-1, 1)
+        excess = (2 * (cost.detach() - self.config.cost_db) * ~examples.soft).mean().clamp(-1, 1)
+        price = log_price.detach().exp() * torch.where(examples.soft, SOFT_PRICE, 1)
         # Squaring keeps the cost from gathering on a few pictures.
-        spent = (cost + cost.relu().square()).mean() * log_price.detach().exp()
+        spent = ((cost + cost.relu().square()) * price).mean()
         return spent - 0.01 * excess * (log_price - log_price.detach())
 
     def validate(self, model: Model) -> Iterator[tuple[str, float | Tensor]]:

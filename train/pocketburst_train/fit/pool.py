@@ -15,8 +15,8 @@ from pocketburst_train.model.encoded import Encoded, encode
 from pocketburst_train.model.model import Model
 
 BORDER = 4  # Cells at a crop's edge, where the base sees too little to give its real output.
-REUSE, RECENT = 3, 64  # A step draws from this many batches, of which one is new every REUSE steps.
-SOFT_SHARE, SOFT_ZOOMS = 0.5, (1.2, 1.9)
+REUSE, RECENT = 4, 64  # A step draws from this many batches, of which one is new every REUSE steps.
+SOFT_SHARE, SOFT_ZOOMS = 0.5, (1.25, 1.8)
 
 
 class Examples(NamedTuple):
@@ -24,11 +24,13 @@ class Examples(NamedTuple):
     Attributes:
         truth: (N, H, H, 192) camera RGB in [0, 1].
         render: (N, 3, 3) camera RGB to linear sRGB.
+        soft: (N,) whether the photo was enlarged first.
     """
 
     encoded: Encoded
     truth: Tensor
     render: Tensor
+    soft: Tensor
 
 
 def make_examples(
@@ -40,10 +42,13 @@ def make_examples(
     frames: int | None = None,
     zoom: float = 1.0,
 ) -> Examples:
-    batch = make_batch(photos, key, count, wide_share, frames, zoom)
+    """With a `zoom`, all are by the protocol, since the wide model has lenses of its own."""
+    batch = make_batch(photos, key, count, wide_share if zoom == 1 else 0, frames, zoom)
     truth = to_cells(batch.truth)
     inner = slice(BORDER, truth.shape[1] - BORDER)
-    return Examples(encode(base, batch.inputs, inner, inner), truth[:, inner, inner], batch.render)
+    encoded = encode(base, batch.inputs, inner, inner)
+    soft = torch.full((count,), zoom > 1, device=truth.device)
+    return Examples(encoded, truth[:, inner, inner], batch.render, soft)
 
 
 class Pool:
@@ -55,7 +60,7 @@ class Pool:
             rng = np.random.default_rng((*key, 1))
             zoom = rng.uniform(*SOFT_ZOOMS) if rng.random() < SOFT_SHARE else 1.0
             made = make_examples(base, photos, key, config.batch, config.wide_share, None, zoom)
-            return *made.encoded, made.truth.contiguous(), made.render
+            return *made.encoded, made.truth.contiguous(), made.render, made.soft
 
         self.batch, self.count = batch, config.batch
 
@@ -67,5 +72,5 @@ class Pool:
             [field[row : row + 1] for field in self.batch(*stream, source)]
             for row, source in enumerate(sources)
         ]
-        *encoded, truth, render = (torch.cat(field) for field in zip(*rows, strict=True))
-        return Examples(Encoded(*encoded), truth, render)
+        *encoded, truth, render, soft = (torch.cat(field) for field in zip(*rows, strict=True))
+        return Examples(Encoded(*encoded), truth, render, soft)
