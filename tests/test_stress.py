@@ -1,6 +1,7 @@
 """Bursts, files and disks at their extremes, through the command line."""
 
 import io
+import json
 import os
 import pickle
 import resource
@@ -10,9 +11,11 @@ import struct
 import subprocess
 import sys
 import tracemalloc
+import zipfile
 import zlib
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import patch
 
 import cv2
@@ -24,11 +27,13 @@ from PIL import Image
 
 import cli
 from pocketburst import Burst, Frame, PocketburstError, enhance, read_burst
+from pocketburst.classical.dictionary import load_dictionary
 from pocketburst.cli.main import main
 from pocketburst.evaluate.sets.pickles import interpreting, numbers, read_pickle
 from pocketburst.files.dng import write_raw_dng
 from pocketburst.files.output import staged_folder
 from pocketburst.simulate import phone
+from pocketburst.simulate.sensor import read_sensor
 from scenes import WHITE, burst_of, collage, psnr, scene, shoot
 
 SCENE = scene(96, 72, x=740, y=60)
@@ -186,6 +191,33 @@ def test_a_data_sets_claimed_size_is_refused(command, tmp_path):
     cv2.imwrite(path, np.ones((8, 8, 4), np.uint16))
     claim(path, 30_000)
     assert "im_raw_00.png: too large" in command("eval set --save out")[1]
+
+
+def test_a_dictionarys_claimed_size_is_refused(tmp_path):
+    np.savez(path := tmp_path / "a.npz", format_version=1)
+    with zipfile.ZipFile(path, "a") as archive, archive.open("atoms.npy", "w") as file:
+        header = {"descr": "<f2", "fortran_order": False, "shape": (10**12, 18, 18)}
+        np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(PocketburstError, match=r"a\.npz: is damaged"):
+        load_dictionary(path)
+
+
+@pytest.mark.parametrize(("name", "value"), [("levels", 1e300), ("camera_to_srgb", [np.nan] * 9)])
+def test_a_sensor_beyond_all_cameras_is_refused_quietly(tmp_path, capfd, name, value):
+    fields = json.loads((Path(__file__).parent / "frozen/sensor-v1.json").read_text())
+    fields["shots"][0][name] = value
+    (tmp_path / "a.json").write_text(json.dumps(fields))
+    with pytest.raises(PocketburstError, match=rf"a\.json: .*{name}"):
+        read_sensor(tmp_path / "a.json")
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.xfail(reason="edges in the darkest planes raise the estimate of the read noise")
+def test_one_frame_without_a_profile_keeps_its_shadows(develop):
+    truth = scene(200, 150, x=620, y=20)
+    collar = np.s_[185:205, 180:220]
+    picture = develop(without_profile([shoot(truth)]))
+    assert picture[collar].mean() == pytest.approx(truth[collar].mean(), rel=0.25)
 
 
 def test_a_tag_that_claims_a_million_ratios_is_refused(foreign_raw):
