@@ -212,7 +212,6 @@ def test_a_sensor_beyond_all_cameras_is_refused_quietly(tmp_path, capfd, name, v
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.xfail(reason="edges in the darkest planes raise the estimate of the read noise")
 def test_one_frame_without_a_profile_keeps_its_shadows(develop):
     truth = scene(200, 150, x=620, y=20)
     collar = np.s_[185:205, 180:220]

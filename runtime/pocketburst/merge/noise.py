@@ -90,7 +90,7 @@ def _fit(level: Floats, variance: Floats, scatter: float) -> tuple[float, float]
     shot = float(np.exp(line[best, 0]))
     # Texture in the mid-tones can outvote the shadows, but the line may not pass above those.
     dark = level <= quantiles(level, DARK_SHARE)[0]
-    most = float(median(variance[dark] - shot * level[dark]))
+    most = float(quantiles(variance[dark] - shot * level[dark], 0.25)[0])
     return shot, min(shot * float(CROSSOVERS[best]), max(most, shot * float(CROSSOVERS[0])))
 
 

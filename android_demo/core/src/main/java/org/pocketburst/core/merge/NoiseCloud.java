@@ -73,6 +73,6 @@ final class NoiseCloud {
     for (double[] point : points) {
       if (point[0] <= dark) values[count++] = point[1] - shot * point[0];
     }
-    return Math.max(quantile(Arrays.copyOf(values, count), 0.5), shot * LEAST_CROSSOVER);
+    return Math.max(quantile(Arrays.copyOf(values, count), 0.25), shot * LEAST_CROSSOVER);
   }
 }
