@@ -4,9 +4,11 @@ SHIPPED := runtime/pocketburst/shipped
 TRAIN := $(BIN)/pocketburst train
 RUN ?= runs
 BUNDLES ?= build/formats
+TILE32 := build/tile32
 QUANTIZE_OPTIONS ?= --tune 600 --sensitivity
 
-.PHONY: demo test lint install-check bench baselines apk formats check-arm check-old-tflite paper weights
+.PHONY: demo test lint install-check bench baselines apk formats check-arm check-old-tflite paper \
+	weights weights-fast weights-best
 
 demo: .venv/runtime
 	$(BIN)/pocketburst demo
@@ -30,8 +32,13 @@ install-check: .venv/dev
 	  env/bin/pip uninstall -qy pocketburst; \
 	done
 
-bench: .venv/dev
+$(TILE32)/manifest.json: $(SHIPPED)/onnx-int8/manifest.json | .venv/dev
+	$(BIN)/pocketburst export onnx --tile 32 -o $(TILE32)
+
+bench: $(TILE32)/manifest.json
+	$(BIN)/python -m compileall -q runtime
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/tile.py $(TILE32)
 	$(BIN)/pocketburst check --baseline benchmarks/baselines/shipped.json --only latency
 
 # After a change that is meant to move the gated figures.
@@ -57,15 +64,36 @@ check-old-tflite: $(BUNDLES)/coreml-int8/manifest.json
 paper: .venv/dev
 	$(BIN)/python benchmarks/paper.py "$(PHOTOS)" "$(DATASET)" -o "$(RUN)/paper"
 
-# Replaces the shipped weights. Run it again to resume. BASE=CHECKPOINT keeps a trained base.
+NEED_PHOTOS = $(if $(PHOTOS),,$(error name a folder of photos: make $@ PHOTOS=folder))
+
+# Quantizes the checkpoint $(1), and ships it as $(2).safetensors with the bundle $(3).
+define ship
+	$(TRAIN) quantize "$(PHOTOS)" -o "$(RUN)/$(2)-int8.safetensors" --model "$(1)" $(QUANTIZE_OPTIONS)
+	$(BIN)/pocketburst export onnx --model "$(RUN)/$(2)-int8.safetensors" -o "$(SHIPPED)/$(3)"
+	cp "$(RUN)/$(2)-int8.safetensors" "$(SHIPPED)/$(2).safetensors"
+endef
+
+# Each replaces one shipped model. Run it again to resume. BASE=CHECKPOINT keeps a trained base.
 weights: .venv/dev
-	$(if $(PHOTOS),,$(error name a folder of photos: make weights PHOTOS=folder))
+	$(NEED_PHOTOS)
 	$(if $(BASE),,$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/base" $(BASE_OPTIONS))
 	$(TRAIN) teacher "$(PHOTOS)" -o "$(RUN)/teacher" --model "$(or $(BASE),$(RUN)/base/base.safetensors)" $(TEACHER_OPTIONS)
 	$(TRAIN) distill "$(PHOTOS)" -o "$(RUN)/refiner" --teacher "$(RUN)/teacher/teacher.safetensors" $(DISTILL_OPTIONS)
-	$(TRAIN) quantize "$(PHOTOS)" -o "$(RUN)/int8.safetensors" --model "$(RUN)/refiner/refiner.safetensors" $(QUANTIZE_OPTIONS)
-	$(BIN)/pocketburst export onnx --model "$(RUN)/int8.safetensors" -o "$(SHIPPED)/onnx-int8"
-	cp "$(RUN)/int8.safetensors" "$(SHIPPED)/base.safetensors"
+	$(call ship,$(RUN)/refiner/refiner.safetensors,base,onnx-int8)
+
+weights-fast: .venv/dev
+	$(NEED_PHOTOS)
+	$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/fast" --set light=true --set grid=3 --set blocks=1 \
+	  --set learning_rate=0.003 --minutes 20 $(BASE_OPTIONS)
+	$(call ship,$(RUN)/fast/base.safetensors,fast,fast)
+
+weights-best: .venv/dev
+	$(NEED_PHOTOS)
+	$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/best" --init "$(SHIPPED)/base.safetensors" --set width=96 \
+	  --set learning_rate=0.0008 --minutes 28 $(BASE_OPTIONS)
+	$(TRAIN) distill "$(PHOTOS)" -o "$(RUN)/best-refiner" --init "$(SHIPPED)/base.safetensors" \
+	  --model "$(RUN)/best/base.safetensors" --set consistency=0 --minutes 10 $(DISTILL_OPTIONS)
+	$(call ship,$(RUN)/best-refiner/refiner.safetensors,best,best)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -56,14 +56,15 @@ def test_borders_are_better_than_a_demosaic(burst):
 
 @pytest.mark.parametrize("step", [1, 6, 40])
 @pytest.mark.parametrize("kind", ["cat", "faint", "thin"])
-def test_a_moving_object_leaves_no_ghost(kind, step):
+@pytest.mark.parametrize("model", ["shipped", "fast"])
+def test_a_moving_object_leaves_no_ghost(kind, step, model):
     cat = phone.phone_scene(data.chelsea())[60:220, 120:280]
     thing = {"cat": cat, "faint": SCENE[160:320, 200:360] * 0.8, "thin": cat[:, :8]}[kind]
     views = [SCENE.copy() for _ in range(8)]
     for i, view in enumerate(views):
         view[160:320, 200 + step * i :][:, : thing.shape[1]] = thing
     frames = [shoot(moved(views[i], *move), i) for i, move in enumerate(shake(8))]
-    photo, single = merged(Burst(frames)), demosaiced(frames[0])
+    photo, single = merged(Burst(frames), model=model), demosaiced(frames[0])
     path = np.s_[150:330, 190 : 210 + thing.shape[1] + 7 * step]
     assert psnr(photo, views[0], path) > psnr(single, views[0], path) + 1
     # A ghost is an error that survives blurring.

@@ -80,7 +80,7 @@ class AlignedBurst:
         """(B, F) what brings each block to the reference's brightness."""
         gains = 1 / self.flow.exposures
         if self.excess.any():
-            excess = on_grid(self.excess, self.frames[0], xs + BLOCK, ys + BLOCK)
+            excess = on_grid(self.excess, self.frames[0], xs + float(BLOCK), ys + float(BLOCK))
             gains = gains * (1 + excess.reshape(len(gains), -1).T)
         # The lens draws a thing dimmer once it has moved outwards.
         rows = self.slopes.take(range(area.y, area.y + area.height), 0, mode="clip")
@@ -91,6 +91,10 @@ class AlignedBurst:
     def _counts(self, corners: Ints, at_edge: np.bool_) -> Counts:
         """(B, F, 2) top-left x and y -> (B, F, 16, 16)."""
         counts = np.empty((*corners.shape[:2], BLOCK_PIXELS, BLOCK_PIXELS), np.uint16)
+        if at_edge:  # Mirroring is slow, and a block that is wholly invalid may hold anything.
+            unseen = (corners <= -BLOCK_PIXELS) | (corners >= self.size)
+            unseen[:, 0] = False
+            corners = np.where(unseen.any(-1, keepdims=True), 0, corners)
         for i, squares in enumerate(self.squares):
             if at_edge or squares.view is None:
                 counts[:, i] = squares.take(corners[:, i])

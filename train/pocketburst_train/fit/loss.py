@@ -17,7 +17,9 @@ def squared_errors(prediction: Tensor, batch: Batch) -> Tensor:
     errors = prediction - truth.reshape(prediction.shape)
     # A row of a cell at a time, since a product only three wide wastes the vector unit.
     row = torch.eye(CELL, device=errors.device)
-    errors = errors.view(count, -1, 3 * CELL) @ torch.kron(row[None], batch.display.mT.contiguous())
+    errors = errors.reshape(count, -1, 3 * CELL) @ torch.kron(
+        row[None], batch.display.mT.contiguous()
+    )
     mean = torch.eye(3, device=errors.device).repeat(CELL**2, 1) / CELL**2
     return (errors * errors).view(prediction.shape) @ mean
 
