@@ -24,7 +24,7 @@ from pocketburst_convert.eager import EagerBundle
 from pocketburst_train.distill.perceptual import BLOCKS, MEAN, SD, Perceptual
 from pocketburst_train.distill.stage import DistillConfig, DistillStage
 from pocketburst_train.distill.student import refine
-from pocketburst_train.distill.texture import grid_loss, texture_loss
+from pocketburst_train.distill.texture import dots_loss, grid_loss, texture_loss
 from pocketburst_train.model.cells import to_cells, to_planes
 from pocketburst_train.model.encoded import Encoded
 from pocketburst_train.model.model import load_checkpoint, save_checkpoint
@@ -32,6 +32,7 @@ from pocketburst_train.model.network import at_scale
 from pocketburst_train.model.refiner import RefinedNetwork
 from pocketburst_train.quantize.calibrate import snr_db
 from pocketburst_train.quantize.quantizer import quantize
+from pocketburst_train.quantize.tune import adopt
 from scenes import burst_of, merged, psnr, scene
 
 SCENE = scene(200, 150)
@@ -128,6 +129,17 @@ def test_the_exported_step_is_the_trained_one(scale):
         torch.testing.assert_close(detail, wanted, atol=1e-4, rtol=0)
 
 
+def test_a_tuned_graphs_weights_return_to_the_model():
+    model, before = load_checkpoint(), load_checkpoint()
+    both = RefinedNetwork.of(model.network, model.refiner, 4).requires_grad_(False)
+    for parameter in both.parameters():
+        parameter += 1
+    adopt(model, both)
+    for part in ("network", "refiner"):
+        new, old = (list(getattr(m, part).parameters()) for m in (model, before))
+        torch.testing.assert_close(new, [parameter + 1 for parameter in old])
+
+
 def test_a_refiner_moves_onto_a_widened_base_with_the_same_picture(tmp_path):
     start, wide = load_checkpoint(), load_checkpoint()
     wide.network, wide.refiner, wide.history = start.network.widened(64), None, []
@@ -171,6 +183,14 @@ def test_the_grid_loss_finds_patterns_and_seams_but_not_grain():
         for x in (grain, pattern, tiles)
     )
     assert abs(none) < 0.02 < 0.5 < min(found)
+
+
+def test_the_dots_loss_finds_a_checkerboard_but_not_lines_or_coarser_grain():
+    signs = (-1.0) ** torch.arange(32)
+    board, lines = signs * signs[:, None], signs.expand(32, 32)
+    coarser = board.repeat_interleave(2, 0).repeat_interleave(2, 1)[:32, :32]
+    losses = [dots_loss(to_cells(x.expand(1, 3, 32, 32))).item() for x in (board, lines, coarser)]
+    assert losses == pytest.approx([1, 0, 0], abs=0.01)
 
 
 def test_the_perceptual_features_are_resnets(tmp_path):

@@ -18,6 +18,7 @@ from pocketburst_train.distill.student import consistency_target, load_teacher, 
 from pocketburst_train.distill.texture import (
     WINDOW,
     displayed,
+    dots_loss,
     grid_loss,
     speckle_loss,
     texture_loss,
@@ -55,11 +56,12 @@ class DistillConfig(RunConfig):
     width: int = RefinerConfig.width
     bands: int = RefinerConfig.bands
     blocks: int = RefinerConfig.blocks
-    cost_db: float = 0.39
+    cost_db: float = 0.33
     consistency: float = 3.0
     texture: float = 0.7
     perceptual: float = 10.0
-    speckle: float = 0.2
+    speckle: float = 0.25
+    dots: float = 300.0
     variety: float = 0.25
     grid: float = 0.3
 
@@ -158,7 +160,7 @@ class DistillStage(Stage[DistillConfig, Model]):
 
         loss = self._fidelity(model.refiner, examples, encoded.light(change))
         loss = loss + variety_loss(change, other, config.variety)
-        loss = loss + config.grid * grid_loss(change, rng)
+        loss = loss + config.grid * grid_loss(change, rng) + config.dots * dots_loss(change)
         light = encoded.light(change * torch.where(examples.soft, 1, SHOWN).view(-1, 1, 1, 1))
         # The losses' own grids must not line up with the cells.
         top, left = rng.integers(WINDOW // 2 + 1, size=2)

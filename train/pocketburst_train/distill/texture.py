@@ -82,6 +82,16 @@ def speckle_loss(pictures: Tensor, truth: Tensor) -> Tensor:
     return (roughness(pictures) - roughness(truth)).relu().square().mean()
 
 
+def dots_loss(change: Tensor) -> Tensor:
+    """The energy of a (N, H, H, 192) change in checkerboards of single pixels.
+
+    Those are finer than any band, and without this they gather on strong diagonal edges.
+    """
+    planes = to_planes(change)
+    finest = torch.eye(planes.shape[-1], device=change.device).diff(4, dim=0) / 16
+    return (finest @ planes @ finest.T).square().mean()
+
+
 def variety_loss(change: Tensor, opposite: Tensor, share: float) -> Tensor:
     """How far the noise falls short of making a share of a change, given that of opposite noise.
 

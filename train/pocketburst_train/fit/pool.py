@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from pocketburst_train.data.batches import make_batch
+from pocketburst_train.data.drawings import Drawings
 from pocketburst_train.data.photos import Photos
 from pocketburst_train.fit.config import RunConfig
 from pocketburst_train.model.cells import to_cells
@@ -17,6 +18,7 @@ from pocketburst_train.model.model import Model
 BORDER = 4  # Cells at a crop's edge, where the base sees too little to give its real output.
 REUSE, RECENT = 4, 64  # A step draws from this many batches, of which one is new every REUSE steps.
 SOFT_SHARE, SOFT_ZOOMS = 0.5, (1.25, 1.8)
+DRAWN_SHARE = 0.07
 
 
 class Examples(NamedTuple):
@@ -59,7 +61,8 @@ class Pool:
         def batch(*key: int) -> tuple[Tensor, ...]:
             rng = np.random.default_rng((*key, 1))
             zoom = rng.uniform(*SOFT_ZOOMS) if rng.random() < SOFT_SHARE else 1.0
-            made = make_examples(base, photos, key, config.batch, config.wide_share, None, zoom)
+            scenes = Drawings(photos) if rng.random() < DRAWN_SHARE else photos
+            made = make_examples(base, scenes, key, config.batch, config.wide_share, None, zoom)
             return *made.encoded, made.truth.contiguous(), made.render, made.soft
 
         self.batch, self.count = batch, config.batch

@@ -79,11 +79,13 @@ def fine_tune(tiles: Tiles, ranges: Ranges, steps: int) -> nn.Module:
     return network
 
 
-def _adopt(model: Model, network: nn.Module) -> None:
+def adopt(model: Model, network: nn.Module) -> None:
+    """Gives a model the weights of the graph that was made from it at the largest scale."""
     weights = network.state_dict()
     for prefix, part in (("", model.network), ("refiner.", model.refiner)):
-        if part:
-            part.load_state_dict({name: weights[prefix + name] for name in part.state_dict()})
+        for name, ours in part.state_dict().items() if part else ():
+            # The graph pads its noise filters with channels that read only zeros.
+            ours.copy_(weights[prefix + name][tuple(map(slice, ours.shape))])
 
 
 def quantize_checkpoint(
@@ -116,7 +118,7 @@ def quantize_checkpoint(
 
     calibrated = report(network, "calibrated")
     if steps and report(tuned := fine_tune(tiles, model.ranges, steps), "fine-tuned") > calibrated:
-        _adopt(model, tuned)
+        adopt(model, tuned)
         model.history.append({"stage": "quantize", "config": data, "steps": steps})
     elif steps:
         print("fine-tuning did not help, so the weights are kept as they were", file=sys.stderr)
