@@ -85,14 +85,17 @@ weights-fast: .venv/dev
 	$(NEED_PHOTOS)
 	$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/fast" --set light=true --set grid=3 --set blocks=1 \
 	  --set learning_rate=0.003 --minutes 20 $(BASE_OPTIONS)
-	$(call ship,$(RUN)/fast/base.safetensors,fast,fast)
+	$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/fast-end" --init "$(RUN)/fast/base.safetensors" \
+	  --set wide_share=0.25 --set learning_rate=0.001 --seed 2 --minutes 4 $(BASE_OPTIONS)
+	$(call ship,$(RUN)/fast-end/base.safetensors,fast,fast)
 
 weights-best: .venv/dev
 	$(NEED_PHOTOS)
 	$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/best" --init "$(SHIPPED)/base.safetensors" --set width=96 \
 	  --set learning_rate=0.0008 --minutes 28 $(BASE_OPTIONS)
 	$(TRAIN) distill "$(PHOTOS)" -o "$(RUN)/best-refiner" --init "$(SHIPPED)/base.safetensors" \
-	  --model "$(RUN)/best/base.safetensors" --set consistency=0 --minutes 10 $(DISTILL_OPTIONS)
+	  --model "$(RUN)/best/base.safetensors" --set consistency=0 --set learning_rate=0.0005 \
+	  --set cost_db=0.32 --minutes 8 $(DISTILL_OPTIONS)
 	$(call ship,$(RUN)/best-refiner/refiner.safetensors,best,best)
 
 $(BIN)/pip:

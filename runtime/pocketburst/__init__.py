@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from pocketburst.merge.enhance import enhance
     from pocketburst.photo.photo import Photo
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Burst",
     "Frame",
