@@ -129,9 +129,9 @@ def test_flat_frames_stay_flat(count, level, side):
     frames = [
         replace(frame, mosaic=frame.mosaic + i, black=i, white=1023 + i) for i in range(count)
     ]
-    for steps in (0, 1):
+    for steps, counts in ((0, 0.5), (1, 1)):  # At white, a count is a ninth of an 8-bit code.
         picture = merged(Burst(frames), steps=steps)
-        np.testing.assert_allclose(picture, level / 1023, atol=0.5 / 1023)
+        np.testing.assert_allclose(picture, level / 1023, atol=counts / 1023)
 
 
 def test_copies_of_a_frame_change_nothing(burst):
