@@ -306,11 +306,48 @@ def test_claimed_sizes(foreign_raw: Writer, side: int, cause: str) -> None:
     refused(overwrite(foreign_raw(MOSAIC), ImageWidth=side, ImageLength=side), cause)
 
 
-def test_a_tag_that_pillow_trips_over(foreign_raw: Writer) -> None:
+def test_a_spare_value_in_a_tag_is_ignored(foreign_raw: Writer) -> None:
     path = foreign_raw(MOSAIC)
     once, twice = (struct.pack("<HHI", 262, 3, count) for count in (1, 2))
     path.write_bytes(path.read_bytes().replace(once, twice))
-    refused(path, "tags cannot be read")
+    assert np.array_equal(read(path).mosaic, MOSAIC)
+
+
+def repoint(path: Path, name: str, target: str | int) -> Path:
+    """Makes a tag's data that of another tag, or what is at an offset."""
+    with tifffile.TiffFile(path) as file:
+        tags = file.pages[0].tags
+        at = tags[name].offset + 8
+        offset = tags[target].valueoffset if isinstance(target, str) else target
+    data = path.read_bytes()
+    path.write_bytes(data[:at] + struct.pack("<I", offset) + data[at + 4 :])
+    return path
+
+
+def test_tags_may_share_their_data(foreign_raw: Writer) -> None:
+    matrix = (10, [0.8, -0.2, -0.1, -0.4, 1.2, 0.2, -0.1, 0.2, 0.6])
+    path = foreign_raw(MOSAIC, ColorMatrix1=matrix, ColorMatrix2=matrix)
+    apart = read(path).camera_to_srgb
+    shared = read(repoint(path, "ColorMatrix2", "ColorMatrix1")).camera_to_srgb
+    assert np.array_equal(shared, apart) and not np.allclose(shared, np.eye(3))
+
+
+def test_a_tag_whose_data_is_cut_off_is_refused(foreign_raw: Writer) -> None:
+    path = foreign_raw(MOSAIC, AsShotNeutral=(5, [0.5, 1, 0.6]))
+    refused(repoint(path, "AsShotNeutral", path.stat().st_size - 4), "tags cannot be read")
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("big", [False, True])
+def test_numbers_of_every_type(tmp_path: Path, order: str, big: bool) -> None:
+    for kind in (1, 3, 4, 5, 6, 8, 9, 10, 11, 12, 16, 17):
+        for count in (1, 2, 9):
+            values = list(range(-3, 6) if kind in (6, 8, 9, 10, 17) else range(120, 129))[:count]
+            stored = [n for value in values for n in (3 * value, 3)] if kind in (5, 10) else values
+            tag = (tifffile.TIFF.TAGS["BlackLevel"], kind, count, stored)
+            path = tmp_path / "a.tif"
+            tifffile.imwrite(path, MOSAIC, byteorder=order, bigtiff=big, extratags=[tag])
+            assert read_header(path).main.numbers("BlackLevel").tolist() == values
 
 
 def test_numbers_next_to_zero_are_unknown(foreign_raw: Writer) -> None:

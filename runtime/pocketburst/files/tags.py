@@ -1,7 +1,7 @@
 """TIFF tag directories, the metadata container of DNG, EXIF and most camera RAWs."""
 
+import io
 import struct
-import warnings
 from collections.abc import Mapping
 from enum import IntEnum
 from fractions import Fraction
@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags
-from PIL.TiffImagePlugin import IFDRational, ImageFileDirectory_v1, ImageFileDirectory_v2
+from PIL.TiffImagePlugin import IFDRational, ImageFileDirectory_v2
 
 from pocketburst.burst.frame import Floats
 
@@ -17,6 +17,11 @@ CFA = 32803  # PhotometricInterpretation of a mosaic
 LINEAR_RAW = 34892  # and of demosaiced camera RGB
 
 _MAX_NUMBER_BYTES = 2**19  # A ratio for each of 65,536 rows.
+_MAX_ENTRIES = 2**16
+_SHARED_BYTES = 2**20  # Tags may share data, so they can add up to more than the file holds.
+# One value of each field type in TIFF 6.0 and BigTIFF, as numpy spells it.
+_DTYPES = {1: "u1", 2: "u1", 3: "u2", 4: "u4", 5: "2u4", 6: "i1", 7: "u1", 8: "i2", 9: "i4"}
+_DTYPES |= {10: "2i4", 11: "f4", 12: "f8", 13: "u4", 16: "u8", 17: "i8", 18: "u8"}
 
 _CODES = {
     **{name: int(code) for name, code in ExifTags.Base.__members__.items()},
@@ -80,47 +85,67 @@ class Directory:
 
     def text(self, name: str) -> str:
         value = self._values.get(_CODES[name])
-        # Pillow decodes text as Latin-1, but cameras that go beyond ASCII write UTF-8.
-        data = value.encode("latin-1", "replace") if isinstance(value, str) else self.data(name)
-        return data.partition(b"\0")[0].decode("utf-8", "replace").strip()
+        return value if isinstance(value, str) else _text(self.data(name))
 
 
 def read_directory(file: IO[bytes], offset: float | None = None) -> Directory:
     """The directory at `offset`, or the first, of a stream that starts with a TIFF header.
 
-    Call from one thread at a time: Pillow reports damage by warnings, and their filters are global.
+    Pillow's reader empties tags that share data, and makes an object of each number.
     """
-    file.seek(0)
-    head = file.read(16)
-    with warnings.catch_warnings(record=True) as complaints:
-        warnings.simplefilter("always")
-        try:
-            directory = ImageFileDirectory_v2(_standard_header(head))
-            file.seek(directory.next if offset is None else int(offset))
-            directory.load(file)
-            long = _too_long(directory)
+    end = file.seek(0, io.SEEK_END)
+
+    def read(start: float, length: int) -> bytes:
+        if not 0 <= start <= end - length:
+            raise EOFError
+        file.seek(int(start))
+        return file.read(length)
+
+    try:
+        # Any magic number but BigTIFF's is taken for TIFF's: Olympus and Panasonic have their own.
+        order = "<" if read(0, 2) == b"II" else ">"
+        is_big = read(2, 2) == struct.pack(f"{order}H", 43)
+        layouts = ("Q", "Q", "HHQ8s") if is_big else ("I", "H", "HHI4s")
+        word, total, entry = (struct.Struct(order + layout) for layout in layouts)
+        start = word.unpack(read(word.size, word.size))[0] if offset is None else offset
+        count = min(total.unpack(read(start, total.size))[0], _MAX_ENTRIES)
+        entries = entry.iter_unpack(read(start + total.size, count * entry.size))
+    except EOFError:
+        return Directory(intact=False)
+
+    values, intact, room = {}, True, end + _SHARED_BYTES
+    for code, kind, count, field in entries:
+        if kind not in _DTYPES or not count:
+            continue
+        dtype = np.dtype(order + _DTYPES[kind])
+        length, (start,) = count * dtype.itemsize, word.unpack(field)
+        is_inline = length <= word.size
+        if not is_inline and length > min(end - start, room):
+            intact = False
+        elif length > _MAX_NUMBER_BYTES and _DTYPES[kind] != "u1":
             # Only a colour profile's tables, which are not used, have reason to be so long.
-            intact = not complaints and all(directory.tagtype[tag] == Kind.FLOAT for tag in long)
-            return Directory({tag: directory[tag] for tag in directory if tag not in long}, intact)
-        except Exception:  # Pillow fails on damaged tags in many ways of its own.
-            return Directory(intact=False)
+            intact &= kind == Kind.FLOAT
+        else:
+            room -= length
+            values[code] = _decode(
+                kind, dtype, field[:length] if is_inline else read(start, length)
+            )
+    return Directory(values, intact)
 
 
-def _too_long(directory: ImageFileDirectory_v2) -> set[int]:
-    """Tags of so many numbers that Pillow would take seconds and gigabytes to make them."""
-    return {
-        tag
-        for tag, data in ImageFileDirectory_v1.from_v2(directory).tagdata.items()
-        if len(data) > _MAX_NUMBER_BYTES
-        and directory.tagtype[tag] not in (Kind.BYTE, Kind.ASCII, Kind.UNDEFINED)
-    }
+def _decode(kind: int, dtype: np.dtype, data: bytes) -> bytes | str | Floats:
+    if _DTYPES[kind] == "u1":
+        return _text(data) if kind == Kind.ASCII else data
+    with np.errstate(invalid="ignore"):  # Of a signalling NaN.
+        numbers = np.frombuffer(data, dtype).astype(float)
+    if kind in (Kind.RATIONAL, Kind.SRATIONAL):
+        return numbers[:, 0] / np.where(numbers[:, 1], numbers[:, 1], np.nan)
+    return numbers
 
 
-def _standard_header(head: bytes) -> bytes:
-    """Olympus and Panasonic use TIFF's structure under magic numbers of their own."""
-    if head.startswith(b"II+\0"):
-        return head
-    return head[:2] + (b"*\0" if head.startswith(b"II") else b"\0*") + head[4:8]
+def _text(data: bytes) -> str:
+    """Cameras that go beyond ASCII write UTF-8."""
+    return data.partition(b"\0")[0].decode("utf-8", "replace").strip()
 
 
 def pack_directories(main: Entries, children: Mapping[str, Entries], big: bool = False) -> bytes:
