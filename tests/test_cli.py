@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+from functools import partial
 
 import cv2
 import numpy as np
@@ -129,7 +130,8 @@ def test_a_damaged_frame_is_named(folder, tmp_path):
 def test_an_interrupt_leaves_nothing(tmp_path, stop):
     write_raw_dng(tmp_path / "a.dng", shoot(np.tile(scene(), (8, 8, 1))))
     command = [*COMMAND, "enhance", tmp_path, "-o", tmp_path / "a.png", "--scale", "4"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, stop, signal.SIG_DFL)  # A shell's background jobs ignore SIGINT.
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         next(line for line in process.stderr if "merging" in line)
         process.send_signal(stop)
         assert process.stderr.read().endswith("pocketburst: interrupted\n")

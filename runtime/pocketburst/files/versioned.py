@@ -54,10 +54,10 @@ def read_versioned(
 
 
 def check_outputs(
-    outputs: Iterable[AnyPath | None], inputs: Iterable[Path | None], folder: Path | None = None
+    outputs: Iterable[AnyPath | None], inputs: Iterable[AnyPath | None], folder: Path | None = None
 ) -> None:
     """`check_output` and `check_folder` for those that are given, which must all differ."""
-    paths, seen = list(filter(None, inputs)), set()
+    paths, seen = [Path(path) for path in inputs if path], set()
     files = [path for path in paths if path.is_file()]
     if folder:
         check_folder(folder)
