@@ -17,7 +17,7 @@ from pocketburst_convert.eager import EagerBundle
 from pocketburst_convert.source import Half
 from pocketburst_train.model.model import load_checkpoint
 from pocketburst_train.model.symmetric import Symmetric
-from scenes import BLACK, WHITE, burst_of, collage, merged, scene
+from scenes import BLACK, WHITE, burst_of, collage, merged, scene, shake
 
 SCENE = scene(96, 80)
 CLEAN = {"shot": 1e-5, "read": 1e-8}
@@ -79,18 +79,24 @@ def bundle(kind):
 
 
 @cache
-def burst(case):
-    return burst_of(CASES[case][0], **CASES[case][1])
+def burst(case, seed=0):
+    return burst_of(CASES[case][0], motion=shake(8, seed=seed), **CASES[case][1])
+
+
+def pictures(case, kind):
+    # Motion along a lone edge is left to chance, which moves one burst by 0.3 dB either way.
+    seeds = range(8 if case == "one edge" else 1)
+    return np.stack([merged(burst(case, seed), model=bundle(kind), steps=0) for seed in seeds])
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")  # Of casting NaN to a code.
 @pytest.mark.parametrize("case", CASES)
 def test_the_picture_is_that_of_float32(case):
-    truth, exact = CASES[case][0], merged(burst(case), model=bundle("float32"), steps=0)
+    truth, exact = CASES[case][0], pictures(case, "float32")
     # The error may grow by 0.1 dB, and by fp16's own step at the picture's brightness.
     allowed = np.mean((exact - truth.clip(0, 1)) ** 2) * 1.023 + (exact.mean() * 2**-9) ** 2
     for kind in ("rounded", "flushed", "core ml"):
-        half = merged(burst(case), model=bundle(kind), steps=0)
+        half = pictures(case, kind)
         assert np.mean((half - exact) ** 2) <= allowed / 4
         assert case == "white" or np.mean((half - truth.clip(0, 1)) ** 2) <= allowed
 
