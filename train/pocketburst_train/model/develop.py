@@ -78,7 +78,7 @@ class Linear(nn.Module):
         self, detail: Tensor, base: Tensor, spread: Tensor, lift: Tensor, gains: Tensor
     ) -> Tensor:
         light = self.compose.scaled(self.compose(detail, base, spread, lift), gains * FULL_SCALE)
-        return _image(_rows(light.clamp(0, FULL_SCALE) + 0.5))
+        return _image(_rows(light)).clamp(0, FULL_SCALE) + 0.5
 
 
 class Srgb(nn.Module):
@@ -108,7 +108,7 @@ class Srgb(nn.Module):
         # With a matrix for each row, ONNX Runtime reads the rows in place.
         rows = _rows(balanced.clamp(-HUGE, 1.0))
         wide = (self.group * matrix.T[:, None]).reshape(len(rows), rows.shape[-1], -1)
-        return _image(encode_srgb(rows @ wide, peak, 0.5))
+        return encode_srgb(_image(rows @ wide), peak, 0.5)
 
 
 def encode_srgb(light: Tensor, peak: Tensor, offset: float = 0.0) -> Tensor:

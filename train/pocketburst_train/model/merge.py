@@ -32,7 +32,8 @@ def interpolators(offsets: Tensor) -> Tensor:
 
 def frames_used(weights: Tensor, trust: Tensor) -> Tensor:
     """(N, 1, 1, F) weights and (N, blocks, F, P) trust -> (N, blocks, 1, P)."""
-    return (weights / weights.clamp(min=2**-14) * (1 / FULL_TRUST)) @ trust.clamp(max=FULL_TRUST)
+    # ONNX Runtime would fold a factor that came last into a slower kind of product.
+    return (weights * (1 / FULL_TRUST) / weights.clamp(min=2**-14)) @ trust.clamp(max=FULL_TRUST)
 
 
 class Spread(NamedTuple):
@@ -73,8 +74,9 @@ class Merge(nn.Module):
 
     def _add_filters(self) -> None:
         slope, twice, thrice = chained(BLUR, SLOPE), chained(BLUR, BLUR), chained(BLUR, BLUR, BLUR)
-        self.known = Filters((SAME, SAME), (SLOPE, SAME), (SAME, SLOPE), (BLUR, BLUR))
-        self.base = Filters((BLUR, BLUR), (slope, BLUR), (BLUR, slope), (thrice, thrice))
+        self.known = Filters((SAME, SAME), (SLOPE, SAME), (SAME, SLOPE))
+        self.base = Filters((BLUR, BLUR), (slope, BLUR), (BLUR, slope))
+        self.smooth, self.wide = Filters((BLUR, BLUR)), Filters((thrice, thrice))
         self.local = Filters((twice, twice))
 
     def forward(
@@ -125,7 +127,7 @@ class Merge(nn.Module):
         roots: Roots,
     ) -> tuple[list[Tensor], Tensor, Tensor, Tensor]:
         """From roots: the features, the base as a mosaic, and the spread and `used` as blocks."""
-        known, smooth = self.known(reference).split(3, 2)
+        known, smooth = self.known(reference), self.smooth(reference)
         first, relative = known[:, :, :1], offsets - offsets[:, :, :1]
         error = (samples - interpolators(relative) @ known) * valid
         logits = self.reject(
@@ -135,7 +137,8 @@ class Merge(nn.Module):
         total = weights @ trust
 
         mean = weights @ (trust * samples) / total
-        plane, wide = self.base(extend(from_blocks(mean), self.base.radius)).split(3, 2)
+        mosaic = from_blocks(mean)
+        plane, wide = (f(extend(mosaic, f.radius)) for f in (self.base, self.wide))
         level = plane[:, :, :1]
         variance = roots.variance(level)
         spread, inverse, extras = self._spread(mean - level, first - level, level, variance)
@@ -144,7 +147,9 @@ class Merge(nn.Module):
         kernel, usual = self._kernel(offsets, weights), trust.mean(-1, keepdim=True)
         # The reference's trust is 1 everywhere, so its column can carry the prior.
         means = (kernel @ residual) / ((kernel + PRIOR_WEIGHT * is_reference(trust)) @ trust)
-        cover = self._by_site(kernel @ usual / (weights @ usual)) * (total * (1 / 3))
+        usual = usual.reshape(*usual.shape[:2], 1, -1)
+        usual = usual / (weights * usual).sum(-1, keepdim=True)
+        cover = self._by_site((kernel * usual).sum(-1, keepdim=True)) * (total * (1 / 3))
         features = [means, 1.5 - (cover + 1 / 3).reciprocal(), (level - wide) * inverse, *extras]
         return features, from_blocks(level), spread, frames_used(weights, trust)
 
