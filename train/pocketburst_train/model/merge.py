@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pocketburst.graphs.contract import BLOCK_PIXELS
-from pocketburst_train.model.blocks import extend, from_blocks, site_masks
+from pocketburst_train.model.blocks import extend, from_blocks, site_masks, trim
 from pocketburst_train.model.filters import BLUR, SAME, SLOPE, Filters, chained
 from pocketburst_train.model.reject import Reject, is_reference
 from pocketburst_train.model.roots import GAIN, Roots
@@ -137,8 +137,9 @@ class Merge(nn.Module):
         total = weights @ trust
 
         mean = weights @ (trust * samples) / total
-        mosaic = from_blocks(mean)
-        plane, wide = (f(extend(mosaic, f.radius)) for f in (self.base, self.wide))
+        mosaic = extend(from_blocks(mean), self.wide.radius)
+        plane = self.base(trim(mosaic, self.wide.radius - self.base.radius))
+        wide = self.wide(mosaic)
         level = plane[:, :, :1]
         variance = roots.variance(level)
         spread, inverse, extras = self._spread(mean - level, first - level, level, variance)
