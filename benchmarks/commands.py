@@ -41,7 +41,8 @@ def write_inputs(folder: Path, size: Size) -> None:
     Image.fromarray(large).save(folder / "photo.jpg")
     width, height = (max(side // STACK_SHRINK, 64) for side in size[:2])
     scene = Image.fromarray(scenes.repeated("coffee", 4 * width + 8, 4 * height + 8))
-    for i, (x, y) in enumerate(np.random.default_rng(0).integers(8, size=(STACK_FRAMES, 2))):
+    shifts = np.random.default_rng(0).integers(8, size=(STACK_FRAMES, 2)).tolist()
+    for i, (x, y) in enumerate(shifts):
         view = scene.crop((x, y, x + 4 * width, y + 4 * height))
         view.reduce(4).save(folder / f"stack/{i}.png")
     for i in range(size.bursts):
