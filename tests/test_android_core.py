@@ -85,6 +85,11 @@ def test_the_demo_matches_python(parity, scale):
     assert parity(DEMO_BURST, scale=scale) > PARITY_DB
 
 
+@pytest.mark.parametrize("name", ["fast", "best"])
+def test_the_other_models_match_python(parity, name):
+    assert parity(DEMO_BURST, model=load_bundle(name).folder) > PARITY_DB
+
+
 @pytest.mark.parametrize("steps", [0, 2, 4])
 def test_the_refiners_options_match_python(parity, steps):
     if steps and not load_bundle().has_refiner:
