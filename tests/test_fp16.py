@@ -84,7 +84,7 @@ def burst(case, seed=0):
 
 
 def pictures(case, kind):
-    # Motion along a lone edge is left to chance, which moves one burst by 0.3 dB either way.
+    # Motion along a lone edge is down to chance, which moves a burst by up to 0.6 dB either way.
     seeds = range(8 if case == "one edge" else 1)
     return np.stack([merged(burst(case, seed), model=bundle(kind), steps=0) for seed in seeds])
 

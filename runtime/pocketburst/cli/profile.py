@@ -111,9 +111,7 @@ def run(args: Namespace) -> None:
     save = args.save or (APP_PHOTOS if args.device is not None and not args.tool else None)
     kept = [save / f"{i}.jpg" for i in range(len(bundles))] if save else []
     inputs = [*files, *(file for bundle in bundles for file in bundle.folder.iterdir())]
-    check_outputs(
-        [args.json, args.trace, *kept], [*inputs, *filter(None, [args.apk, *(args.tool or ())])]
-    )
+    check_outputs([args.json, args.trace, *kept], [*inputs, args.apk, *(args.tool or ())])
     options = {"scale": args.scale, "crop": args.crop, **sampling(args)}
     job = Job([], thread_count(args.threads), options)
     known = [

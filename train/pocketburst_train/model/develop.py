@@ -62,7 +62,10 @@ def _rows(cells: Tensor) -> Tensor:
 
 
 def _image(rows: Tensor) -> Tensor:
-    """The output of `_rows` -> (T * zoom, T * zoom, 3)."""
+    """The output of `_rows` -> (T * zoom, T * zoom, 3).
+
+    Arithmetic should follow it: as a graph's last step, its reshape would cost a copy.
+    """
     zoom, side = len(rows), round(rows.shape[1] ** 0.5)
     return rows.reshape(zoom, side, -1).transpose(0, 1).reshape(side * zoom, side * zoom, 3)
 
