@@ -15,12 +15,12 @@ from PIL import Image
 from timing import POCKETBURST, process_cost
 
 from pocketburst.classical.methods import METHODS
-from pocketburst.cli.options.common import numbers
-from pocketburst.cli.options.profile import S8_FRAMES, S8_SIZE
 from pocketburst.files.threads import thread_count
 from pocketburst.graphs.formats import FORMATS
 from pocketburst.profile.machine import processor
 from pocketburst.simulate import phone, protocol, scenes
+from pocketburst_cli.options.common import numbers
+from pocketburst_cli.options.profile import S8_FRAMES, S8_SIZE
 
 STACK_FRAMES, STACK_SHRINK = 5, 8  # The classical methods get a stack with sides this much shorter.
 

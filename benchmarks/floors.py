@@ -20,8 +20,8 @@ from timing import print_table, seconds
 
 from pocketburst import load_bundle, read_burst
 from pocketburst.graphs.formats import COLOUR
+from pocketburst.pipeline.spans import recording, wall_shares
 from pocketburst.profile.replay import Job, Timed
-from pocketburst.profile.spans import recording, wall_shares
 
 TRIES = 10  # A peak is the best of this many.
 LAYERS = 8  # Convolutions in a row, so that changing the layout at each end counts for little.

@@ -14,8 +14,6 @@ import torch
 from timing import median_seconds, print_table
 
 from pocketburst import enhance, load_bundle, read_burst
-from pocketburst.cli.options.profile import S8_FRAMES, S8_SIZE
-from pocketburst.cli.progress import Progress
 from pocketburst.evaluate.entrants import bundle_entrant
 from pocketburst.evaluate.judges import Judges
 from pocketburst.evaluate.run import Evaluation, Row
@@ -25,6 +23,8 @@ from pocketburst.graphs.bundle import StoredBundle
 from pocketburst.graphs.formats import FORMATS, PRECISIONS
 from pocketburst.profile.machine import processor
 from pocketburst.simulate.scenes import write_phone_burst
+from pocketburst_cli.options.profile import S8_FRAMES, S8_SIZE
+from pocketburst_cli.progress import Progress
 from pocketburst_convert.eager import EagerBundle
 from pocketburst_train.model.model import load_checkpoint
 

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from timing import POCKETBURST, process_cost, usual
 
-from pocketburst.cli.options.profile import S8_FRAMES, S8_SIZE
 from pocketburst.files.read import find_frames, read_burst
 from pocketburst.files.threads import thread_count
 from pocketburst.simulate.scenes import write_phone_burst
+from pocketburst_cli.options.profile import S8_FRAMES, S8_SIZE
 
 ROOT = Path(__file__).parent.parent
 

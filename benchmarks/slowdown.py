@@ -14,8 +14,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from pocketburst.gate.baseline import Baseline
-from pocketburst.gate.run import Gate
+from pocketburst.check.baseline import Baseline
+from pocketburst.check.run import Gate
 from pocketburst.graphs.bundle import load_bundle
 from pocketburst.profile.replay import Job
 

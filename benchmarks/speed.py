@@ -21,12 +21,12 @@ import rawpy
 from floors import print_floors
 from timing import POCKETBURST, Cost, print_table, process_cost, seconds, usual
 
-from pocketburst.cli.options.profile import S8_FRAMES, S8_SIZE
 from pocketburst.files.read import find_frames
 from pocketburst.files.threads import thread_count
 from pocketburst.profile.machine import processor
 from pocketburst.profile.replay import Job
 from pocketburst.simulate.scenes import write_phone_burst
+from pocketburst_cli.options.profile import S8_FRAMES, S8_SIZE
 
 MAX_MB, MIN_SPEED_UP, MAX_HELP_SECONDS = 1000, 1.7, 0.2
 HELP_ROUNDS = 9

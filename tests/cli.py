@@ -24,7 +24,7 @@ def run_without(packages, *args):
     """The command's result in a process where some packages cannot be imported."""
     script = (
         f"import sys; sys.modules.update(dict.fromkeys({packages!r}));"
-        "from pocketburst.cli.main import main; sys.exit(main())"
+        "from pocketburst_cli.main import main; sys.exit(main())"
     )
     command = [sys.executable, "-c", script, *map(str, args)]
     return subprocess.run(command, capture_output=True, text=True)

@@ -10,10 +10,10 @@ import pytest
 
 from cli import refusal, run
 from pocketburst import PocketburstError, load_bundle
-from pocketburst.gate.accuracy import write_seeded_set
-from pocketburst.gate.baseline import read_baseline
-from pocketburst.gate.compare import Verdict, compare
-from pocketburst.gate.outputs import Outcome, as_junit, as_markdown
+from pocketburst.check.accuracy import write_seeded_set
+from pocketburst.check.baseline import read_baseline
+from pocketburst.check.compare import Verdict, compare
+from pocketburst.check.outputs import Outcome, as_junit, as_markdown
 from pocketburst.graphs.manifest import checksum
 
 FROZEN = Path(__file__).with_name("frozen") / "baseline-1.json"

@@ -15,8 +15,8 @@ import torch
 
 from bundles import exported, exporter
 from pocketburst import PocketburstError, load_bundle
-from pocketburst.cli.parser import build_parser
 from pocketburst.graphs.formats import FORMATS
+from pocketburst_cli.parser import build_parser
 from pocketburst_convert.export import convert_graph
 from test_check import SHIPPED, cases
 
@@ -26,7 +26,7 @@ GRAPHS = SHIPPED.with_name("formats.json")
 def run(command, *args):
     """In this process, which has the runtimes imported already."""
     options = build_parser().parse_args([command, *map(str, args)])
-    import_module(f"pocketburst.cli.{command}").run(options)
+    import_module(f"pocketburst_cli.{command}").run(options)
 
 
 @pytest.mark.parametrize("form", FORMATS)

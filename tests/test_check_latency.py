@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from pocketburst import PocketburstError, load_bundle
-from pocketburst.gate import run
-from pocketburst.gate.baseline import Baseline
-from pocketburst.gate.latency import Reference, measure_ratios, median_interval
+from pocketburst.check import run
+from pocketburst.check.baseline import Baseline
+from pocketburst.check.latency import Reference, measure_ratios, median_interval
 
 
 class Machine:

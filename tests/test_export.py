@@ -11,9 +11,9 @@ from ai_edge_litert.interpreter import Interpreter
 from bundles import TILE, exported, exporter
 from cli import refusal, run_without
 from pocketburst import PocketburstError, enhance, load_bundle
-from pocketburst.cli import export as command
-from pocketburst.cli.parser import build_parser
 from pocketburst.graphs.formats import FORMATS
+from pocketburst_cli import export as command
+from pocketburst_cli.parser import build_parser
 from pocketburst_convert import verify
 from pocketburst_convert.eager import EagerBundle
 from pocketburst_convert.export import export_bundle

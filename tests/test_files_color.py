@@ -11,8 +11,8 @@ import rawpy
 from pocketburst.burst.frame import Frame
 from pocketburst.files.calibration import camera_to_srgb
 from pocketburst.files.dng import write_raw_dng
+from pocketburst.files.photo import Photo
 from pocketburst.files.read import read_burst
-from pocketburst.photo.photo import Photo
 
 Writer = Callable[..., Path]
 

@@ -13,7 +13,7 @@ from pocketburst.burst.frame import Frame
 from pocketburst.errors import PocketburstError
 from pocketburst.files.dng import write_raw_dng
 from pocketburst.files.output import atomic_path, check_output
-from pocketburst.photo.photo import Photo
+from pocketburst.files.photo import Photo
 
 Writer = Callable[..., Path]
 

@@ -19,8 +19,8 @@ from pocketburst.burst.frame import PATTERNS, Frame, Noise, Rect
 from pocketburst.errors import PocketburstError
 from pocketburst.files.dng import write_raw_dng
 from pocketburst.files.header import read_header
+from pocketburst.files.photo import Photo
 from pocketburst.files.read import find_frames, read_burst
-from pocketburst.photo.photo import Photo
 
 Writer = Callable[..., Path]
 

@@ -18,9 +18,10 @@ from pocketburst.burst.frame import Frame
 from pocketburst.errors import PocketburstError
 from pocketburst.files import tiff
 from pocketburst.files.dng import write_raw_dng
+from pocketburst.files.photo import Photo
 from pocketburst.files.read import read_burst
 from pocketburst.files.write import check_size, color_for
-from pocketburst.photo.photo import Color, Photo
+from pocketburst.photo.rendering import Color
 
 FRAME = Frame(np.zeros((32, 32), np.uint16), "RGGB", np.zeros(4), 1023, orientation=6)
 FORMATS: list[tuple[str, Color]] = [

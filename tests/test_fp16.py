@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from bundles import TILE, exported
 from pocketburst import Burst, Frame, PocketburstError, enhance, load_bundle
 from pocketburst.burst.frame import Rect
-from pocketburst.merge.prepare import prepare
+from pocketburst.pipeline.prepare import prepare
 from pocketburst_convert.eager import EagerBundle
 from pocketburst_convert.source import Half
 from pocketburst_train.model.model import load_checkpoint

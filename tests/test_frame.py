@@ -94,6 +94,6 @@ def test_a_burst_has_1_to_32_frames() -> None:
 
 
 def test_training_needs_no_rawpy() -> None:
-    modules = "pocketburst.burst.frame, pocketburst.files.image, pocketburst.photo.photo"
+    modules = "pocketburst.burst.frame, pocketburst.files.image, pocketburst.photo.rendering"
     code = f"import sys; sys.modules['rawpy'] = None; import {modules}"
     subprocess.run([sys.executable, "-c", code], check=True)

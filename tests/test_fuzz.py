@@ -24,14 +24,14 @@ from safetensors.torch import load_file, save
 
 import mutate
 from pocketburst import Burst, PocketburstError, enhance, load_bundle, read_burst
+from pocketburst.check.baseline import read_baseline
+from pocketburst.check.compare import compare
+from pocketburst.check.run import graph_figures
 from pocketburst.evaluate.sets.dataset import open_dataset
 from pocketburst.evaluate.sets.sample import write_codes
 from pocketburst.files.dng import write_raw_dng
 from pocketburst.files.opcodes import read_shading, shading_opcodes
-from pocketburst.gate.baseline import read_baseline
-from pocketburst.gate.compare import compare
-from pocketburst.gate.run import graph_figures
-from pocketburst.merge.refine import Sampler
+from pocketburst.pipeline.refine import Sampler
 from pocketburst.simulate import phone
 from pocketburst.simulate.sensor import read_sensor
 from pocketburst_train.fit.base import BaseStage

@@ -12,9 +12,9 @@ from cli import refusal, run
 from pocketburst import PocketburstError, enhance, load_bundle, read_burst
 from pocketburst.files.read import find_frames
 from pocketburst.graphs.bundle import DEMO_BURST
+from pocketburst.pipeline.spans import Span, recording, stage, wall_shares
 from pocketburst.profile.record import read_profile
 from pocketburst.profile.replay import Job
-from pocketburst.profile.spans import Span, recording, stage, wall_shares
 from pocketburst.profile.trace import trace_events
 from pocketburst.simulate.scenes import write_phone_burst
 

@@ -18,7 +18,7 @@ from cli import refusal, run, run_without
 from pocketburst import PocketburstError, enhance, load_bundle
 from pocketburst.graphs.bundle import DEMO_BURST
 from pocketburst.graphs.contract import SCALES, refiner_shapes
-from pocketburst.merge.refine import noise_window
+from pocketburst.pipeline.refine import noise_window
 from pocketburst.simulate.phone import phone_scene
 from pocketburst_convert.eager import EagerBundle
 from pocketburst_train.distill.perceptual import BLOCKS, MEAN, SD, Perceptual

@@ -28,12 +28,12 @@ from PIL import Image
 import cli
 from pocketburst import Burst, Frame, PocketburstError, enhance, read_burst
 from pocketburst.classical.dictionary import load_dictionary
-from pocketburst.cli.main import main
 from pocketburst.evaluate.sets.pickles import interpreting, numbers, read_pickle
 from pocketburst.files.dng import write_raw_dng
 from pocketburst.files.output import staged_folder
 from pocketburst.simulate import phone
 from pocketburst.simulate.sensor import read_sensor
+from pocketburst_cli.main import main
 from scenes import WHITE, burst_of, collage, psnr, scene, shoot
 
 SCENE = scene(96, 72, x=740, y=60)

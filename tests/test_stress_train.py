@@ -15,7 +15,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from pocketburst import PocketburstError
-from pocketburst.cli.main import main
+from pocketburst_cli.main import main
 from pocketburst_train.fit.base import BaseStage
 from pocketburst_train.fit.run_state import Run
 from pocketburst_train.model.checkpoint import read_checkpoint

@@ -12,7 +12,7 @@ from pocketburst.burst.frame import Burst, Floats
 from pocketburst.files.read import read_burst
 from pocketburst.graphs.bundle import DEMO_BURST, Bundle, Graph
 from pocketburst.graphs.contract import MERGE_CAPACITIES, SCALES, TILE
-from pocketburst.merge.enhance import enhance
+from pocketburst.pipeline.enhance import enhance
 from pocketburst_convert.graphs import graph_specs
 from pocketburst_train.model.model import Model
 

@@ -16,13 +16,13 @@ from pocketburst.errors import PocketburstError
 
 if TYPE_CHECKING:
     from pocketburst.burst.frame import Burst, Frame, Noise
+    from pocketburst.burst.stack import Picture, Stack
     from pocketburst.classical.enhance import super_resolve
-    from pocketburst.classical.stack import Picture, Stack
+    from pocketburst.files.photo import Photo
     from pocketburst.files.read import read_burst
     from pocketburst.files.stack import read_stack
     from pocketburst.graphs.bundle import load_bundle
-    from pocketburst.merge.enhance import enhance
-    from pocketburst.photo.photo import Photo
+    from pocketburst.pipeline.enhance import enhance
 
 __version__ = "0.3.0"
 __all__ = [
@@ -45,10 +45,10 @@ _HOMES = {
     "Burst": "burst.frame",
     "Frame": "burst.frame",
     "Noise": "burst.frame",
-    "Photo": "photo.photo",
-    "Picture": "classical.stack",
-    "Stack": "classical.stack",
-    "enhance": "merge.enhance",
+    "Photo": "files.photo",
+    "Picture": "burst.stack",
+    "Stack": "burst.stack",
+    "enhance": "pipeline.enhance",
     "load_bundle": "graphs.bundle",
     "read_burst": "files.read",
     "read_stack": "files.stack",

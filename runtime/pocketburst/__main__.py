@@ -1,3 +1,3 @@
-from pocketburst.cli.main import main
+from pocketburst_cli.main import main
 
 raise SystemExit(main())

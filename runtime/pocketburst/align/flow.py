@@ -12,12 +12,12 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from pocketburst.align.gather import Ints, Squares, within
 from pocketburst.align.pyramid import Pyramids
 from pocketburst.burst.frame import Floats, Rect
+from pocketburst.burst.squares import Ints, Squares, within
 from pocketburst.graphs.bundle import Bundle
 from pocketburst.graphs.contract import ALIGN_FRAMES, ALIGN_MARGINS, BLOCK, PANEL, PATCH
-from pocketburst.profile.spans import stage
+from pocketburst.pipeline.spans import stage
 
 PANEL_SIDE = PANEL * PATCH
 PANEL_BLOCKS = PANEL_SIDE // BLOCK

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 import cv2
 import numpy as np
 
-from pocketburst.align.gather import Counts
 from pocketburst.burst.frame import Floats, Frame
+from pocketburst.burst.squares import Counts
 
 TOP_SIDE = 24  # The top level's search of +-4 pixels then spans a sixth of the picture or more.
 

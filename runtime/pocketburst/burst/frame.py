@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pocketburst.burst.limits import MAX_FRAMES, MIN_SIDE
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.contract import MAX_FRAMES
 
 Floats = NDArray[np.floating]
 ExifValue = str | bytes | float | tuple[float, ...]
 
 PATTERNS = ("RGGB", "GRBG", "GBRG", "BGGR")
-MIN_SIDE = 16
 
 
 class Rect(NamedTuple):
@@ -84,6 +83,11 @@ class Frame:
             raise PocketburstError(f"{self.name}: {error}") from None
         for key, value in values.items():
             object.__setattr__(self, key, value)
+
+    @property
+    def span(self) -> float:
+        """Counts from black to white. As in DNG, the highest black counts, so all sites reach 1."""
+        return self.white - float(self.black.max())
 
     @property
     def visible(self) -> Rect:

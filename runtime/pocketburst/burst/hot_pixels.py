@@ -6,9 +6,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from pocketburst.align.gather import Counts, Ints, Squares, mirror
-from pocketburst.align.pyramid import span
 from pocketburst.burst.frame import Frame
+from pocketburst.burst.squares import Counts, Ints, Squares, mirror
 
 # A hot pixel tops its eight neighbours of the same colour by this many times their range,
 RANGES = 1.5
@@ -90,7 +89,7 @@ def without_hot_pixels(
 
     The merge itself rejects a spike in any other single frame.
     """
-    min_excess = MIN_EXCESS * span(frames[0])
+    min_excess = MIN_EXCESS * frames[0].span
 
     def find(mosaics: Sequence[Counts]) -> Ints:
         tops = range(0, len(mosaics[0]), STRIP_ROWS)

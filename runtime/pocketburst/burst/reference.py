@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from pocketburst.align.gather import Counts
-from pocketburst.align.pyramid import span
 from pocketburst.burst.frame import Floats, Frame
 from pocketburst.burst.quantile import median
+from pocketburst.burst.squares import Counts
 
 PROBE_PIXELS = 150_000  # Sharpness is read on about this many pixels, in evenly spaced rows.
 STRAY_CORRELATION = 0.3  # A frame this much less like the others than usual is of another scene.
@@ -32,7 +31,7 @@ def sharpness(frame: Frame) -> float:
 
     a, b = green(0, 0, 0), green(1, 0, 0)
     energy = sum(((green(0, *to) - a) * (green(1, *to) - b)).mean() for to in ((1, 0), (0, 1)))
-    level = max(float(a.mean()) - float(frame.black[0, first]), 0) + 1e-3 * span(frame)
+    level = max(float(a.mean()) - float(frame.black[0, first]), 0) + 1e-3 * frame.span
     return float(energy) / level**2
 
 

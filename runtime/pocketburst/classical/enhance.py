@@ -9,18 +9,19 @@ from typing import get_args
 import numpy as np
 
 from pocketburst.burst.frame import Burst, Rect
+from pocketburst.burst.stack import Stack
 from pocketburst.classical import methods
 from pocketburst.classical.calibrate import measure_levels
 from pocketburst.classical.dictionary import at_scale, load_dictionary
 from pocketburst.classical.operator import BLOCK
 from pocketburst.classical.source import PlainSource, RawSource, Source
-from pocketburst.classical.stack import Stack
 from pocketburst.classical.tiles import Restorer, plan_tiles
 from pocketburst.errors import PocketburstError
+from pocketburst.files.photo import Photo
 from pocketburst.files.threads import thread_count
-from pocketburst.merge.enhance import MAX_STOPS, plan_view
-from pocketburst.photo.canvas import View
-from pocketburst.photo.photo import Color, Photo
+from pocketburst.photo.rendering import Color
+from pocketburst.photo.view import View
+from pocketburst.pipeline.enhance import MAX_STOPS, plan_view
 
 RAW_SCALE = 2  # A mosaic holds nothing finer, so larger scales are interpolated from this one.
 

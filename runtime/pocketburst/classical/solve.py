@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from pocketburst.burst.frame import Floats
+from pocketburst.burst.stack import FROM_RGB
 from pocketburst.classical.operator import Observed
-from pocketburst.classical.stack import FROM_RGB
 
 # Tuned constants of the priors. A prior's weight is its constant over the scene's contrast.
 GRADIENT, CURVATURE = 0.35, 0.06

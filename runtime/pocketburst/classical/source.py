@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pocketburst.align.gather import Ints, Squares, within
 from pocketburst.burst.frame import Burst, Floats, Rect
 from pocketburst.burst.shading import shading_gains
+from pocketburst.burst.squares import Ints, Squares, within
+from pocketburst.burst.stack import FROM_RGB, TO_RGB, WHITE, Stack
 from pocketburst.classical.operator import BLOCK
-from pocketburst.classical.stack import FROM_RGB, TO_RGB, WHITE, Stack
 from pocketburst.graphs.bundle import load_bundle
 from pocketburst.graphs.contract import BLOCK_PIXELS
-from pocketburst.merge.noise import noise_and_weights
-from pocketburst.merge.prepare import prepare
 from pocketburst.photo.color import encode_srgb, srgb_recipe
-from pocketburst.photo.photo import Color
+from pocketburst.photo.rendering import Color
+from pocketburst.pipeline.noise import noise_and_weights
+from pocketburst.pipeline.prepare import prepare
 
 ROUNDING_NOISE = 0.3  # In codes.
 LEAST_NOISE = 5e-4  # Relative to white: the camera model is no truer than this.

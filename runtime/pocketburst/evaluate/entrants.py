@@ -13,10 +13,10 @@ from pocketburst.burst.frame import Burst, Floats
 from pocketburst.errors import PocketburstError
 from pocketburst.evaluate.metrics import WHITE
 from pocketburst.evaluate.sets.sample import read_codes
+from pocketburst.files.photo import Photo
 from pocketburst.graphs.bundle import Bundle, StoredBundle
-from pocketburst.merge.enhance import enhance
-from pocketburst.merge.refine import Sampler
-from pocketburst.photo.photo import Photo
+from pocketburst.pipeline.enhance import enhance
+from pocketburst.pipeline.refine import Sampler
 from pocketburst.simulate.camera import OVERSAMPLING
 
 

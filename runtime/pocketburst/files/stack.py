@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
 from pocketburst.burst.frame import MAX_FRAMES
-from pocketburst.classical.stack import Picture, Stack
+from pocketburst.burst.stack import Picture, Stack
 from pocketburst.errors import PocketburstError
 from pocketburst.files.exif import read_exif
 from pocketburst.files.find import AnyPath, find_pictures

@@ -6,6 +6,7 @@ from typing import IO, NamedTuple
 import numpy as np
 from PIL import Image
 
+from pocketburst.burst.stack import Plain
 from pocketburst.errors import PocketburstError
 from pocketburst.files import dng, jpeg, png, tiff
 from pocketburst.files.exif import exif_children, exif_entries
@@ -13,7 +14,7 @@ from pocketburst.files.find import AnyPath
 from pocketburst.files.output import atomic_path, check_output
 from pocketburst.files.srgb import srgb_profile
 from pocketburst.files.tags import Entries, Kind, pack_directories
-from pocketburst.photo.photo import Color, Photo, Plain
+from pocketburst.photo.rendering import Color, Rendering
 
 
 class _Format(NamedTuple):
@@ -73,7 +74,7 @@ def check_size(path: AnyPath, width: int, height: int) -> None:
     )
 
 
-def write_photo(path: AnyPath, photo: Photo, quality: int, threads: int | None) -> None:
+def write_photo(path: AnyPath, photo: Rendering, quality: int, threads: int | None) -> None:
     """See `Photo.save`."""
     form = _format(path)
     if photo.color in _TIFF.plain:
@@ -97,7 +98,7 @@ def check_map_name(path: AnyPath) -> None:
         raise PocketburstError(f"{path}: the map of frames used needs a .png file")
 
 
-def write_frames_used(path: AnyPath, photo: Photo) -> None:
+def write_frames_used(path: AnyPath, photo: Rendering) -> None:
     """See `Photo.save_frames_used`."""
     if photo.frames_used is None:
         raise PocketburstError(f"{path}: this photo was merged without a map of frames used")
@@ -121,7 +122,7 @@ def _format(path: AnyPath) -> _Format:
 
 
 def _encode(
-    file: IO[bytes], form: _Format, photo: Photo, quality: int, threads: int | None
+    file: IO[bytes], form: _Format, photo: Rendering, quality: int, threads: int | None
 ) -> None:
     if form is _DNG:
         dng.write_linear_dng(file, photo.pixels, photo.reference)
@@ -143,7 +144,7 @@ def _encode(
         jpeg.write_jpeg(file, pixels, pack_directories(main, children), profile, quality, threads)
 
 
-def _photo_entries(photo: Photo) -> tuple[Entries, dict[str, Entries]]:
+def _photo_entries(photo: Rendering) -> tuple[Entries, dict[str, Entries]]:
     main, shot, gps = exif_entries(photo.reference)
     main["XResolution"] = main["YResolution"] = (Kind.RATIONAL, 72)
     main["ResolutionUnit"] = (Kind.SHORT, 2)  # inches

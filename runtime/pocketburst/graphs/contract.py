@@ -9,7 +9,6 @@ BLOCK = 8  # One offset serves a block of 8x8 cells, which is 16x16 sensor pixel
 BLOCK_PIXELS = 2 * BLOCK
 REFERENCE_MARGIN = 1  # The merge graph takes the reference's window with this much more around it.
 MERGE_CAPACITIES = (4, 8, 16, 32)  # A bundle holds one merge graph for each of these frame counts.
-MAX_FRAMES = max(MERGE_CAPACITIES)
 
 PATCH = 16  # Alignment measures patches of 16x16 pyramid pixels,
 PANEL = 8  # in panels of 8x8 patches,

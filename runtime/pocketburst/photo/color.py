@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pocketburst.burst.frame import Floats, Frame
-from pocketburst.photo.photo import Color
+from pocketburst.photo.rendering import Color
 
 
 class Recipe(NamedTuple):

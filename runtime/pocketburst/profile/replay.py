@@ -12,8 +12,8 @@ from pocketburst.burst.frame import Floats
 from pocketburst.files.read import read_burst
 from pocketburst.graphs.backend import Graph
 from pocketburst.graphs.bundle import Bundle, StoredBundle
-from pocketburst.merge.enhance import enhance
-from pocketburst.profile.spans import stage
+from pocketburst.pipeline.enhance import enhance
+from pocketburst.pipeline.spans import stage
 
 LOAD = "load"
 

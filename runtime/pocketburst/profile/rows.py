@@ -9,12 +9,12 @@ from pathlib import Path
 
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.bundle import StoredBundle
-from pocketburst.merge.refine import Sampler
+from pocketburst.pipeline.refine import Sampler
+from pocketburst.pipeline.spans import Span
 from pocketburst.profile.android.adb import Device, tail
 from pocketburst.profile.android.tools import TOOLS, time_graph
 from pocketburst.profile.record import Fields
 from pocketburst.profile.replay import Job
-from pocketburst.profile.spans import Span
 
 
 def bare_row(label: str, bundle: StoredBundle, job: Job) -> Fields:

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from pocketburst.cli.columns import columns
 from pocketburst.profile.record import Fields
+from pocketburst.text_table import columns
 
 TOP_OPERATORS = 8
 

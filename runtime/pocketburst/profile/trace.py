@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pocketburst.profile.spans import Span
+from pocketburst.pipeline.spans import Span
 
 
 def _process(pid: int, name: str, spans: Sequence[Span]) -> Iterator[dict[str, Any]]:

@@ -13,10 +13,10 @@ from typing import Any
 
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.bundle import load_bundle
+from pocketburst.pipeline.spans import Span, recording, stage, wall_shares
 from pocketburst.profile.machine import peak_memory_mb
 from pocketburst.profile.record import Fields, middle_and_tail
 from pocketburst.profile.replay import LOAD, Job, Timed
-from pocketburst.profile.spans import Span, recording, stage, wall_shares
 
 TRACED_RUNS = 20
 

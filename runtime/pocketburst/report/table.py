@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pocketburst.cli.columns import columns as as_table
 from pocketburst.report.columns import Column, protocol_notes, scored_columns
+from pocketburst.text_table import columns as as_table
 
 
 def _cell(row: dict[str, Any], column: Column) -> str:

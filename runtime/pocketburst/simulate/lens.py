@@ -3,9 +3,8 @@
 import cv2
 import numpy as np
 
-from pocketburst.align.gather import Squares
-from pocketburst.align.pyramid import span
 from pocketburst.burst.frame import Floats, Frame
+from pocketburst.burst.squares import Squares
 from pocketburst.simulate.sensor import MAX_BLUR
 
 SIDE = 16  # Sensor pixels of the patches that an edge is fitted to.
@@ -40,7 +39,7 @@ def edge_blurs(frame: Frame) -> Floats:
     patches, angles = _candidates(frame)
     is_green = np.tile(np.array(list(frame.pattern)).reshape(2, 2) == "G", (SIDE // 2,) * 2)
     y, x = np.array(np.nonzero(is_green)) - SIDE / 2 - 0.5
-    light = (patches - np.tile(frame.black, (SIDE // 2,) * 2))[:, is_green] / span(frame)
+    light = (patches - np.tile(frame.black, (SIDE // 2,) * 2))[:, is_green] / frame.span
     dark, bright = light.min(1), light.max(1)
     fit = np.stack([dark, bright - dark, angles, 0 * dark, 0 * dark], 1)
     for _ in range(25):  # Damped Gauss-Newton.

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pocketburst.graphs.contract import MAX_FRAMES
+from pocketburst.burst.limits import MAX_FRAMES
 from pocketburst_train.burstormer.blocks import (
     OFFSET_GROUPS,
     Alignment,

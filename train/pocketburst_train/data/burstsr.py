@@ -16,9 +16,9 @@ from pocketburst.evaluate.sets.burstsr import BurstSR
 from pocketburst.files.threads import thread_count
 from pocketburst.graphs.bundle import load_bundle
 from pocketburst.graphs.contract import BLOCK, BLOCK_PIXELS
-from pocketburst.merge.blocks import AlignedBurst
-from pocketburst.merge.noise import noise_and_weights
-from pocketburst.merge.prepare import prepare
+from pocketburst.pipeline.blocks import AlignedBurst
+from pocketburst.pipeline.noise import noise_and_weights
+from pocketburst.pipeline.prepare import prepare
 from pocketburst_train.data.capture import CELL
 
 POOL = 48  # Crops that batches are drawn from at any time. Each takes about 10 MB.

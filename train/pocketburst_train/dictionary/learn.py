@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from pocketburst.burst.frame import Floats
+from pocketburst.burst.stack import FROM_RGB
 from pocketburst.classical.dictionary import SIDE, save_dictionary
 from pocketburst.classical.sparse import lasso
-from pocketburst.classical.stack import FROM_RGB
 from pocketburst.errors import PocketburstError
 from pocketburst.files.output import check_output
 from pocketburst_train.data.photos import Photos, split_photos

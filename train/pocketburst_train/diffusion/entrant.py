@@ -9,13 +9,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pocketburst.align.pyramid import span
 from pocketburst.burst.frame import Burst, Floats, Rect
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.bundle import load_bundle
 from pocketburst.graphs.contract import BLOCK
-from pocketburst.merge.noise import noise_and_weights
-from pocketburst.merge.prepare import prepare
+from pocketburst.pipeline.noise import noise_and_weights
+from pocketburst.pipeline.prepare import prepare
 from pocketburst_train.burstormer.model import Burstormer
 from pocketburst_train.diffusion.schedule import reverse
 from pocketburst_train.diffusion.teacher import Teacher
@@ -48,7 +47,7 @@ def _packed(burst: Burst, cells: tuple[int, int], device: torch.device) -> Tenso
     frames = []
     for frame in burst.frames:
         planes = F.pixel_unshuffle(torch.tensor(frame.mosaic.astype(np.float32))[None], 2)
-        frames.append((planes - torch.tensor(frame.black).view(4, 1, 1).float()) / span(frame))
+        frames.append((planes - torch.tensor(frame.black).view(4, 1, 1).float()) / frame.span)
     return _grown(torch.stack(frames), *cells)[None].to(device)
 
 

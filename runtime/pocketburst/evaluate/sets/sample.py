@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pocketburst.burst.frame import Burst, Floats
+from pocketburst.burst.limits import MAX_FRAMES
 from pocketburst.errors import PocketburstError
 from pocketburst.evaluate.display import Look
 from pocketburst.files.image import opened
 from pocketburst.files.output import atomic_path
-from pocketburst.graphs.contract import MAX_FRAMES
 from pocketburst.simulate.camera import OVERSAMPLING
 
 Codes = NDArray[np.uint16]

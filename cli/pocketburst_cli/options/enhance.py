@@ -1,0 +1,77 @@
+"""The arguments of `pocketburst enhance`."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from pocketburst.classical.methods import DEFAULT_METHOD, METHODS, SCALES
+from pocketburst_cli.options.accelerator import add_accelerator
+from pocketburst_cli.options.common import add_output, add_running, between, numbers
+
+
+def define(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "burst",
+        nargs="+",
+        type=Path,
+        metavar="BURST",
+        help="a folder of frames, or files: RAW, or PNG, TIFF (also multi-page) or JPEG",
+    )
+    add_output(parser, "OUT", "the photo: .jpg, .png, .tif (16 bits) or .dng (linear)")
+    add(
+        "--scale",
+        type=int,
+        choices=SCALES,
+        default=2,
+        help="of the frames' size; 3 is for the classical methods (default: 2)",
+    )
+    add(
+        "--crop",
+        type=numbers("X,Y,W,H", ","),
+        metavar="X,Y,W,H",
+        help="digital zoom, in pixels of the whole photo at scale 1",
+    )
+    add(
+        "--reference",
+        type=int,
+        metavar="N",
+        help="the frame to show, from 0 in name order (default: the sharpest)",
+    )
+    add(
+        "--linear",
+        action="store_true",
+        help="write 16-bit camera RGB to a .tif, with no white balance and no rotation",
+    )
+    add("--exposure", type=float, metavar="EV", help="stops to brighten sRGB by")
+    add(
+        "--quality",
+        type=between(int, 1, 100),
+        default=95,
+        metavar="N",
+        help="of a JPEG (default: 95)",
+    )
+    add("--frames-used", metavar="MAP.png", help="also write how many frames each pixel used")
+    add("--model", type=Path, metavar="BUNDLE", help="fast, best, or a bundle's folder")
+    add("-q", "--quiet", action="store_true", help="show no progress")
+    add_accelerator(parser)
+    add_running(parser)
+    add = parser.add_argument_group("classical methods, which need no network").add_argument
+    add(
+        "--method",
+        choices=METHODS,
+        metavar="NAME",
+        help=f"{', '.join(METHODS)} (default: the network for RAW frames, else {DEFAULT_METHOD})",
+    )
+    add(
+        "--blur",
+        type=float,
+        metavar="SD",
+        help="of the camera, in output pixels (default: a third of the scale)",
+    )
+    add(
+        "--noise",
+        type=float,
+        metavar="SD",
+        help="of frames that are not RAW, in their codes (default: estimated)",
+    )
+    add("--dictionary", type=Path, metavar="FILE.npz", help="(default: the shipped one)")

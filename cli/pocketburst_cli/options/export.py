@@ -1,0 +1,23 @@
+"""The arguments of `pocketburst export`."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from pocketburst.graphs.contract import MAX_TILE, TILE
+from pocketburst.graphs.formats import FORMATS, PRECISIONS
+from pocketburst_cli.options.common import add_output, between
+
+
+def define(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("format", choices=[*FORMATS, "all"])
+    add_output(parser, "DIR", "the bundle's folder; with `all`, it gets one folder for each")
+    add("--model", type=Path, metavar="CHECKPOINT", help="fast, best, or a checkpoint's file")
+    add("--precision", choices=[*PRECISIONS, "all"], default="int8", help="(default: int8)")
+    add(
+        "--tile",
+        type=between(int, 16, MAX_TILE),
+        default=TILE,
+        metavar="N",
+        help=f"2x2 cells across a tile, a multiple of 8 (default: {TILE})",
+    )

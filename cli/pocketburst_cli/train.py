@@ -1,0 +1,67 @@
+"""`pocketburst train`."""
+
+import sys
+import threading
+from argparse import Namespace
+from importlib import import_module
+from pathlib import Path
+
+from pocketburst_cli.progress import Progress
+
+# Each run's module and class, and the options that name checkpoints for it.
+_RUNS = {
+    "base": ("fit.base", "BaseStage", ()),
+    "teacher": ("diffusion.stage", "TeacherStage", ("model",)),
+    "distill": ("distill.stage", "DistillStage", ("model", "teacher", "backbone")),
+    "burstormer": ("burstormer.stage", "BurstormerStage", ()),
+}
+
+
+def _on_thread_error(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard's thread hands a failed write to the main one, and would also print it."""
+    if not isinstance(failure.exc_value, OSError):
+        threading.__excepthook__(failure)
+
+
+def _train(args: Namespace) -> Path:
+    from pocketburst_train.fit.config import read_settings
+    from pocketburst_train.fit.loop import train
+
+    threading.excepthook = _on_thread_error
+    module, name, options = _RUNS[args.stage]
+    stage = getattr(import_module(f"pocketburst_train.{module}"), name)
+    if args.stage == "base":
+        stage = import_module("pocketburst_train.fit.burstsr").base_stage(args.photos)
+    settings = read_settings(stage.kind, args.config, args.set)
+    inputs = {option: getattr(args, option) for option in options}
+    folder = Path(args.output)
+    return train(
+        stage, args.photos, folder, settings, args.init, args.device, args.pause_after, **inputs
+    )
+
+
+def _dictionary(args: Namespace) -> Path:
+    from pocketburst_train.dictionary.learn import learn_dictionary
+
+    output = Path(args.output)
+    before, after = learn_dictionary(
+        args.photos, output, args.atoms, args.batches, args.seed, Progress("learning")
+    )
+    print(f"the cost of held-out patches went from {before:.4f} to {after:.4f}", file=sys.stderr)
+    return output
+
+
+def _quantize(args: Namespace) -> Path:
+    from pocketburst_train.quantize.tune import quantize_checkpoint
+
+    output = Path(args.output)
+    quantize_checkpoint(
+        args.photos, args.model, output, args.batches, args.tune, args.sensitivity, args.seed
+    )
+    return output
+
+
+def run(args: Namespace) -> None:
+    if args.stage == "sensor":
+        return import_module("pocketburst_cli.sensor").run(args)
+    print({"dictionary": _dictionary, "quantize": _quantize}.get(args.stage, _train)(args))

@@ -1,9 +1,0 @@
-"""The arguments of `pocketburst demo`."""
-
-from argparse import ArgumentParser
-
-from pocketburst.cli.options.common import add_output
-
-
-def define(parser: ArgumentParser) -> None:
-    add_output(parser, "DIR", "where the pictures go", "out/demo")

@@ -1,0 +1,31 @@
+"""A finished picture that can be saved."""
+
+from dataclasses import dataclass
+from os import PathLike
+
+from pocketburst.files.write import write_frames_used, write_photo
+from pocketburst.photo.rendering import Rendering
+
+
+@dataclass(frozen=True, eq=False)
+class Photo(Rendering):
+    """The result of merging a burst. `Rendering` describes its attributes."""
+
+    def save(
+        self, path: str | PathLike[str], quality: int = 95, threads: int | None = None
+    ) -> None:
+        """Write the photo, whole or not at all, in the format that the suffix names.
+
+        JPEG holds 8 bits, PNG any colour but "linear", TIFF any, and DNG "linear". A camera's RAW
+        file or its JPEG twin is never replaced.
+
+        Args:
+            path: A .jpg, .jpeg, .png, .tif, .tiff or .dng file. Missing folders are created.
+            quality: JPEG quality, 1 to 100. Above 95, chroma is kept at full resolution.
+            threads: How many strips to compress at once; one per core by default.
+        """
+        write_photo(path, self, quality, threads)
+
+    def save_frames_used(self, path: str | PathLike[str]) -> None:
+        """Write `frames_used` as a PNG that stores the counts and shows them through a palette."""
+        write_frames_used(path, self)
