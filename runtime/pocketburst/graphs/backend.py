@@ -5,12 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import Any
 
-from pocketburst.burst.frame import Floats
+from numpy.typing import NDArray
+
 from pocketburst.errors import PocketburstError
 
-# A graph takes and returns float32 arrays, and may be called from several threads at once.
-Graph = Callable[..., Sequence[Floats]]
+Array = NDArray[Any]
+# A graph takes and returns arrays of its ports' types, and several threads may call it at once.
+Graph = Callable[..., Sequence[Array]]
 
 PROFILED_CALLS = 5  # Operators' times are the mean of this many, after a first.
 
@@ -44,7 +47,7 @@ class Backend(ABC):
     def use_threads(self, count: int) -> None:  # noqa: B027
         """Only for a runtime whose calls cannot run side by side on the host's threads."""
 
-    def operator_ms(self, path: Path, inputs: Sequence[Floats]) -> dict[str, float] | None:
+    def operator_ms(self, path: Path, inputs: Sequence[Array]) -> dict[str, float] | None:
         """Time in each kind of operator for one warm call; None if the runtime cannot tell."""
         return None
 
@@ -62,7 +65,7 @@ def pooled(make: Callable[[], Graph]) -> Graph:
     idle: SimpleQueue[Graph] = SimpleQueue()
     idle.put(make())
 
-    def run(*inputs: Floats) -> Sequence[Floats]:
+    def run(*inputs: Array) -> Sequence[Array]:
         try:
             copy = idle.get_nowait()
         except Empty:

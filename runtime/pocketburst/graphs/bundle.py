@@ -12,21 +12,61 @@ import numpy as np
 
 from pocketburst.burst.frame import Floats
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.backend import Backend, Graph, Runtime
-from pocketburst.graphs.formats import COLOUR, FORMATS, missing_extra
-from pocketburst.graphs.manifest import FILE_NAME, checksum, graph_files, read_manifest
+from pocketburst.graphs import legacy
+from pocketburst.graphs.backend import Array, Backend, Graph, Runtime
+from pocketburst.graphs.contract import GRAPHS, Ports
+from pocketburst.graphs.formats import FORMATS, missing_extra
+from pocketburst.graphs.manifest import (
+    FILE_NAME,
+    GraphEntry,
+    RuleEntry,
+    checksum,
+    graph_files,
+    read_manifest,
+)
 from pocketburst.graphs.shipped import BUNDLES, DEFAULT, SHIPPED
+from pocketburst.kernels.layout import RULE_SIZE
 
 DEMO_BURST = SHIPPED / "demo"
-MAX_GRAPH_BYTES = 2**30
+MAX_FILE_BYTES = 2**30
 
 
 class Bundle(ABC):
-    """The graphs that `graph_shapes` lists, for one size of tile and halo in cells."""
+    """A model's networks, and the settings of the merge that they were trained on.
 
+    Attributes:
+        names: Of its graphs; see `GRAPHS`.
+        tile: Cells across the output of one call.
+        flexible: Whether the graphs also take any smaller height and width.
+        in_blocks: Whether the graphs have the layouts of version 1 and 2; see `legacy`.
+        grid: Points across a cell that the merge splats samples onto.
+        coarse_blurs: How often the merge blurs the mean for its coarse-band feature.
+        rejection: (RULE_SIZE,) the merge's rejection rule.
+    """
+
+    names: tuple[str, ...]
     tile: int
-    halo: int
-    has_refiner: bool
+    flexible: bool
+    in_blocks = False
+    grid: int
+    coarse_blurs: int
+    rejection: Floats
+
+    @property
+    def scales(self) -> tuple[int, ...]:
+        return tuple(sorted({GRAPHS[name][0] for name in self.names}))
+
+    @property
+    def has_refiner(self) -> bool:
+        return any(GRAPHS[name][1] for name in self.names)
+
+    @abstractmethod
+    def halo(self, name: str) -> int:
+        """Cells of features around the tile that a graph reads."""
+
+    @abstractmethod
+    def ports(self, name: str) -> tuple[Ports, Ports]:
+        """A graph's inputs and outputs for a whole tile."""
 
     @abstractmethod
     def graph(self, name: str) -> Graph: ...
@@ -52,8 +92,11 @@ class StoredBundle(Bundle):
                 f"{folder}: is a bundle for {self.manifest.format}; "
                 f"this release runs {', '.join(FORMATS)}"
             )
-        self.tile, self.halo = self.manifest.tile, self.manifest.halo
-        self.has_refiner = "refine_x1" in self.manifest.graphs
+        self.names = tuple(self.manifest.graphs)
+        self.tile, self.flexible = self.manifest.tile, self.manifest.flexible
+        self.grid, self.coarse_blurs = self.manifest.grid, self.manifest.coarse_blurs
+        self.in_blocks = self.manifest.rejection is None
+        self.rejection = self._read_rule()
         self._graphs: dict[str, Graph] = {}
         self._locks = {name: Lock() for name in self.manifest.graphs}
         # Of the runtimes only ONNX's is sure to be there, and its import can wait for a graph.
@@ -69,7 +112,27 @@ class StoredBundle(Bundle):
     def runtime(self) -> Runtime:
         return self.backend.runtime
 
+    def entry(self, name: str) -> GraphEntry:
+        """Refuses a graph that was not exported."""
+        scale, refined = GRAPHS[name]
+        if scale not in self.scales:
+            raise PocketburstError(
+                f"{self.folder}: has no network for scale {scale}, only for "
+                f"{' and '.join(map(str, self.scales))}; export it with --scales {scale}"
+            )
+        if refined and not self.has_refiner:
+            raise PocketburstError(f"{self.folder}: has no refiner")
+        return self.manifest.graphs[name]
+
+    def halo(self, name: str) -> int:
+        return self.entry(name).halo
+
+    def ports(self, name: str) -> tuple[Ports, Ports]:
+        entry = self.entry(name)
+        return entry.inputs, entry.outputs
+
     def graph(self, name: str) -> Graph:
+        self.entry(name)
         with self._locks[name]:
             if name not in self._graphs:
                 self._graphs[name] = self._load(name)
@@ -79,47 +142,46 @@ class StoredBundle(Bundle):
         if self._opened:  # ONNX Runtime needs no telling.
             self.backend.use_threads(count)
 
-    def operator_ms(self, name: str, inputs: Sequence[Floats]) -> dict[str, float] | None:
+    def operator_ms(self, name: str, inputs: Sequence[Array]) -> dict[str, float] | None:
         """Time in each kind of operator for one warm call; None if the runtime cannot tell."""
         return self.backend.operator_ms(self.path(name), inputs)
 
     def size_bytes(self, name: str) -> int:
-        path = self.folder / self.manifest.graphs[name].file
-        if not path.exists():
-            raise PocketburstError(f"{path}: is missing from the bundle")
-        return sum(file.stat().st_size for file in graph_files(path))
+        return _size_bytes(self.folder / self.entry(name).file)
 
     def path(self, name: str) -> Path:
         """A graph's file or package, checked against the manifest."""
-        entry = self.manifest.graphs[name]
+        return self._checked(self.entry(name))
+
+    def _checked(self, entry: GraphEntry | RuleEntry) -> Path:
         path = self.folder / entry.file
-        if not 0 < self.size_bytes(name) <= MAX_GRAPH_BYTES:
-            raise PocketburstError(f"{path}: is empty, or over {MAX_GRAPH_BYTES:,} bytes")
+        if not 0 < _size_bytes(path) <= MAX_FILE_BYTES:
+            raise PocketburstError(f"{path}: is empty, or over {MAX_FILE_BYTES:,} bytes")
         if checksum(path) != entry.sha256:
             raise PocketburstError(f"{path}: is damaged: its checksum differs from the manifest's")
         return path
 
+    def _read_rule(self) -> Floats:
+        entry = self.manifest.rejection
+        path = self._checked(entry) if entry else legacy.RULE
+        if path.is_file() and path.stat().st_size == 4 * RULE_SIZE:
+            rule = np.fromfile(path, "<f4")
+            if np.isfinite(rule).all():
+                return rule
+        raise PocketburstError(f"{path}: is damaged: a rule is {RULE_SIZE} finite float32 numbers")
+
     def _load(self, name: str) -> Graph:
         path, backend = self.path(name), self.backend
         try:
-            graph = backend.load(path)
+            return backend.load(path)
         except Exception as error:  # Each runtime has error types of its own.
             raise PocketburstError(f"{path}: the runtime cannot load it: {error}") from None
-        return _guarded(graph, name) if self.accelerator and name.startswith(COLOUR) else graph
 
 
-def _guarded(graph: Graph, name: str) -> Graph:
-    """An accelerator may compute a float32 graph in fp16, where 16-bit white is infinite."""
-
-    def run(*inputs: Floats) -> Sequence[Floats]:
-        outputs = graph(*inputs)
-        if not np.isfinite(outputs[0][::8, ::8]).all():
-            raise PocketburstError(
-                f"{name} overflowed on the accelerator; 16-bit output needs it to use float32"
-            )
-        return outputs
-
-    return run
+def _size_bytes(path: Path) -> int:
+    if not path.exists():
+        raise PocketburstError(f"{path}: is missing from the bundle")
+    return sum(file.stat().st_size for file in graph_files(path))
 
 
 @cache

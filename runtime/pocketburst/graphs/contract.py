@@ -3,6 +3,16 @@
 A *cell* is one 2x2 repeat of the colour filter array. Lengths are in cells unless they say so.
 """
 
+from typing import NamedTuple
+
+from pocketburst.kernels.layout import (
+    GROUP_FEATURES,
+    GROUP_POINTS,
+    NOISY_CHANNELS,
+    STATE,
+    STATE_RADIUS,
+)
+
 SCALES = (1, 2, 4)
 
 BLOCK = 8  # One offset serves a block of 8x8 cells, which is 16x16 sensor pixels.
@@ -18,57 +28,46 @@ ALIGN_MARGINS = {"align_coarse": 5, "align_fine": 2}
 
 TILE = 128
 MAX_TILE = 1024
-FEATURES = 24  # Channels that the merge hands to the network, unless a bundle says otherwise.
+MAX_GRID = 8
 
 # Steps of the refiner -> the noise level of each, from 0 for the highest.
 STEP_PLANS = {0: (), 1: (0,), 2: (0, 2), 4: (0, 1, 2, 3)}
-STATE = 16  # Values for each cell in the refiner's state and in its noise,
-STATE_RADIUS = 1  # which one step reads this many cells around its output.
 MAX_STRENGTH = 1.5
 
-Shapes = dict[str, dict[str, list[int]]]
+
+class Port(NamedTuple):
+    """An input or output of a graph. An 8-bit code stands for `scale * (code - zero_point)`."""
+
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    scale: float = 1.0
+    zero_point: int = 0
 
 
-def refiner_shapes(tile: int, halo: int, features: int = FEATURES) -> Shapes:
-    """Like `graph_shapes`, for the graphs that only a bundle with a refiner has."""
-    state = [1, tile + 2 * STATE_RADIUS, tile + 2 * STATE_RADIUS, STATE]
-    own = {"state": state, "noise": state, "step": [1], "strength": [1]}
-    shapes = graph_shapes(tile, halo, features)
-    return {f"refine_x{scale}": shapes[f"network_x{scale}"] | own for scale in SCALES}
+Ports = dict[str, Port]  # By name, in calling order.
 
 
-def graph_shapes(tile: int, halo: int, features: int = FEATURES) -> Shapes:
-    """The graphs that every bundle has, with the shapes of its inputs in calling order."""
-    shapes = {}
-    patches = PANEL * PANEL
-    for name, margin in ALIGN_MARGINS.items():
-        side = PATCH + 2 * margin
-        shapes[name] = {
-            "reference": [patches, side, side],
-            "windows": [patches, ALIGN_FRAMES, side, side],
-            "inside": [patches, ALIGN_FRAMES, 2, PATCH],
-            "whole": [patches, ALIGN_FRAMES, 2],
-            "rest": [patches, ALIGN_FRAMES, 2],
-        }
-    window = tile + 2 * halo
-    blocks, side = (window // BLOCK) ** 2, 2 * (window + 2 * REFERENCE_MARGIN)
-    for frames in MERGE_CAPACITIES:
-        shapes[f"merge_{frames}"] = {
-            "reference": [1, side, side],
-            "samples": [1, blocks, frames, BLOCK_PIXELS**2],
-            "valid": [1, blocks, frames, BLOCK_PIXELS**2],
-            "offsets": [1, blocks, frames, 2],
-            "weights": [1, frames],
-            "noise": [1, 2, 3],
-        }
-    for scale in SCALES:
-        shapes[f"network_x{scale}"] = {"features": [1, blocks, features, BLOCK_PIXELS**2]}
-        shapes[f"linear_x{scale}"] = {
-            "detail": [1, tile, tile, 12 * scale**2],
-            "base": [1, 1, 2 * tile + 4, 2 * tile + 4],
-            "spread": [1, 1, 2 * tile + 4, 2 * tile + 4],
-            "lift": [1, 1, 1, 1],
-            "gains": [1, 3, tile, tile],
-        }
-        shapes[f"srgb_x{scale}"] = shapes[f"linear_x{scale}"] | {"matrix": [3, 3], "peak": [1]}
-    return shapes
+def graph_name(scale: int, refined: bool) -> str:
+    return f"{'refine' if refined else 'network'}_x{scale}"
+
+
+# The name of every graph that a bundle can hold -> its scale, and whether it has the refiner.
+GRAPHS = {
+    graph_name(scale, refined): (scale, refined) for scale in SCALES for refined in (False, True)
+}
+
+
+def float_ports(name: str, tile: int, halo: int, grid: int) -> tuple[Ports, Ports]:
+    """The inputs and outputs of a graph in float32, each (1, height, width, channels)."""
+
+    def port(margin: int, channels: int) -> Port:
+        return Port((1, tile + 2 * margin, tile + 2 * margin, channels))
+
+    scale, refined = GRAPHS[name]
+    groups = -(-(grid**2) // GROUP_POINTS)
+    inputs = {"features": port(halo, groups * GROUP_FEATURES)}
+    outputs = {"detail": port(0, 12 * scale**2)}
+    if refined:
+        inputs["noisy"] = port(STATE_RADIUS, NOISY_CHANNELS)
+        outputs |= {"change": outputs["detail"], "state": port(0, STATE)}
+    return inputs, outputs

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from pocketburst.burst.frame import Floats
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.backend import Backend, Graph, Runtime, pooled
+from pocketburst.graphs.backend import Array, Backend, Graph, Runtime, pooled
 
 # Its import warns of every framework that it was not tested with, and of not being on a Mac.
 logging.getLogger("coremltools").setLevel(logging.ERROR)
@@ -40,7 +39,7 @@ class CoremlBackend(Backend):
         description = model.get_spec().description
         names = [feature.name for feature in description.input]
 
-        def run(*inputs: Floats) -> Sequence[Floats]:
+        def run(*inputs: Array) -> Sequence[Array]:
             results = model.predict(dict(zip(names, inputs, strict=True)))
             return [results[feature.name] for feature in description.output]
 

@@ -17,8 +17,7 @@ from coremltools.converters.mil.mil import types
 from coremltools.models.utils import load_spec
 from torch import Tensor
 
-from pocketburst.burst.frame import Floats
-from pocketburst.graphs.backend import Graph
+from pocketburst.graphs.backend import Array, Graph
 
 _LOADING = Lock()  # coremltools builds programs in global state.
 # Parameters that are tensors. The others become Python's numbers and lists.
@@ -153,7 +152,7 @@ def emulate(path: Path) -> Graph:
     numbers = {var: value for var, value in constants.items() if var.dtype != types.str}
     tensors = {var: torch.tensor(np.asarray(value, np.float32)) for var, value in numbers.items()}
 
-    def run(*inputs: Floats) -> Sequence[Floats]:
+    def run(*inputs: Array) -> Sequence[Array]:
         values = tensors | dict(
             zip(program.inputs.values(), map(torch.tensor, inputs), strict=True)
         )

@@ -18,9 +18,8 @@ import torch
 # The binding itself, after torch. Its public wrappers import the whole compiler, which takes 7 s.
 from executorch.extension.pybindings import _C as binding
 
-from pocketburst.burst.frame import Floats
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.backend import PROFILED_CALLS, Backend, Graph, Runtime
+from pocketburst.graphs.backend import PROFILED_CALLS, Array, Backend, Graph, Runtime
 from pocketburst.graphs.quiet import quiet
 
 
@@ -46,7 +45,7 @@ class _Program:
             self.forward, self.resets = self.program.load_method("forward"), _Pool.resets
         return self.forward
 
-    def __call__(self, *inputs: Floats) -> Sequence[Floats]:
+    def __call__(self, *inputs: Array) -> Sequence[Array]:
         # It would misread channels-last strides without a word, and refuses numpy's zero strides.
         flat = (np.require(array.ravel(), requirements="W") for array in inputs)
         tensors = [torch.from_numpy(x).view(y.shape) for x, y in zip(flat, inputs, strict=True)]
@@ -73,7 +72,7 @@ class ExecutorchBackend(Backend):
     def load(self, path: Path) -> Graph:
         return _Program(path.read_bytes())
 
-    def operator_ms(self, path: Path, inputs: Sequence[Floats]) -> dict[str, float]:
+    def operator_ms(self, path: Path, inputs: Sequence[Array]) -> dict[str, float]:
         traced = _Program(path.read_bytes(), traced=True)
         for _ in range(1 + PROFILED_CALLS):
             traced(*inputs)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -11,13 +10,23 @@ from typing import Any
 
 from pocketburst.errors import PocketburstError
 from pocketburst.files.versioned import number, read_json, text, whole
-from pocketburst.graphs.contract import BLOCK, MAX_TILE, graph_shapes, refiner_shapes
+from pocketburst.graphs.contract import (
+    GRAPHS,
+    MAX_GRID,
+    MAX_TILE,
+    Port,
+    Ports,
+    float_ports,
+    graph_name,
+)
+from pocketburst.graphs.legacy import block_ports, migrate
+from pocketburst.kernels.layout import BLOCK
 
 FILE_NAME = "manifest.json"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 2**20
-MAX_HALO, MAX_FEATURES = 64, 256
-MAX_VALUES = 2**30  # Of one tensor.
+MAX_HALO = 64
+_ZERO_POINTS = {"float32": (0, 0), "uint8": (0, 255), "int8": (-128, 127)}
 _FINDINGS: dict[str, Callable[[Any, str], object]] = {
     "precision": text,
     "macs": whole,
@@ -50,11 +59,12 @@ class Operators:
 
 @dataclass(frozen=True)
 class GraphEntry:
-    """One graph's file, with the shapes of its float32 inputs and outputs in calling order.
+    """One graph's file and interface.
 
-    The other attributes are what export found, and None in a bundle of version 1.
+    The attributes after `outputs` are what export found, and None in a bundle of version 1.
 
     Attributes:
+        halo: Cells of features around the tile that the graph reads.
         precision: "float", "fp16" or "int8".
         macs: Multiply-accumulates in the convolutions and matrix products of one call.
         weight_bytes: Of the graph's constants, as stored.
@@ -63,8 +73,9 @@ class GraphEntry:
 
     file: str
     sha256: str
-    inputs: dict[str, list[int]]
-    outputs: dict[str, list[int]]
+    halo: int
+    inputs: Ports
+    outputs: Ports
     precision: str | None = None
     macs: int | None = None
     weight_bytes: int | None = None
@@ -73,11 +84,22 @@ class GraphEntry:
 
 
 @dataclass(frozen=True)
+class RuleEntry:
+    """The file that holds the merge's rejection rule."""
+
+    file: str
+    sha256: str
+
+
+@dataclass(frozen=True)
 class Manifest:
     """
     Attributes:
         tile: Cells across the output of one call.
-        halo: Cells that a call reads around that.
+        flexible: Whether the graphs also take any smaller height and width.
+        grid: Points across a cell that the merge splats samples onto.
+        coarse_blurs: How often the merge blurs the mean for its coarse-band feature.
+        rejection: None in a bundle of version 1 or 2.
         quantization: How the networks are quantized; empty for float.
         tools: Versions of the packages that wrote the bundle.
     """
@@ -85,14 +107,20 @@ class Manifest:
     format: str
     precision: str
     tile: int
-    halo: int
+    flexible: bool
+    grid: int
+    coarse_blurs: int
+    rejection: RuleEntry | None
     quantization: dict[str, str]
     tools: dict[str, str]
     graphs: dict[str, GraphEntry]
 
     def write(self, folder: Path) -> None:
-        text = json.dumps({"version": VERSION, **asdict(self)}, indent=1)
-        (folder / FILE_NAME).write_text(text + "\n", encoding="utf-8")
+        fields = {"version": VERSION, **asdict(self)}
+        for graph in fields["graphs"].values():
+            for side in ("inputs", "outputs"):
+                graph[side] = {name: port._asdict() for name, port in graph[side].items()}
+        (folder / FILE_NAME).write_text(json.dumps(fields, indent=1) + "\n", encoding="utf-8")
 
 
 def graph_files(path: Path) -> list[Path]:
@@ -117,43 +145,79 @@ def _operators(fields: dict[str, Any]) -> Operators:
     return Operators(**fields)
 
 
-def _entry(name: str, fields: dict[str, Any]) -> GraphEntry:
-    counts = fields.pop("operators", None)
-    entry = GraphEntry(**fields, operators=None if counts is None else _operators(counts))
-    file = text(entry.file, f"the file of {text(name, 'a name')}")
+def _check_file(file: Any, owner: str) -> None:
+    text(file, f"the file of {owner}")
     if file in ("", "..") or Path(file).name != file or len(os.fsencode(file)) > 255:
         raise ValueError(f"{file} is outside the bundle")
+
+
+def _port(name: str, fields: dict[str, Any]) -> Port:
+    port = Port(**fields)
+    if port.dtype not in _ZERO_POINTS:
+        raise ValueError(f"{name} has the type {port.dtype!r}")
+    whole(port.zero_point, f"the zero point of {name}", *_ZERO_POINTS[port.dtype])
+    if not 2**-30 <= number(port.scale, f"the scale of {name}") <= 2**30:
+        raise ValueError(f"{name} has a scale of {port.scale}")
+    if port.dtype == "float32" and port.scale != 1:
+        raise ValueError(f"{name} is float32, but has a scale")
+    return port._replace(shape=tuple(whole(side, f"a side of {name}") for side in port.shape))
+
+
+def _entry(name: str, fields: dict[str, Any]) -> GraphEntry:
+    if name not in GRAPHS:
+        raise ValueError(f"{name!r} is not the name of a graph")
+    counts = fields.pop("operators", None)
+    for side in ("inputs", "outputs"):
+        fields[side] = {key: _port(f"{key!r} of {name}", fields[side][key]) for key in fields[side]}
+    entry = GraphEntry(**fields, operators=None if counts is None else _operators(counts))
+    _check_file(entry.file, name)
+    whole(entry.halo, f"the halo of {name}", 1, MAX_HALO)
     for field, check in _FINDINGS.items():
         if fields.get(field) is not None:
             check(fields[field], f"the {field} of {name}")
-    for shape in (*entry.inputs.values(), *entry.outputs.values()):
-        sides = [whole(side, f"a side of a tensor of {name}", 1) for side in shape]
-        if not isinstance(shape, list) or len(sides) > 8 or math.prod(sides) >= MAX_VALUES:
-            raise ValueError(f"{name} has a tensor of shape {shape}")
     return entry
+
+
+def _check_graphs(manifest: Manifest) -> None:
+    """The kernels size their buffers by these shapes, so each must be exactly the contract's."""
+    kinds = [GRAPHS[name] for name in manifest.graphs]
+    if not kinds:
+        raise KeyError("graphs")
+    for scale, _ in kinds:
+        for refined in {False, *(refined for _, refined in kinds)}:
+            if (name := graph_name(scale, refined)) not in manifest.graphs:
+                raise KeyError(name)
+    contract = float_ports if manifest.rejection else block_ports
+    for name, entry in manifest.graphs.items():
+        wanted = contract(name, manifest.tile, entry.halo, manifest.grid)
+        for found, ports in zip((entry.inputs, entry.outputs), wanted, strict=True):
+            if [(key, Port(port.shape)) for key, port in found.items()] != list(ports.items()):
+                raise ValueError(f"the tensors of {name} do not fit the tile, halo and grid")
 
 
 def _parse(fields: dict[str, Any]) -> Manifest:
     version = number(fields.pop("version"), "version")
     if version > VERSION:
         raise PocketburstError(f"has version {version}, newer than {VERSION}; upgrade pocketburst")
+    rule = None
+    if version < VERSION:
+        fields = migrate(fields)
+    else:
+        rule = RuleEntry(**fields.pop("rejection"))
+        _check_file(rule.file, "the rejection rule")
     graphs = {name: _entry(name, entry) for name, entry in fields.pop("graphs").items()}
-    manifest = Manifest(**fields, graphs=graphs)
+    manifest = Manifest(**fields, rejection=rule, graphs=graphs)
     text(manifest.format, "format")
     text(manifest.precision, "precision")
     for name, value in (manifest.tools | manifest.quantization).items():
         text(value, text(name, "a name"))
-    tile, halo = (
-        whole(manifest.tile, "tile", 1, MAX_TILE),
-        whole(manifest.halo, "halo", 1, MAX_HALO),
-    )
-    if tile % BLOCK or 2 * halo % BLOCK:
-        raise ValueError(f"a tile of {tile} with a halo of {halo}")
-    features = whole(graphs["network_x1"].inputs["features"][2], "features", 1, MAX_FEATURES)
-    wanted, refiner = graph_shapes(tile, halo, features), refiner_shapes(tile, halo, features)
-    for name, shapes in (wanted | refiner if refiner.keys() & graphs else wanted).items():
-        if list(graphs[name].inputs.items()) != list(shapes.items()):
-            raise ValueError(f"the inputs of {name} do not fit the tile and halo")
+    if whole(manifest.tile, "tile", 1, MAX_TILE) % BLOCK:
+        raise ValueError(f"tile must be a multiple of {BLOCK}, got {manifest.tile}")
+    if not isinstance(manifest.flexible, bool):
+        raise ValueError(f"flexible must be true or false, got {manifest.flexible!r}")
+    whole(manifest.grid, "grid", 1, MAX_GRID)
+    whole(manifest.coarse_blurs, "coarse_blurs", 2, 3)
+    _check_graphs(manifest)
     return manifest
 
 

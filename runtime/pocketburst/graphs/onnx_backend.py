@@ -9,9 +9,8 @@ from tempfile import TemporaryDirectory
 
 import onnxruntime
 
-from pocketburst.burst.frame import Floats
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.backend import PROFILED_CALLS, Backend, Graph, Runtime, split_options
+from pocketburst.graphs.backend import PROFILED_CALLS, Array, Backend, Graph, Runtime, split_options
 
 _SUFFIX = "ExecutionProvider"
 
@@ -60,7 +59,7 @@ class OnnxBackend(Backend):
     def load(self, path: Path) -> Graph:
         return _as_graph(self._session(path, onnxruntime.SessionOptions()))
 
-    def operator_ms(self, path: Path, inputs: Sequence[Floats]) -> dict[str, float]:
+    def operator_ms(self, path: Path, inputs: Sequence[Array]) -> dict[str, float]:
         with TemporaryDirectory() as folder:
             options = onnxruntime.SessionOptions()
             options.enable_profiling, options.profile_file_prefix = True, f"{folder}/profile"

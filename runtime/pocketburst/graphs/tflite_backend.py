@@ -6,9 +6,8 @@ from pathlib import Path
 
 from ai_edge_litert.interpreter import Interpreter, load_delegate
 
-from pocketburst.burst.frame import Floats
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.backend import Backend, Graph, Runtime, pooled, split_options
+from pocketburst.graphs.backend import Array, Backend, Graph, Runtime, pooled, split_options
 
 
 class TfliteBackend(Backend):
@@ -38,7 +37,7 @@ class TfliteBackend(Backend):
         sources = [tensor["index"] for tensor in interpreter.get_input_details()]
         results = [tensor["index"] for tensor in interpreter.get_output_details()]
 
-        def run(*inputs: Floats) -> Sequence[Floats]:
+        def run(*inputs: Array) -> Sequence[Array]:
             for index, array in zip(sources, inputs, strict=True):
                 interpreter.set_tensor(index, array)
             interpreter.invoke()
