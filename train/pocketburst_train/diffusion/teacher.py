@@ -105,3 +105,6 @@ class Teacher(Stored):
     def from_header(cls, header: dict[str, Any]) -> Self:
         base = header["base"] and Model.from_header(header["base"])
         return cls(TeacherShape(**header["shape"]), base)
+
+    def upgraded(self, name: str, tensor: Tensor, version: int, is_moment: bool) -> Tensor:
+        return self.base.upgraded(name, tensor, version, is_moment) if self.base else tensor

@@ -4,7 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pocketburst.graphs.contract import BLOCK_PIXELS, REFERENCE_MARGIN
+from pocketburst.kernels.layout import BLOCK_PIXELS
+
+REFERENCE_MARGIN = 1
 
 
 def to_blocks(mosaics: Tensor) -> Tensor:

@@ -1,30 +1,23 @@
 """A checkpoint: one safetensors file with its config in the header."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from threading import get_ident
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
-import torch
 from safetensors import safe_open
 from safetensors.torch import save
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from pocketburst.errors import PocketburstError
 from pocketburst.files.output import atomic_path
 from pocketburst.files.versioned import number
 
-VERSION = 3
+VERSION = 4
 MAX_RANGE = 1e9  # Of an activation.
-_KINDS = {
-    "model": ("pocketburst_train.model.model", "Model"),
-    "teacher": ("pocketburst_train.diffusion.teacher", "Teacher"),
-    "burstormer": ("pocketburst_train.burstormer.model", "Burstormer"),
-}
 
 
 class Stored(nn.Module):
@@ -48,20 +41,33 @@ class Stored(nn.Module):
     def from_header(cls, header: dict[str, Any]) -> Self:
         raise NotImplementedError
 
+    def upgraded(self, name: str, tensor: Tensor, version: int, is_moment: bool) -> Tensor:
+        """One of its parameters, or an optimizer's moment for it, from a file of some version."""
+        return tensor
+
+    def load_stored(self, tensors: dict[str, Tensor], version: int) -> None:
+        self.load_state_dict({k: self.upgraded(k, v, version, False) for k, v in tensors.items()})
+
+
+Kind = TypeVar("Kind", bound=Stored)
+
 
 def full_header(model: Stored) -> dict[str, Any]:
     return {"version": VERSION, "kind": model.kind, **model.header(), "history": model.history}
 
 
-def restore(header: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Stored:
+def restore(
+    header: dict[str, Any], tensors: dict[str, Tensor], kinds: Sequence[type[Kind]]
+) -> Kind:
     """The model that a file's content describes. Use within `interpreting`."""
     if number(header["version"], "version") > VERSION:
         raise ValueError(f"its version is newer than {VERSION}; upgrade pocketburst")
-    module, name = _KINDS[header.get("kind", "model")]  # Version 1 had one kind.
-    kind = getattr(import_module(module), name)
+    held, wanted = header.get("kind", "model"), {kind.kind: kind for kind in kinds}
+    if held not in wanted:
+        raise ValueError(f"it holds a {held}, where a {' or a '.join(wanted)} is wanted")
     with _at_most(2 * sum(tensor.numel() for tensor in tensors.values())):
-        model: Stored = kind.from_header(header)
-    model.load_state_dict(tensors)
+        model = wanted[held].from_header(header)
+    model.load_stored(tensors, header["version"])
     if not all(value.isfinite().all() for value in model.state_dict().values()):
         raise ValueError("some weights are not finite")
     for name, (low, high) in getattr(model, "ranges", {}).items():
@@ -105,10 +111,11 @@ def save_checkpoint(model: Stored, path: Path) -> None:
         temporary.write_bytes(save(tensors, {"pocketburst": json.dumps(full_header(model))}))
 
 
-def read_checkpoint(path: Path) -> Stored:
-    """The model in a file, of whichever kind."""
+def read_checkpoint(path: Path, *kinds: type[Kind]) -> Kind:
+    """The model in a file, which must be of one of these kinds."""
     if not path.is_file():
         raise PocketburstError(f"{path}: no such checkpoint file")
     with interpreting(path, "pocketburst checkpoint"), safe_open(path, "pt") as file:
         header = json.loads(file.metadata()["pocketburst"])
-        return restore(header, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        return restore(header, tensors, kinds)

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pocketburst.graphs.contract import BLOCK_PIXELS
+from pocketburst.kernels.layout import BLOCK_PIXELS
 
 Taps = Sequence[float]  # An odd number of them, one cell apart.
 

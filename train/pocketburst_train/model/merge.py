@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pocketburst.graphs.contract import BLOCK_PIXELS
+from pocketburst.kernels.layout import BLOCK_PIXELS
 from pocketburst_train.model.blocks import extend, from_blocks, site_masks, trim
 from pocketburst_train.model.filters import BLUR, SAME, SLOPE, Filters, chained
 from pocketburst_train.model.reject import Reject, is_reference

@@ -7,15 +7,17 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from pocketburst.errors import PocketburstError
+from pocketburst.burst.frame import Floats
 from pocketburst.graphs.contract import SCALES
 from pocketburst.graphs.shipped import CHECKPOINTS, DEFAULT
 from pocketburst_train.model.blocks import extend
 from pocketburst_train.model.checkpoint import Stored, read_checkpoint
 from pocketburst_train.model.checkpoint import save_checkpoint as save_checkpoint
 from pocketburst_train.model.develop import Compose
+from pocketburst_train.model.merge import Merge
 from pocketburst_train.model.network import Network, NetworkConfig
-from pocketburst_train.model.refiner import Refiner, RefinerConfig
+from pocketburst_train.model.refiner import RefinedNetwork, Refiner, RefinerConfig
+from pocketburst_train.model.upgrade import upgraded_settings, upgraded_tensor
 
 SHIPPED_CHECKPOINT = CHECKPOINTS[DEFAULT]
 
@@ -32,7 +34,7 @@ class Model(Stored):
 
     def __init__(self, config: NetworkConfig, refiner: RefinerConfig | None = None) -> None:
         super().__init__()
-        self.merge = config.merge(config.grid)
+        self.merge = Merge(config.grid)
         self.network = Network(config)
         self.refiner = Refiner(refiner, config.width) if refiner else None
         self.compose = Compose(max(SCALES))
@@ -45,6 +47,17 @@ class Model(Stored):
             detail = self.network(features)
         light = self.compose(detail.float(), extend(base, 1), extend(spread, 1), lift)
         return light, base * base - lift
+
+    def rejection_rule(self) -> Floats:
+        """(RULE_SIZE,) as the merge's kernels and a bundle take it."""
+        return self.merge.reject.flat()
+
+    def tile_networks(self, scale: int) -> dict[str, Network]:
+        """Copies of the networks as a bundle holds them for one scale, by the graph's name."""
+        networks = {f"network_x{scale}": self.network.for_tiles(scale)}
+        if self.refiner:
+            networks[f"refine_x{scale}"] = RefinedNetwork.of(self.network, self.refiner, scale)
+        return networks
 
     def has_base_of(self, other: "Model") -> bool:
         ours, theirs = (list(model.network.parameters()) for model in (self, other))
@@ -59,16 +72,19 @@ class Model(Stored):
     @classmethod
     def from_header(cls, header: dict[str, Any]) -> Self:
         refiner = header.get("refiner")
-        model = cls(NetworkConfig(**header["network"]), refiner and RefinerConfig(**refiner))
+        config = NetworkConfig(**upgraded_settings(header["network"]))
+        model = cls(config, refiner and RefinerConfig(**refiner))
         model.ranges = {name: (float(a), float(b)) for name, (a, b) in header["ranges"].items()}
         return model
+
+    def upgraded(self, name: str, tensor: Tensor, version: int, is_moment: bool) -> Tensor:
+        if version >= 4:
+            return tensor
+        return upgraded_tensor(name, tensor, self.network.config, is_moment)
 
 
 def load_checkpoint(path: Path | None = None) -> Model:
     """The model in a file, or else the shipped one of that name."""
     if path and not path.is_file():
         path = CHECKPOINTS.get(str(path), path)
-    model = read_checkpoint(path or SHIPPED_CHECKPOINT)
-    if not isinstance(model, Model):
-        raise PocketburstError(f"{path}: holds a {model.kind}, where a base network is wanted")
-    return model
+    return read_checkpoint(path or SHIPPED_CHECKPOINT, Model)

@@ -1,14 +1,14 @@
-"""The convolutional network: the only part that is quantized."""
+"""The base network, from the merge's features to the detail of the enlarged picture."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.contract import BLOCK, SCALES, STATE_RADIUS
-from pocketburst_train.model.light_merge import LightMerge
-from pocketburst_train.model.merge import Merge, feature_count
+from pocketburst.graphs.contract import SCALES
+from pocketburst.kernels.layout import GROUP_FEATURES, GROUP_POINTS
 
 MAX_ZOOM = 2 * max(SCALES)  # Output pixels across a cell.
 MAX_WIDTH, MAX_BLOCKS, MAX_GRID = 512, 32, 8
@@ -16,10 +16,17 @@ MAX_WIDTH, MAX_BLOCKS, MAX_GRID = 512, 32, 8
 
 @dataclass(frozen=True)
 class NetworkConfig:
+    """
+    Attributes:
+        width, blocks: The network's channels, and its blocks with a 3x3 convolution.
+        grid: The merge splats samples onto this many points across a cell.
+        coarse_blurs: How often the merge blurs the frames' mean for its coarse-band feature.
+    """
+
     width: int = 48
     blocks: int = 4
     grid: int = 4
-    light: bool = False
+    coarse_blurs: int = 3
 
     def __post_init__(self) -> None:
         if not (1 <= self.width <= MAX_WIDTH and 1 <= self.blocks <= MAX_BLOCKS):
@@ -29,28 +36,29 @@ class NetworkConfig:
             )
         if not 1 <= self.grid <= MAX_GRID:
             raise PocketburstError(f"grid must be 1 to {MAX_GRID}, got {self.grid}")
+        if self.coarse_blurs not in (2, 3):
+            raise PocketburstError(f"coarse_blurs must be 2 or 3, got {self.coarse_blurs}")
 
     @property
-    def merge(self) -> type[Merge]:
-        return LightMerge if self.light else Merge
+    def groups(self) -> int:
+        return -(-(self.grid**2) // GROUP_POINTS)
 
     @property
-    def radius(self) -> int:
-        """Cells that an output looks around itself."""
-        return self.blocks
-
-    @property
-    def halo(self) -> int:
-        """Cells that make a tile equal to that part of a whole; two halos are whole blocks."""
-        step = BLOCK // 2
-        return -(-(self.merge.radius + self.radius + STATE_RADIUS) // step) * step
+    def features(self) -> int:
+        """Channels that the merge gives for each cell."""
+        return GROUP_FEATURES * self.groups
 
 
 def at_scale(rows: Tensor, scale: int) -> Tensor:
-    """Averages a leading axis of 8 x 8 x 3 pixels (y, x, colour) down to those of a scale."""
+    """Averages a leading axis of 3 x 8 x 8 pixels (colour, y, x) down to those of a scale."""
     zoom = 2 * scale
-    boxes = rows.reshape(zoom, MAX_ZOOM // zoom, zoom, MAX_ZOOM // zoom, 3, -1).mean((1, 3))
+    boxes = rows.reshape(3, zoom, MAX_ZOOM // zoom, zoom, MAX_ZOOM // zoom, -1).mean((2, 4))
     return boxes.reshape(3 * zoom * zoom, *rows.shape[1:])
+
+
+def trimmed(maps: Tensor, cells: int) -> Tensor:
+    """(N, C, H, W) less so many cells at each side."""
+    return maps[:, :, cells:-cells, cells:-cells] if cells else maps
 
 
 class Block(nn.Module):
@@ -61,23 +69,27 @@ class Block(nn.Module):
         self.mix = nn.Conv2d(inner, width, 1)
 
     def forward(self, hidden: Tensor) -> Tensor:
-        change = self.mix(self.look(hidden).relu())
-        lost = self.lost
-        return change + (hidden[:, :, lost:-lost, lost:-lost] if lost else hidden)
+        return self.mix(self.look(hidden).relu()) + trimmed(hidden, self.lost)
 
 
 class Network(nn.Module):
-    """Features of the merge -> the detail that the base lacks, in units of the spread."""
+    """Features of the merge -> the detail that the blurred mosaic lacks, in units of the spread.
+
+    Attributes:
+        halo: Cells at each side by which the features are larger than the output.
+    """
+
+    input_names: ClassVar[tuple[str, ...]] = ("features",)
+    output_names: ClassVar[tuple[str, ...]] = ("detail",)
 
     def __init__(
         self, config: NetworkConfig, scale: int = max(SCALES), padded: bool = True
     ) -> None:
-        """If not `padded`, the output is smaller than the input by the config's halo."""
         super().__init__()
         self.config = config
-        self.spare = 0 if padded else config.halo - config.radius
+        self.halo = 0 if padded else config.blocks
         width = config.width
-        self.stem = nn.Conv2d(feature_count(config.grid), width, 2, stride=2)
+        self.stem = nn.Conv2d(config.features, width, 1)
         self.body = nn.Sequential(
             Block(width, 2 * width, 0, padded),
             *(Block(width, width, 1, padded) for _ in range(config.blocks)),
@@ -88,24 +100,21 @@ class Network(nn.Module):
             nn.init.zeros_(parameter)
 
     def encode(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """(N, blocks, C, 256) -> (N, width, H, H) before the body and after it."""
-        count, across = len(features), round(features.shape[1] ** 0.5)
-        # Blocks become an image after the stem, where there is least to move.
-        squares = features.reshape(-1, features.shape[2], 2 * BLOCK, 2 * BLOCK)
-        cells = self.stem(squares).permute(0, 2, 3, 1)
-        cells = cells.reshape(count * across, across, BLOCK, -1).permute(0, 2, 1, 3)
-        hidden = cells.reshape(count, across * BLOCK, across * BLOCK, -1).permute(0, 3, 1, 2)
-        if spare := self.spare:
-            hidden = hidden[:, :, spare:-spare, spare:-spare]
+        """(N, H, W, C) features -> (N, width, H, W) before the body and after it."""
+        hidden = self.stem(features.permute(0, 3, 1, 2))
         return hidden, self.body(hidden)
 
     def decode(self, hidden: Tensor) -> Tensor:
-        """The body's output -> (N, H, H, zoom * zoom * 3)."""
+        """The body's output -> (N, H, W, 3 * zoom * zoom), by colour, row and column."""
         return self.head(self.neck(hidden).relu()).permute(0, 2, 3, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        """(N, blocks, C, 256) -> (N, H, H, zoom * zoom * 3); less the halo if not padded."""
+        """(N, H, W, C) features -> the (N, H, W, 3 * zoom * zoom) detail, less the halo."""
         return self.decode(self.encode(features)[1])
+
+    def input_shapes(self, height: int, width: int) -> list[tuple[int, ...]]:
+        """Of one call whose output has so many cells."""
+        return [(1, height + 2 * self.halo, width + 2 * self.halo, self.config.features)]
 
     @torch.no_grad()
     def widened(self, width: int) -> "Network":

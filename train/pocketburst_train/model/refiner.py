@@ -5,7 +5,6 @@ picture, at 4x4 points in each cell. The finest detail and all colour follow fro
 base's features.
 """
 
-import math
 from dataclasses import dataclass
 
 import torch
@@ -13,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.contract import STATE, STATE_RADIUS
+from pocketburst.kernels.layout import NOISY_CHANNELS, STATE, STATE_RADIUS
 from pocketburst_train.model.network import (
     MAX_BLOCKS,
     MAX_WIDTH,
@@ -22,6 +21,7 @@ from pocketburst_train.model.network import (
     Network,
     NetworkConfig,
     at_scale,
+    trimmed,
 )
 
 PIXELS = 3 * MAX_ZOOM**2
@@ -31,12 +31,11 @@ FIRST_SIGMA, FALL = 1.6, 0.7
 RESIDUAL_SD = 0.5  # Of the truth about the base's picture, in spreads.
 TEXTURE = 0.35  # The share of a sample's departure from the base that the refiner shows.
 _AVERAGED = PIXELS // STATE
-_WHOLE_WORDS = STATE + 4  # Int8 kernels take twice as long if channels are no multiple of four.
 
 
 def to_state(rows: Tensor) -> Tensor:
-    """Averages a leading axis of 8 x 8 x 3 pixels down to the state's 4 x 4 grey ones."""
-    return at_scale(rows, 2).unflatten(0, (STATE, 3)).mean(1)
+    """Averages a leading axis of 3 x 8 x 8 pixels down to the state's 4 x 4 grey ones."""
+    return at_scale(rows, 2).unflatten(0, (3, STATE)).mean(0)
 
 
 def state_of(pixels: Tensor) -> Tensor:
@@ -64,23 +63,19 @@ class RefinerConfig:
             )
 
 
-class InFloat(nn.Module):
-    """Marks a module that the quantizer leaves alone."""
+def noised(state: Tensor, noise: Tensor, level: int) -> Tensor:
+    """What a step reads of the one before. In a host, a kernel does this.
 
+    Args:
+        state, noise: (N, H, W, 16) the last step's result in spreads, and unit noise.
+        level: Of the noise, from 0 for the highest.
 
-class Noised(InFloat):
-    last: Tensor
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.register_buffer("last", torch.eye(channels)[STATE].clone(), persistent=False)
-
-    def forward(self, state: Tensor, noise: Tensor, step: Tensor) -> Tensor:
-        """Two (N, H, H, 16) and a (1,) level -> (N, C, H, H): noisy state, level, zeros."""
-        sigma = torch.exp(step * math.log(FALL)) * FIRST_SIGMA
-        gain = (sigma * sigma + _AVERAGED * RESIDUAL_SD**2 / 4).rsqrt()
-        noisy = state * (gain * _AVERAGED**0.5) + noise * (gain * sigma)
-        return (F.pad(noisy, (0, len(self.last) - STATE)) + step * self.last).permute(0, 3, 1, 2)
+    Returns:
+        (N, H, W, 17) the noisy state at about unit variance, and the level.
+    """
+    sigma = FIRST_SIGMA * FALL**level
+    gain = (sigma**2 + _AVERAGED * RESIDUAL_SD**2 / 4) ** -0.5
+    return F.pad((state * _AVERAGED**0.5 + noise * sigma) * gain, (0, 1), value=level)
 
 
 class Sft(nn.Module):
@@ -114,7 +109,6 @@ class Refiner(nn.Module):
         super().__init__()
         self.config = config
         width = config.width
-        self.noised = Noised(noisy)
         self.stem = Sum(features, features, width)
         self.look = Block(width, width, STATE_RADIUS, padded=False)
         self.sft = Sft(noisy, width, config.bands)
@@ -136,43 +130,35 @@ class Refiner(nn.Module):
         wide.load_state_dict(weights)
         return wide
 
-    def maps(
-        self, early: Tensor, late: Tensor, state: Tensor, noise: Tensor, step: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def maps(self, early: Tensor, late: Tensor, noisy: Tensor) -> tuple[Tensor, Tensor]:
         """What the head reads, one cell smaller all round than the inputs.
 
         Args:
-            early, late: (N, C, H, H) from `Network.encode`.
-            state, noise: (N, H, H, 16) the last step's result in spreads, and unit noise.
-            step: (1,) the noise's level.
+            early, late: (N, C, H, W) from `Network.encode`.
+            noisy: (N, H, W, channels) from `noised`.
         """
         hidden = self.look(self.stem(early, late))
-        texture = self.sft(self.noised(state, noise, step), hidden)
+        texture = self.sft(noisy.permute(0, 3, 1, 2), hidden)
         return self.neck(self.body(self.join(hidden, texture))).relu(), texture
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        """The inputs of `maps` -> (N, H - 2, H - 2, 192) to add to the base's detail."""
+        """The inputs of `maps` -> (N, H - 2, W - 2, 192) to add to the base's detail."""
         return self.head(*self.maps(*inputs)).permute(0, 2, 3, 1)
-
-
-class Blend(InFloat):
-    def forward(
-        self, base: Tensor, change: Tensor, state: Tensor, strength: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        return base + change * strength, F.pad(state, (0, 0, *[STATE_RADIUS] * 4))
 
 
 class RefinedNetwork(Network):
     """The base network and one step of the refiner, for tiles with a halo."""
 
+    input_names = ("features", "noisy")
+    output_names = ("detail", "change", "state")
+
     def __init__(self, config: NetworkConfig, refiner: RefinerConfig, scale: int) -> None:
         super().__init__(config, scale, padded=False)
-        self.spare -= STATE_RADIUS
-        self.refiner = Refiner(refiner, config.width, 12 * scale**2, _WHOLE_WORDS)
+        self.halo += STATE_RADIUS
+        self.refiner = Refiner(refiner, config.width, 12 * scale**2, NOISY_CHANNELS)
         self.state: nn.Module = Sum(2 * refiner.width, refiner.bands, STATE)
         if scale == 2:  # There the state is just the change in grey, which is quicker than a head.
             self.state = nn.Conv2d(3 * STATE, STATE, 1, bias=False)
-        self.blend = Blend()
 
     @classmethod
     @torch.no_grad()
@@ -180,26 +166,37 @@ class RefinedNetwork(Network):
         """A copy of both, with their heads averaged down to a scale."""
         both = cls(network.config, refiner.config, scale)
         weights = network.for_tiles(scale).state_dict() | refiner.state_dict(prefix="refiner.")
-        zeros = (0, 0, 0, 0, 0, _WHOLE_WORDS - STATE - 1)
+        zeros = (0, 0, 0, 0, 0, NOISY_CHANNELS - STATE - 1)
         weights["refiner.sft.filters.weight"] = F.pad(refiner.sft.filters.weight, zeros)
         for name, rows in refiner.head.state_dict().items():
             weights[f"refiner.head.{name}"] = at_scale(rows, scale)
             if scale != 2:
                 weights[f"state.{name}"] = to_state(rows) / TEXTURE
         if scale == 2:
-            grey = torch.eye(STATE).repeat_interleave(3, 1) / 3
+            grey = torch.eye(STATE).repeat(1, 3) / 3
             weights["state.weight"] = grey[..., None, None] / TEXTURE
         both.load_state_dict(weights)
         return both.eval()
 
+    def input_shapes(self, height: int, width: int) -> list[tuple[int, ...]]:
+        noisy = 1, height + 2 * STATE_RADIUS, width + 2 * STATE_RADIUS, NOISY_CHANNELS
+        return [*super().input_shapes(height, width), noisy]
+
     def forward(  # type: ignore[override]
-        self, features: Tensor, state: Tensor, noise: Tensor, step: Tensor, strength: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The inputs that docs/bundle.md lists -> the detail, and the state for the next step."""
+        self, features: Tensor, noisy: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """
+        Args:
+            features: (N, H + 2 halo, W + 2 halo, C).
+            noisy: (N, H + 2, W + 2, 20) from `noised`, followed by zeros.
+
+        Returns:
+            The base's (N, H, W, 3 * zoom * zoom) detail, the refiner's change to it, and the
+            (N, H, W, 16) state for the next step.
+        """
         early, late = self.encode(features)
-        lost, edge = self.config.radius, STATE_RADIUS
-        maps = self.refiner.maps(early[:, :, lost:-lost, lost:-lost], late, state, noise, step)
+        maps = self.refiner.maps(trimmed(early, self.config.blocks), late, noisy)
         change = self.refiner.head(*maps)
         state = self.state(*maps) if isinstance(self.state, Sum) else self.state(change)
-        base = self.decode(late[:, :, edge:-edge, edge:-edge])
-        return self.blend(base, change.permute(0, 2, 3, 1), state.permute(0, 2, 3, 1), strength)
+        detail = self.decode(trimmed(late, STATE_RADIUS))
+        return detail, change.permute(0, 2, 3, 1), state.permute(0, 2, 3, 1)

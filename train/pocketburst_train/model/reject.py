@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from pocketburst.graphs.contract import BLOCK_PIXELS
+from pocketburst.burst.frame import Floats
+from pocketburst.kernels.layout import BLOCK_PIXELS
 
 ZONES = 4  # A block is judged in 4x4 zones.
 HIDDEN = 32
@@ -73,6 +74,26 @@ class Reject(nn.Module):
         context = ((detail + noise).log() - noise.log())[:, :, 0] * 0.5
         hidden = hidden + self.context(context)[:, :, None]
         return self.verdict(hidden.relu()) * 4.0 + (4.0 - self.slope * energy)
+
+    def _parts(self) -> list[Tensor]:
+        """Views of the parameters, in the order of `pocketburst.kernels.layout`."""
+        parts = [self.mismatch.weight.T, self.context.weight.T, self.mismatch.bias]
+        return [*parts, self.verdict.weight.T, self.verdict.bias, self.aliasing, self.slope]
+
+    @torch.no_grad()
+    def flat(self) -> Floats:
+        """(RULE_SIZE,) the rule as the kernels take it."""
+        return torch.cat([part.flatten() for part in self._parts()]).cpu().numpy()
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, flat: Floats) -> "Reject":
+        """The inverse of `flat`."""
+        rule = cls()
+        values = torch.tensor(flat).split([part.numel() for part in rule._parts()])
+        for part, value in zip(rule._parts(), values, strict=True):
+            part.copy_(value.view(part.shape))
+        return rule
 
     @staticmethod
     def trust(logits: Tensor) -> Tensor:

@@ -4,9 +4,11 @@ Weights are symmetric int8 per output channel, and activations 8 bits per tensor
 """
 
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.export import Dim
 from torch.fx import GraphModule, Node
 from torchao.quantization.pt2e import FakeQuantize, PerChannelMinMaxObserver
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e, prepare_qat_pt2e
@@ -20,7 +22,6 @@ from torchao.quantization.pt2e.quantizer.quantizer import Q_ANNOTATION_KEY
 
 from pocketburst.errors import PocketburstError
 from pocketburst_train.model.model import Ranges
-from pocketburst_train.model.refiner import InFloat
 
 aten = torch.ops.aten
 
@@ -46,17 +47,25 @@ _TUNED_WEIGHTS = replace(
         observer=PerChannelMinMaxObserver, eps=2**-20
     ),
 )
-_MOVES = (aten.slice.Tensor, aten.permute.default, aten.reshape.default)
-_FLOAT_MODULES = {kind.__name__ for kind in InFloat.__subclasses__()}
+_MOVES = (aten.slice.Tensor, aten.permute.default)
+_INPUT_RANGES = {"features": "features", "noisy": "refiner.noised"}  # Their names in a checkpoint.
 
 
-def trace(network: nn.Module, inputs: tuple[Tensor, ...]) -> GraphModule:
-    return torch.export.export(network, inputs).module()
+class Coding(NamedTuple):
+    """A real value is scale * (code - zero_point)."""
+
+    scale: float
+    zero_point: int
 
 
-def _is_float(node: Node) -> bool:
-    kinds = (kind for _, kind in node.meta.get("nn_module_stack", {}).values())
-    return any(kind.rpartition(".")[2] in _FLOAT_MODULES for kind in kinds)
+def free_sizes(inputs: tuple[Tensor, ...]) -> tuple[dict[int, Any], ...]:
+    """The `dynamic_shapes` with which a traced network takes tiles of any height and width."""
+    return tuple({1: Dim.DYNAMIC, 2: Dim.DYNAMIC} for _ in inputs)
+
+
+def trace(network: nn.Module, inputs: tuple[Tensor, ...], flexible: bool = False) -> GraphModule:
+    sizes = free_sizes(inputs) if flexible else None
+    return torch.export.export(network, inputs, dynamic_shapes=sizes).module(check_guards=False)
 
 
 def activation_names(graph: GraphModule) -> dict[Node, str]:
@@ -66,13 +75,8 @@ def activation_names(graph: GraphModule) -> dict[Node, str]:
     """
     names: dict[Node, str] = {}
     for node in graph.graph.nodes:
-        if node.op == "placeholder" and node.name == "features":
-            names[node] = "features"
-        elif node.op != "call_function":
-            continue
-        elif _is_float(node):
-            if any(user.target == aten.conv2d.default for user in node.users):
-                names[node] = _module(node)
+        if node.op == "placeholder":
+            names[node] = _INPUT_RANGES[node.name]
         elif node.target in (aten.conv2d.default, aten.add.Tensor, aten.mul.Tensor):
             names[node] = _module(node)
         elif node.target == aten.relu.default:
@@ -111,7 +115,7 @@ class NetworkQuantizer(Quantizer):
         specs = {node: self.specs[name] for node, name in names.items()}
         for node in model.graph.nodes:
             fused = node.target == aten.conv2d.default
-            if node.op != "call_function" or _is_float(node) or not (node in specs or fused):
+            if node.op != "call_function" or not (node in specs or fused):
                 continue
             inputs = {source: specs[source] for source in node.all_input_nodes if source in specs}
             if node.target == aten.conv2d.default:
@@ -131,18 +135,39 @@ def quantize(
     inputs: tuple[Tensor, ...],
     activations: torch.dtype = torch.int8,
     fold: bool = True,
+    flexible: bool = False,
 ) -> GraphModule:
     """The network with quantize and dequantize operators in place.
 
+    Its inputs and outputs are float32, and pass through 8 bits; see `use_integer_ports`.
+
     Args:
-        inputs: Examples of the static shapes to trace.
+        inputs: Examples of the shapes to trace.
         activations: int8, or uint8 for runtimes that are faster on it; the values are the same.
         fold: Whether weights are stored as integers, or as floats with a quantize operator.
+        flexible: Whether the graph also takes other heights and widths than the examples'.
     """
-    prepared = prepare_pt2e(trace(network, inputs), NetworkQuantizer(ranges, activations, _WEIGHTS))
+    quantizer = NetworkQuantizer(ranges, activations, _WEIGHTS)
+    prepared = prepare_pt2e(trace(network, inputs, flexible), quantizer)
     with torch.no_grad():
         prepared(*inputs)  # The weights' observers have to see them once.
     return convert_pt2e(prepared, fold_quantize=fold)
+
+
+def use_integer_ports(graph: GraphModule) -> tuple[list[Coding], list[Coding]]:
+    """Makes the result of `quantize` take and give 8-bit codes, and says how each is coded."""
+    nodes, inputs, outputs = graph.graph, [], []
+    for placeholder in nodes.find_nodes(op="placeholder"):
+        (quantized,) = placeholder.users
+        inputs.append(Coding(*quantized.args[1:3]))
+        quantized.replace_all_uses_with(placeholder)
+        nodes.erase_node(quantized)
+    for dequantized in nodes.output_node().args[0]:
+        outputs.append(Coding(*dequantized.args[1:3]))
+        nodes.output_node().replace_input_with(dequantized, dequantized.args[0])
+        nodes.erase_node(dequantized)
+    graph.recompile()
+    return inputs, outputs
 
 
 def simulate(
