@@ -4,11 +4,12 @@ SHIPPED := runtime/pocketburst/shipped
 TRAIN := $(BIN)/pocketburst train
 RUN ?= runs
 BUNDLES ?= build/formats
-TILE32 := build/tile32
+KERNELS := $(BIN)/python -m pocketburst_kernels.build
 QUANTIZE_OPTIONS ?= --tune 600 --sensitivity
 
-.PHONY: demo test lint install-check bench baselines apk formats check-arm check-old-tflite paper \
-	weights weights-fast weights-best
+.PHONY: demo test lint install-check kernels kernels-android kernels-ios check-kernels \
+	check-kernels-arm check-kernels-windows check-kernels-memory bundles bench baselines apk formats \
+	check-arm check-old-tflite paper weights weights-fast weights-best
 
 demo: .venv/runtime
 	$(BIN)/pocketburst demo
@@ -19,6 +20,7 @@ test: .venv/dev
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 # Installs a wheel, then the last commit by its git URL, and runs the demo outside the checkout.
@@ -32,13 +34,36 @@ install-check: .venv/dev
 	  env/bin/pip uninstall -qy pocketburst; \
 	done
 
-$(TILE32)/manifest.json: $(SHIPPED)/onnx-int8/manifest.json | .venv/dev
-	$(BIN)/pocketburst export onnx --tile 32 -o $(TILE32)
+# Rebuilds the shipped libraries. The phones' are not shipped, and go to build/kernels.
+kernels: .venv/kernels
+	$(KERNELS)
 
-bench: $(TILE32)/manifest.json
-	$(BIN)/python -m compileall -q runtime
+kernels-android: .venv/kernels
+	$(KERNELS) android-arm64 android-x86_64
+
+kernels-ios: .venv/kernels
+	$(KERNELS) ios-arm64
+
+# Builds the Linux library into build/kernels, and fails if the shipped ones are stale.
+check-kernels: .venv/kernels
+	$(KERNELS) --check linux-x86_64
+
+# These replay recorded kernel calls under qemu, Wine and valgrind; docs/kernels.md has their packages.
+check-kernels-arm check-kernels-windows check-kernels-memory: check-kernels-%: .venv/dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/test_kernel_build.py -m emulated -k $*
+
+check-kernels-arm: kernels-android
+
+# Exports the shipped bundles from the shipped checkpoints.
+bundles: .venv/dev
+	$(BIN)/pocketburst export onnx -o $(SHIPPED)/onnx-int8
+	$(BIN)/pocketburst export onnx --model fast -o $(SHIPPED)/fast
+	$(BIN)/pocketburst export onnx --model best -o $(SHIPPED)/best
+
+bench: .venv/dev
+	$(BIN)/python -m compileall -q runtime cli
 	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/tile.py $(TILE32)
+	$(BIN)/python benchmarks/tile.py
 	$(BIN)/pocketburst check --baseline benchmarks/baselines/shipped.json --only latency
 
 # After a change that is meant to move the gated figures.
@@ -46,7 +71,7 @@ baselines: .venv/dev
 	$(BIN)/pocketburst check --baseline benchmarks/baselines/shipped.json --update
 	POCKETBURST_REBASE=1 $(BIN)/pytest tests/test_check_formats.py
 
-apk:
+apk: kernels-android
 	$(PYTHON) -m android_demo.tools
 
 $(BUNDLES)/coreml-int8/manifest.json: $(SHIPPED)/base.safetensors | .venv/dev
@@ -105,6 +130,10 @@ $(BIN)/pip:
 	$(BIN)/pip install -q -e .
 	touch $@
 
+.venv/kernels: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e ".[kernels]"
+	touch $@ .venv/runtime
+
 .venv/dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e ".[dev]"
-	touch $@ .venv/runtime
+	touch $@ .venv/runtime .venv/kernels

@@ -1,0 +1,1 @@
+"""Compiles the Halide kernels and the C host into one library for each platform."""
