@@ -153,4 +153,4 @@ def test_a_header_that_claims_a_huge_teacher_is_refused_before_it_is_built(tmp_p
     teacher.shape = TeacherShape(encoder="burstormer", widths=(4096,) * 8, blocks=8)
     save_checkpoint(teacher, tmp_path / "a.safetensors")
     with pytest.raises(ValueError, match="not a usable"):
-        read_checkpoint(tmp_path / "a.safetensors")
+        read_checkpoint(tmp_path / "a.safetensors", Teacher)

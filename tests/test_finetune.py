@@ -25,8 +25,7 @@ from pocketburst_train.data.burstsr import load_crop, real_batch
 from pocketburst_train.data.photos import Photos
 from pocketburst_train.fit.burstsr import BurstSRConfig, BurstSRStage, aligned_loss
 from pocketburst_train.model.cells import to_planes
-from pocketburst_train.model.checkpoint import read_checkpoint
-from pocketburst_train.model.model import SHIPPED_CHECKPOINT
+from pocketburst_train.model.model import SHIPPED_CHECKPOINT, load_checkpoint
 
 CPU = torch.device("cpu")
 FROZEN = Path(__file__).parent / "frozen/sensor-v1.json"
@@ -48,7 +47,7 @@ def test_the_aligned_loss_is_lowest_where_the_burst_saw_the_scene(burstsr):
     crop = load_crop(BurstSR(burstsr, "train"), "0000_0000", 24)
     batch = real_batch([crop] * 6, 24, 8, np.random.default_rng(0), CPU)
     with torch.no_grad():
-        picture = to_planes(read_checkpoint(SHIPPED_CHECKPOINT)(*batch.inputs)[0])
+        picture = to_planes(load_checkpoint()(*batch.inputs)[0])
     others = [picture.roll(way, axis) for way in (1, -1) for axis in (2, 3)]
     others += [picture * 1.03, picture * 0.97]
     assert all(aligned_loss(picture, batch) < aligned_loss(other, batch) for other in others)
@@ -99,7 +98,7 @@ def test_a_sensors_profile_narrows_the_training_bursts(tmp_path):
 
     Image.fromarray(data.astronaut()).save(tmp_path / "photo.png")
     batch = make_batch(Photos([tmp_path / "photo.png"], 96, CPU, profile), (0,), 32, 1, frames=1)
-    shots, counts = batch.noise[:, 0, 1], batch.reference * 1023
+    shots, counts = batch.noise[:, 0, 1], batch.samples * 1023
     assert levels[1] / 2.5 < shots.min() < shots.max() < levels[0] * 2.5
     assert counts.min() >= 0 and (counts - counts.round()).abs().max() < 1e-3
     grey = batch.render @ torch.tensor(phone.NEUTRAL, dtype=torch.float32)

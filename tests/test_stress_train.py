@@ -16,9 +16,12 @@ from safetensors.torch import save_file
 
 from pocketburst import PocketburstError
 from pocketburst_cli.main import main
+from pocketburst_train.burstormer.model import Burstormer
+from pocketburst_train.diffusion.teacher import Teacher
 from pocketburst_train.fit.base import BaseStage
 from pocketburst_train.fit.run_state import Run
 from pocketburst_train.model.checkpoint import read_checkpoint
+from pocketburst_train.model.model import Model, load_checkpoint
 
 FROZEN = Path(__file__).parent / "frozen"
 SMALL = ["width=4", "blocks=1", "crop=8", "batch=2", "bf16=false", "steps=5"]
@@ -79,7 +82,7 @@ def train(tmp_path_factory):
 
 
 def weights(folder):
-    return torch.cat([p.flatten() for p in read_checkpoint(folder / FILES[0]).parameters()])
+    return torch.cat([p.flatten() for p in load_checkpoint(folder / FILES[0]).parameters()])
 
 
 def files(folder):
@@ -130,7 +133,7 @@ def test_a_folder_that_cannot_be_made_is_found_before_training(train, tmp_path):
 @pytest.mark.parametrize("damage", ["cut", "flipped", "inflating"])
 def test_a_damaged_state_is_named(tmp_path, damage):
     data = bytearray((FROZEN / "state-2.pt").read_bytes())
-    bias = read_checkpoint(FROZEN / "checkpoint-2.safetensors").network.head.bias
+    bias = load_checkpoint(FROZEN / "checkpoint-2.safetensors").network.neck.bias
     data[data.index(bias.detach().numpy().tobytes())] ^= damage == "flipped"
     (tmp_path / "state.pt").write_bytes(data[:-99] if damage == "cut" else data)
     if damage == "inflating":
@@ -152,4 +155,4 @@ def test_a_checkpoint_cannot_claim_a_model_that_it_does_not_hold(tmp_path, heade
     path = tmp_path / "a.safetensors"
     save_file({"a": torch.ones(9)}, path, {"pocketburst": json.dumps({"version": 2, **header})})
     with pytest.raises(PocketburstError, match=r"a\.safetensors: .* far more weights"):
-        read_checkpoint(path)
+        read_checkpoint(path, Model, Teacher, Burstormer)

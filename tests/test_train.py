@@ -18,12 +18,14 @@ from pocketburst_train.data import protocol as batches
 from pocketburst_train.data.batches import make_batch
 from pocketburst_train.data.capture import SCENE_MARGIN, Rig, scene_side
 from pocketburst_train.data.photos import Photos
-from pocketburst_train.fit.base import BaseStage
+from pocketburst_train.fit.base import BaseConfig, BaseStage
+from pocketburst_train.fit.config import read_settings
 from pocketburst_train.fit.loss import squared_errors, training_loss
+from pocketburst_train.fit.muon import Muon
 from pocketburst_train.fit.run_state import Run
-from pocketburst_train.model.blocks import from_blocks, to_blocks
 from pocketburst_train.model.model import SHIPPED_CHECKPOINT, load_checkpoint
 
+CPU = torch.device("cpu")
 SMALL = ["width=16", "blocks=1", "crop=8", "batch=4", "bf16=false"]
 
 
@@ -49,13 +51,6 @@ def weights(folder):
     )
 
 
-def test_blocks_and_images_are_inverses():
-    mosaics = torch.rand(2, 3, 48, 48, generator=torch.Generator().manual_seed(0))
-    blocks = to_blocks(mosaics)
-    assert torch.equal(blocks[1, 5, 2], mosaics[1, 2, 16:32, 32:48].flatten())
-    assert torch.equal(from_blocks(blocks), mosaics)
-
-
 def test_training_samples_are_those_of_the_protocols_frames():
     rng = np.random.default_rng(1)
     cameras, motion = camera.draw_cameras(rng, 1), camera.draw_motion(rng, 1, 6)
@@ -65,11 +60,11 @@ def test_training_samples_are_those_of_the_protocols_frames():
     scene = torch.tensor(protocol.camera_scene(photo, cameras)[cut:-cut, cut:-cut])
     scene = scene.permute(2, 0, 1)[None]
     rig = Rig(scene, motion, np.zeros(2))
-    middle = batches.clean_frames(scene, rig, rig.blocks)[0, 4].view(6, 16, 16).numpy()
+    middle = batches.clean_frames(scene, rig, rig.positions)[0, :, 16:32, 16:32].numpy()
 
     affine = camera.frame_to_scene(motion[0], (96, 96))
     flow = (np.einsum("fji,fj->fi", affine[..., :2], 95.5 - affine[..., 2]) - 95.5) / 8
-    np.testing.assert_allclose(rig.offsets[0, 4], np.rint(flow) - flow, atol=1e-6)
+    np.testing.assert_allclose(rig.offsets[0, :, 1, 1], np.rint(flow) - flow, atol=1e-6)
     corners = 16 + 2 * np.rint(flow).astype(int)
     wanted = np.stack([mosaics[i, y : y + 16, x : x + 16] for i, (x, y) in enumerate(corners)])
     assert np.abs(middle - wanted).max() < 1.01 / 255
@@ -78,14 +73,15 @@ def test_training_samples_are_those_of_the_protocols_frames():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_wide_batches_fit_their_truth_and_give_finite_gradients(photos, seed):
-    source = Photos([photos / "a.JPG", photos / "grey.png"], scene_side(16), torch.device("cpu"))
+    source = Photos([photos / "a.JPG", photos / "grey.png"], scene_side(16), CPU)
     batch = make_batch(source, (seed,), 8, wide_share=1)
     assert all(map(torch.equal, batch, make_batch(source, (seed,), 8, wide_share=1)))
     model = load_checkpoint()
-    prediction, base = model(*batch.inputs)
+    prediction, base = model(*batch.inputs, fit_rule=True)
     assert squared_errors(prediction, batch).mean((1, 2, 3)).median() < 2e-3
     training_loss(prediction, base, batch).backward()
-    assert all(p.grad.isfinite().all() for p in model.network.parameters())
+    trained = [*model.merge.parameters(), *model.network.parameters()]
+    assert all(p.grad.isfinite().all() for p in trained)
 
 
 def test_a_run_learns_with_only_torch_and_logs_pictures(photos, tmp_path):
@@ -131,6 +127,47 @@ def test_two_processes_share_a_run_and_stop_on_time(photos, tmp_path):
     assert torchrun(tmp_path / "timed", "minutes=0.02", "steps=1000000")["steps"] < 1000000
 
 
+@pytest.mark.parametrize("every", [0, 2])
+def test_the_rejection_rule_learns_unless_told_not_to(photos, tmp_path, every):
+    options = ["--init", SHIPPED_CHECKPOINT, "--steps=3", "--set=crop=8", "--set=batch=4"]
+    run("train", "base", photos, "-o", tmp_path, *options, f"--set=rule_every={every}")
+    before, after = (load_checkpoint(x).rejection_rule() for x in (None, tmp_path / BaseStage.file))
+    assert np.array_equal(before, after) == (every == 0)
+
+
+def test_a_new_run_takes_bf16_where_the_processor_has_it_and_keeps_its_choice(
+    tmp_path, monkeypatch
+):
+    def config(folder, has, **settings):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True, "amx_bf16": has})
+        (started := Run(BaseStage, tmp_path / folder, {"width": 4, **settings}, None, CPU)).save()
+        return started.config
+
+    assert [config("a", True).bf16, config("b", False).bf16] == [True, False]
+    assert [config("a", False).bf16, config("c", False, bf16=True).bf16] == [True, True]
+
+
+@pytest.mark.parametrize(("bf16", "tolerance"), [(True, 0.03), (False, 0.06)])
+def test_muon_is_torchs(bf16, tolerance):
+    torch.manual_seed(0)
+    start = [torch.randn(8, 24), torch.randn(24, 8)]
+    ours, theirs = ([matrix.clone() for matrix in start] for _ in range(2))
+    optimizers = Muon(ours, bf16), torch.optim.Muon(theirs, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        for a, b in zip(ours, theirs, strict=True):
+            a.grad = b.grad = torch.randn_like(a)
+        for optimizer in optimizers:
+            optimizer.param_groups[0].update(lr=0.1, weight_decay=0.2)
+            optimizer.step()
+    for first, a, b in zip(start, ours, theirs, strict=True):
+        assert (a - b).norm() < tolerance * (b - first).norm()
+
+
+def test_light_is_still_a_setting():
+    assert read_settings(BaseConfig, None, ["light=true"]) == {"coarse_blurs": 2}
+    assert read_settings(BaseConfig, None, ["light=false"]) == {"coarse_blurs": 3}
+
+
 def test_fine_tuning_starts_from_a_checkpoint(photos, tmp_path):
     (tmp_path / "a.toml").write_text("steps = 2\r\ncrop = 8\r\n", "utf-8-sig")
     options = ["--init", SHIPPED_CHECKPOINT, "--config", tmp_path / "a.toml"]
@@ -148,19 +185,42 @@ def test_bad_settings_are_named(photos, tmp_path, setting, message):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("version", "grid"), [(2, 4), (3, 2)])
+@pytest.mark.parametrize(("version", "grid"), [(2, 4), (3, 2), (4, 3)])
 def test_later_checkpoints_and_runs_still_open(tmp_path, version, grid):
     frozen = Path(__file__).parent / "frozen"
     model = load_checkpoint(frozen / f"checkpoint-{version}.safetensors")
     assert (model.network.config.width, model.network.config.grid) == (4, grid)
     shutil.copy(frozen / f"state-{version}.pt", tmp_path / "state.pt")
-    resumed = Run(BaseStage, tmp_path, {}, None, torch.device("cpu"))
+    resumed = Run(BaseStage, tmp_path, {}, None, CPU)
     assert (resumed.step, resumed.config.steps, resumed.config.grid) == (1, 3, grid)
     assert resumed.average.has_base_of(model)
     resumed.advance()  # With no gradient, only the stored moments move the weights.
     resumed.save()
     head = load_checkpoint(resumed.checkpoint).network.head.weight
     assert 1e-6 < (head - model.network.head.weight).abs().max() < 1e-3
+
+
+@pytest.mark.parametrize("name", ["state-1", "state-2", "state-3", "light-state-3"])
+def test_older_moments_move_with_their_weights(tmp_path, name):
+    """Each moment is set to its own weight before the upgrade, so it must equal it afterwards."""
+    saved = torch.load(Path(__file__).parent / f"frozen/{name}.pt")
+    stored = saved["model"]
+    kernels = [k for k, v in stored.items() if v.ndim == 4 and "head" not in k]
+    rest = [k for k in stored if k not in kernels]
+    adam, muon = (part["state"] for part in saved["optimizer"])
+    for index, key in enumerate(rest):
+        adam[index]["exp_avg"] = stored[key].clone()
+    for index, key in enumerate(kernels):
+        muon[index]["momentum_buffer"] = stored[key].movedim(1, 3).flatten(1).clone()
+    torch.save(saved, tmp_path / "state.pt")
+
+    resumed = Run(BaseStage, tmp_path, {}, None, CPU)
+    adam, muon = (part.state for part in resumed.optimizer.parts)
+    head = resumed.model.network.head
+    assert all(torch.equal(adam[p]["exp_avg"], p) for p in head.parameters())
+    assert len(muon) == len(kernels)
+    assert all(torch.equal(own["momentum_buffer"], p) for p, own in muon.items())
+    assert resumed.config.coarse_blurs == (2 if "light" in name else 3)
 
 
 def test_version_1_checkpoints_and_runs_still_open(photos, tmp_path):

@@ -3,18 +3,13 @@
 import sys
 import threading
 from argparse import Namespace
-from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pocketburst_cli.progress import Progress
 
-# Each run's module and class, and the options that name checkpoints for it.
-_RUNS = {
-    "base": ("fit.base", "BaseStage", ()),
-    "teacher": ("diffusion.stage", "TeacherStage", ("model",)),
-    "distill": ("distill.stage", "DistillStage", ("model", "teacher", "backbone")),
-    "burstormer": ("burstormer.stage", "BurstormerStage", ()),
-}
+if TYPE_CHECKING:
+    from pocketburst_train.fit.stage import Stage
 
 
 def _on_thread_error(failure: threading.ExceptHookArgs) -> None:
@@ -23,15 +18,31 @@ def _on_thread_error(failure: threading.ExceptHookArgs) -> None:
         threading.__excepthook__(failure)
 
 
+def _stage(args: Namespace) -> tuple[type["Stage"], tuple[str, ...]]:
+    """A run's class, and the options that name checkpoints for it."""
+    if args.stage == "base":
+        from pocketburst_train.fit.burstsr import base_stage
+
+        return base_stage(args.photos), ()
+    if args.stage == "teacher":
+        from pocketburst_train.diffusion.stage import TeacherStage
+
+        return TeacherStage, ("model",)
+    if args.stage == "distill":
+        from pocketburst_train.distill.stage import DistillStage
+
+        return DistillStage, ("model", "teacher", "backbone")
+    from pocketburst_train.burstormer.stage import BurstormerStage
+
+    return BurstormerStage, ()
+
+
 def _train(args: Namespace) -> Path:
     from pocketburst_train.fit.config import read_settings
     from pocketburst_train.fit.loop import train
 
     threading.excepthook = _on_thread_error
-    module, name, options = _RUNS[args.stage]
-    stage = getattr(import_module(f"pocketburst_train.{module}"), name)
-    if args.stage == "base":
-        stage = import_module("pocketburst_train.fit.burstsr").base_stage(args.photos)
+    stage, options = _stage(args)
     settings = read_settings(stage.kind, args.config, args.set)
     inputs = {option: getattr(args, option) for option in options}
     folder = Path(args.output)
@@ -63,5 +74,7 @@ def _quantize(args: Namespace) -> Path:
 
 def run(args: Namespace) -> None:
     if args.stage == "sensor":
-        return import_module("pocketburst_cli.sensor").run(args)
+        from pocketburst_cli import sensor
+
+        return sensor.run(args)
     print({"dictionary": _dictionary, "quantize": _quantize}.get(args.stage, _train)(args))

@@ -12,7 +12,6 @@ from pocketburst_train.fit.config import RunConfig
 from pocketburst_train.fit.loss import MSE_FLOOR
 from pocketburst_train.fit.pictures import sheet
 from pocketburst_train.fit.stage import Stage
-from pocketburst_train.model.checkpoint import Stored
 
 BORDER = 16
 
@@ -25,14 +24,14 @@ class BurstormerConfig(RunConfig, BurstormerShape):
 
 
 class BurstormerStage(Stage[BurstormerConfig, Burstormer]):
-    file, kind = "burstormer.safetensors", BurstormerConfig
+    file, kind, trains = "burstormer.safetensors", BurstormerConfig, Burstormer
 
     def scene_cells(self) -> int:
         return self.config.crop + MARGIN
 
     @classmethod
-    def shape_of(cls, model: Stored) -> dict[str, Any] | None:
-        return {"features": model.shape.features} if isinstance(model, Burstormer) else None
+    def shape_of(cls, model: Burstormer) -> dict[str, Any]:
+        return {"features": model.shape.features}
 
     def build(self, start: Burstormer | None) -> Burstormer:
         return start or Burstormer(BurstormerShape(self.config.features, self.config.frames))

@@ -1,4 +1,4 @@
-"""What a moving sensor records of a scene, already gathered into blocks as the host would."""
+"""What a moving sensor records of a scene, with each block already moved as a host would."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pocketburst.burst.frame import Floats
-from pocketburst.graphs.contract import BLOCK, BLOCK_PIXELS, REFERENCE_MARGIN
+from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS
 from pocketburst.simulate.camera import OVERSAMPLING, frame_to_scene
 
 CELL = 2 * OVERSAMPLING  # Truth pixels per cell.
@@ -25,7 +25,6 @@ class Batch(NamedTuple):
         render: (N, 3, 3) camera RGB to the linear sRGB in which the burst would be looked at.
     """
 
-    reference: Tensor
     samples: Tensor
     valid: Tensor
     offsets: Tensor
@@ -69,61 +68,57 @@ def pixel_grid(side: int) -> Floats:
 
 
 class Rig:
-    """Where each gathered sample of N bursts falls on its scene, in truth pixels."""
+    """Where each gathered sample of N bursts falls on its scene.
+
+    Attributes:
+        positions: (N, F, 2, 2S, 2S) x and y in truth pixels, for a crop of S cells.
+        offsets: (N, F, S / 8, S / 8, 2) x and y of each block's samples from their cells.
+    """
 
     def __init__(self, scene: Tensor, motion: Floats, flow_error: Floats) -> None:
         """
         Args:
             scene: (N, 3, H, H), for its size and device.
             motion: (N, F, 3), as `draw_motion` gives it.
-            flow_error: (N, blocks, F, 2) cells by which alignment misses.
+            flow_error: (N, F, blocks, 2) cells by which alignment misses.
         """
         self.scene_side = scene.shape[-1]
         self.cells = (self.scene_side - 2 * SCENE_MARGIN) // CELL
-        affine = frame_to_scene(motion, (self.cells * CELL / 2,) * 2)
-        rotation, shift = affine[..., :2], affine[:, None, ..., 2]
-        corners = pixel_grid(self.cells // BLOCK)[:, None] * BLOCK * CELL
+        affine, across = frame_to_scene(motion, (self.cells * CELL / 2,) * 2), self.cells // BLOCK
+        self.rotation, shift = affine[..., :2], affine[:, :, None, :, 2]
+        corners = pixel_grid(across) * BLOCK * CELL
         centres = corners + (BLOCK * CELL - 1) / 2
-        flow = (np.einsum("nfji,nbfj->nbfi", rotation, centres - shift) - centres) / CELL
-        flow += flow_error
+        flow = ((centres - shift) @ self.rotation - centres) / CELL + flow_error
         whole = np.rint(flow)
-        self.offsets = tensor(whole - flow, scene)
+        self.offsets = tensor(whole - flow, scene).unflatten(2, (across, across))
 
         first = corners + whole * CELL + (OVERSAMPLING - 1) / 2
-        first = np.einsum("nfij,nbfj->nbfi", rotation, first) + shift + SCENE_MARGIN
-        steps = rotation @ (pixel_grid(BLOCK_PIXELS).T * OVERSAMPLING)
-        # (N, blocks, F, 2, 256), and (N, 1, 1, 2, pixels) for the reference's wider window.
-        self.blocks = tensor(first, scene)[..., None] + tensor(steps[:, None], scene)
-        self.window_side = 2 * (self.cells + 2 * REFERENCE_MARGIN)
-        window = (pixel_grid(self.window_side).T - 2 * REFERENCE_MARGIN) * OVERSAMPLING
-        window += (OVERSAMPLING - 1) / 2 + SCENE_MARGIN
-        self.window = tensor(window + shift[:, :, :1, :, None], scene)
-        self.rotation = rotation
+        first = self.rotation @ first.swapaxes(2, 3) + affine[..., 2:] + SCENE_MARGIN
+        steps = self.rotation @ (pixel_grid(BLOCK_PIXELS).T * OVERSAMPLING)
+        blocks = tensor(first, scene).unflatten(3, (across, 1, across, 1))
+        within = tensor(steps, scene).unflatten(3, (1, BLOCK_PIXELS, 1, BLOCK_PIXELS))
+        self.positions = (blocks + within).flatten(5).flatten(3, 4)
 
     def read(self, scene: Tensor, positions: Tensor, taps: Floats, source: Tensor) -> Tensor:
-        """Bilinear readings of an RGGB mosaic.
+        """Bilinear readings of RGGB mosaics.
 
         Args:
             scene: (N, 3, H, H) camera RGB.
-            positions: (N, blocks, F, 2, P), the pixels of squares.
+            positions: (N, F, 2, W, W) x and y of the mosaics' pixels.
             taps: (N, F, T, 2) points within a sensor pixel, from its centre.
-            source: Index of the scene that each position reads; broadcasts to (N, blocks, F, P).
+            source: Index of the scene that each position reads; broadcasts to (N, F, W, W).
 
         Returns:
-            (N, T, blocks, F, P) in the scene's units.
+            (T, N, F, W, W) in the scene's units.
         """
-        count, _, frames, _, pixels = positions.shape
-        colour = tensor((pixel_grid(round(pixels**0.5)) % 2).sum(1), scene)
-        taps = np.einsum("nfij,nftj->intf", self.rotation[:, :frames], taps[:, :frames])
-        tap_x, tap_y = tensor(taps, scene)[:, :, :, None, :, None]
+        parity = torch.arange(positions.shape[-1], device=scene.device) % 2
+        colour, count, side = parity[:, None] + parity, len(scene), self.scene_side
+        taps = np.einsum("nfij,nftj->itnf", self.rotation, taps)
+        tap_x, tap_y = tensor(taps, scene)[..., None, None]
         # Planes are stacked down the rows and scenes across the columns of one image, so one
         # lookup serves any colour of any scene.
-        side = self.scene_side
         atlas = scene.permute(1, 2, 0, 3).reshape(1, 1, 3 * side, count * side)
-        x = (positions[:, :, :, 0] + source * side + 0.5)[:, None] + tap_x
-        y = (positions[:, :, :, 1] + colour * side + 0.5)[:, None] + tap_y
+        x = positions[:, :, 0] + source * side + 0.5 + tap_x
+        y = positions[:, :, 1] + colour * side + 0.5 + tap_y
         grid = torch.stack([x * (2 / (count * side)) - 1, y * (2 / (3 * side)) - 1], -1)
         return F.grid_sample(atlas, grid.view(1, 1, -1, 2), align_corners=False).view(x.shape)
-
-    def square(self, window: Tensor) -> Tensor:
-        return window.view(-1, self.window_side, self.window_side)

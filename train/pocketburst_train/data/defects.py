@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from pocketburst.burst.frame import Floats
-from pocketburst.graphs.contract import BLOCK
+from pocketburst.kernels.layout import BLOCK
 from pocketburst.simulate.camera import log_uniform
 from pocketburst_train.data.capture import CELL, SCENE_MARGIN, Rig, tensor
 
@@ -12,29 +12,29 @@ from pocketburst_train.data.capture import CELL, SCENE_MARGIN, Rig, tensor
 def flow_error(
     rng: np.random.Generator, scene_side: int, frames: int, shot: Floats, local: bool
 ) -> Floats:
-    """(N, blocks, F, 2) cells of misalignment; with `local`, some blocks miss on their own."""
+    """(N, F, blocks, 2) cells of misalignment; with `local`, some blocks miss on their own."""
     count, blocks = len(shot), ((scene_side - 2 * SCENE_MARGIN) // (CELL * BLOCK)) ** 2
     spread = (0.008 + 0.2 * np.sqrt(shot)) * log_uniform(rng, 0.5, 2, count)
-    error = rng.normal(size=(count, 1, frames, 2)) * spread[:, None, None, None]
-    shape = (count, blocks, frames, 2)
+    error = rng.normal(size=(count, frames, 1, 2)) * spread[:, None, None, None]
+    shape = (count, frames, blocks, 2)
     own = 0.004 * rng.normal(size=shape)
     if local:
         own *= log_uniform(rng, 0.5, 10, (count, 1, 1, 1))
         own *= np.where(rng.random((*shape[:3], 1)) < 0.02, 20, 1)
     error = error + own.clip(-1, 1)
-    error[:, :, 0] = 0
+    error[:, 0] = 0
     return error
 
 
 def frame_edges(rng: np.random.Generator, rig: Rig) -> Tensor:
-    """(N, blocks, F, 256) 1 inside each frame, 0 past its edge; a fifth of bursts meet edges."""
-    count, _, frames = rig.blocks.shape[:3]
+    """(N, F, W, W) 1 inside each frame, 0 past its edge; a fifth of bursts meet edges."""
+    count, frames = rig.positions.shape[:2]
     normal = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])[rng.integers(4, size=count)]
     edge = rng.uniform(-0.2, 0.8, (count, frames)) + normal.sum(1, keepdims=True) / 2
     edge[rng.random(count) > 0.2] = edge[:, 0] = np.inf
-    normal_x, normal_y = tensor(normal.T, rig.blocks)[..., None, None, None]
-    along = rig.blocks[:, :, :, 0] * normal_x + rig.blocks[:, :, :, 1] * normal_y
-    return (along < tensor(edge * rig.scene_side, along)[:, None, :, None]).float()
+    normal_x, normal_y = tensor(normal.T, rig.positions)[..., None, None, None]
+    along = rig.positions[:, :, 0] * normal_x + rig.positions[:, :, 1] * normal_y
+    return (along < tensor(edge * rig.scene_side, along)[..., None, None]).float()
 
 
 def noise_guess(rng: np.random.Generator, shot: Floats, read: Floats) -> Floats:

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pocketburst.graphs.contract import BLOCK
+from pocketburst.kernels.layout import BLOCK
 from pocketburst.simulate import camera
 from pocketburst_train.data.capture import CELL, SCENE_MARGIN, Rig, pixel_grid, tensor
 from pocketburst_train.data.photos import Photos
@@ -29,7 +29,7 @@ def make_frames(
     affine = camera.frame_to_scene(motion, (side * camera.OVERSAMPLING / 2,) * 2)
     pixels = (pixel_grid(side).T + 0.5) * camera.OVERSAMPLING - 0.5
     positions = tensor(affine[..., :2] @ pixels + affine[..., 2:] + inset, scene)
-    clean = clean_frames(scene, rig, positions[:, None]).view(count, frames, 1, side, side)
+    clean = clean_frames(scene, rig, positions.unflatten(3, (side, side)))[:, :, None]
     shot, read = (tensor(x, crops).view(-1, 1, 1, 1, 1) for x in (cameras.shot, cameras.read))
     unit = torch.randn(clean.shape, generator=generator, device=clean.device)
     mosaics = camera.add_noise(clean, shot, read, unit).clip_(0, 1) - camera.BLACK_LEVEL

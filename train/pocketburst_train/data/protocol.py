@@ -7,7 +7,6 @@ from torch import Tensor
 from pocketburst.simulate import camera
 from pocketburst_train.data.capture import Batch, Rig, inside_margin, pixel_grid, tensor
 from pocketburst_train.data.defects import flow_error, frame_edges, noise_guess
-from pocketburst_train.model.blocks import window_blocks
 
 PIXEL_TAPS = pixel_grid(2) - 0.5  # The protocol averages the middle 2x2 of each 4x4.
 
@@ -19,11 +18,11 @@ def linear_srgb(crops: Tensor) -> Tensor:
 
 
 def clean_frames(scene: Tensor, rig: Rig, positions: Tensor) -> Tensor:
-    """(N, blocks, F, P) noise-free samples in [0, 1], with the protocol's 8-bit arithmetic."""
+    """(N, F, W, W) noise-free samples in [0, 1], with the protocol's 8-bit arithmetic."""
     taps = np.broadcast_to(PIXEL_TAPS, (*rig.rotation.shape[:2], 4, 2))
     source = tensor(np.arange(len(scene)), scene).view(-1, 1, 1, 1)
     warped = rig.read((scene * 255).floor_(), positions, taps, source).round_()
-    return (warped.mean(1) + 0.5).floor_() / 255
+    return (warped.mean(0) + 0.5).floor_() / 255
 
 
 def protocol_batch(
@@ -37,18 +36,12 @@ def protocol_batch(
     errors = flow_error(rng, crops.shape[-1], frames, cameras.shot, local=False)
     rig = Rig(scene, camera.draw_motion(rng, count, frames), errors)
     shot, read = (tensor(level, crops).view(-1, 1, 1, 1) for level in (cameras.shot, cameras.read))
-
-    def expose(positions: Tensor) -> Tensor:
-        clean = clean_frames(scene, rig, positions)
-        unit = torch.randn(clean.shape, generator=generator, device=clean.device)
-        return camera.add_noise(clean, shot, read, unit).clip_(0, 1) - camera.BLACK_LEVEL
-
-    reference, samples = rig.square(expose(rig.window)), expose(rig.blocks)
-    samples[:, :, 0] = window_blocks(reference)
+    clean = clean_frames(scene, rig, rig.positions)
+    unit = torch.randn(clean.shape, generator=generator, device=clean.device)
+    samples = camera.add_noise(clean, shot, read, unit).clip_(0, 1) - camera.BLACK_LEVEL
     noise = noise_guess(rng, cameras.shot[:, None], cameras.read[:, None])
     neutral = cameras.gains / cameras.gains[:, 1:2]
     return Batch(
-        reference,
         samples,
         frame_edges(rng, rig),
         rig.offsets,

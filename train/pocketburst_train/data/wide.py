@@ -12,7 +12,6 @@ from pocketburst.simulate.sensor import Sensor, Shot
 from pocketburst_train.data.capture import SCENE_MARGIN, Batch, Rig, enlarged, inside_margin, tensor
 from pocketburst_train.data.defects import flow_error, frame_edges, noise_guess
 from pocketburst_train.data.protocol import PIXEL_TAPS, linear_srgb
-from pocketburst_train.model.blocks import window_blocks
 
 # The truth keeps this share of the lens's blur. The network is not told the lens, so asking it to
 # undo all of the blur would make it ring on sharp lenses. It keeps less of a lens that is known.
@@ -110,24 +109,23 @@ class _Intruders:
         angle = rng.uniform(0, np.pi, count)
         axes = camera.frame_to_scene(np.outer(angle, [0, 0, 1]), (0, 0))[..., :2]
         axes = axes / log_uniform(rng, 6, 400, (count, 2, 1))
-        self.centre = tensor(centre, scene)[:, None, None, :, None]
-        self.path, self.stray = (tensor(v, scene)[:, None, :, :, None] for v in (path, stray))
-        self.axes = tensor(axes, scene)[:, None, None]
+        self.centre = tensor(centre, scene)[:, None, :, None, None]
+        self.path, self.stray = (tensor(v, scene)[..., None, None] for v in (path, stray))
+        self.axes = tensor(axes, scene)[..., None, None, None]
         self.own = tensor(np.arange(count), scene).view(-1, 1, 1, 1)
 
     def covers(self, positions: Tensor) -> Tensor:
-        """(N, blocks, F, 2, P) positions -> (N, blocks, F, P) whether the ellipse is there."""
-        x, y = (positions - self.centre).unbind(3)
-        u, v = (self.axes[..., i, :1] * x + self.axes[..., i, 1:] * y for i in range(2))
+        """(N, F, 2, W, W) positions -> (N, F, W, W) whether the ellipse is there."""
+        x, y = (positions - self.centre).unbind(2)
+        u, v = (self.axes[:, i, 0] * x + self.axes[:, i, 1] * y for i in range(2))
         return u * u + v * v < 1
 
     def look(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         """Where each sample really looks, and in which scene."""
-        frames = positions.shape[2]
-        positions = positions + self.stray[:, :, :frames]
-        moved = positions - self.path[:, :, :frames]
+        positions = positions + self.stray
+        moved = positions - self.path
         covered = self.covers(moved)
-        positions = torch.where(covered[:, :, :, None], moved, positions)
+        positions = torch.where(covered[:, :, None], moved, positions)
         # Whatever leaves the scene is folded back into it.
         low = SCENE_MARGIN // 2
         span = self.side - 1 - 2 * low
@@ -140,8 +138,8 @@ class _Intruders:
         scene = inside_margin(scene)
         side = scene.shape[-1]
         line = torch.arange(side, device=scene.device) + float(SCENE_MARGIN)
-        grid = torch.stack(torch.meshgrid(line, line, indexing="xy")).view(1, 1, 1, 2, -1)
-        return torch.where(self.covers(grid).view(-1, 1, side, side), scene.roll(1, 0), scene)
+        grid = torch.stack(torch.meshgrid(line, line, indexing="xy"))[None, None]
+        return torch.where(self.covers(grid), scene.roll(1, 0), scene)
 
 
 def wide_batch(
@@ -177,27 +175,17 @@ def wide_batch(
     def per_burst(values: Floats) -> Tensor:
         return tensor(values, scene).view(-1, 1, 1, 1)
 
-    def expose(positions: Tensor) -> tuple[Tensor, Tensor]:
-        """Samples at the reference's exposure, and which of them a brighter frame clipped."""
-        stated, true = (
-            tensor(gain[:, None, : positions.shape[2], None], scene)
-            for gain in (exposure, exposure * flicker)
-        )
-        positions, source = intruders.look(positions)
-        clean = rig.read(scene, positions, taps, source).mean(1) * true
-        unit = torch.randn(clean.shape, generator=generator, device=clean.device)
-        counts = camera.add_noise(clean, per_burst(shot), per_burst(read), unit)
-        counts = (counts * per_burst(levels)).round_() / per_burst(levels)
-        counts = counts.maximum(per_burst(darkest)).clip_(max=1)
-        return (counts / stated).clip_(max=1), (counts >= 1) & (stated > 1)
-
-    reference = rig.square(expose(rig.window)[0])
-    samples, clipped = expose(rig.blocks)
-    samples[:, :, 0] = window_blocks(reference)
+    stated, true = (tensor(gain, scene)[..., None, None] for gain in (exposure, exposure * flicker))
+    positions, source = intruders.look(rig.positions)
+    clean = rig.read(scene, positions, taps, source).mean(0) * true
+    unit = torch.randn(clean.shape, generator=generator, device=clean.device)
+    counts = camera.add_noise(clean, per_burst(shot), per_burst(read), unit)
+    counts = (counts * per_burst(levels)).round_() / per_burst(levels)
+    counts = counts.maximum(per_burst(darkest)).clip_(max=1)
+    clipped = (counts >= 1) & (stated > 1)  # By a frame that is brighter than the reference.
     told_read = _sometimes(rng, 0.8, read, 0) + 1 / (12 * levels**2)
     return Batch(
-        reference,
-        samples,
+        (counts / stated).clip_(max=1),
         frame_edges(rng, rig) * ~clipped,
         rig.offsets,
         tensor(exposure, scene),

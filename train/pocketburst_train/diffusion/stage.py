@@ -20,7 +20,6 @@ from pocketburst_train.fit.pictures import sheet
 from pocketburst_train.fit.pool import BORDER, Pool, make_examples
 from pocketburst_train.fit.stage import VALIDATION_CELLS, Stage, seeded
 from pocketburst_train.model.cells import to_planes
-from pocketburst_train.model.checkpoint import Stored
 from pocketburst_train.model.encoded import Encoded
 from pocketburst_train.model.model import load_checkpoint
 from pocketburst_train.model.network import MAX_ZOOM
@@ -62,7 +61,7 @@ def denoising_loss(
 
 
 class TeacherStage(Stage[TeacherConfig, Teacher]):
-    file, kind = "teacher.safetensors", TeacherConfig
+    file, kind, trains = "teacher.safetensors", TeacherConfig, Teacher
 
     def __init__(self, config: TeacherConfig, device: torch.device, model: Path | None) -> None:
         """`model` is the checkpoint that the base's encoder is taken from."""
@@ -77,8 +76,8 @@ class TeacherStage(Stage[TeacherConfig, Teacher]):
         return self.scene_cells() - self.config.crop + max(VALIDATION_CELLS, step)
 
     @classmethod
-    def shape_of(cls, model: Stored) -> dict[str, Any] | None:
-        return asdict(model.shape) if isinstance(model, Teacher) else None
+    def shape_of(cls, model: Teacher) -> dict[str, Any]:
+        return asdict(model.shape)
 
     def build(self, start: Teacher | None) -> Teacher:
         base = None

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.contract import STATE_RADIUS, STEP_PLANS
+from pocketburst.graphs.contract import STEP_PLANS
+from pocketburst.kernels.layout import STATE_RADIUS
 from pocketburst_train.distill.perceptual import Perceptual
 from pocketburst_train.distill.student import consistency_target, load_teacher, refine, sample
 from pocketburst_train.distill.texture import (
@@ -29,7 +30,6 @@ from pocketburst_train.fit.pictures import sheet
 from pocketburst_train.fit.pool import BORDER, Examples, Pool, make_examples
 from pocketburst_train.fit.stage import Stage, seeded
 from pocketburst_train.model.cells import to_planes
-from pocketburst_train.model.checkpoint import Stored
 from pocketburst_train.model.encoded import Encoded
 from pocketburst_train.model.model import Model, load_checkpoint
 from pocketburst_train.model.refiner import PIXELS, Refiner, RefinerConfig, noise_of
@@ -93,7 +93,7 @@ def _moved(start: Model, wider: Model) -> Model:
 
 
 class DistillStage(Stage[DistillConfig, Model]):
-    file, kind = "refiner.safetensors", DistillConfig
+    file, kind, trains = "refiner.safetensors", DistillConfig, Model
 
     def __init__(
         self,
@@ -117,8 +117,8 @@ class DistillStage(Stage[DistillConfig, Model]):
         return self.config.crop + 2 * BORDER
 
     @classmethod
-    def shape_of(cls, model: Stored) -> dict[str, Any] | None:
-        return asdict(model.refiner.config) if isinstance(model, Model) and model.refiner else None
+    def shape_of(cls, model: Model) -> dict[str, Any] | None:
+        return asdict(model.refiner.config) if model.refiner else None
 
     def build(self, start: Model | None) -> Model:
         base = self.teacher.base if self.teacher else self.base and load_checkpoint(self.base)

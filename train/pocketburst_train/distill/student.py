@@ -4,25 +4,25 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.contract import STATE, STATE_RADIUS, STEP_PLANS
+from pocketburst.graphs.contract import STEP_PLANS
+from pocketburst.kernels.layout import STATE, STATE_RADIUS
 from pocketburst_train.diffusion.schedule import sigmas
 from pocketburst_train.diffusion.teacher import SPREADS, Teacher
 from pocketburst_train.model.cells import to_cells, to_planes
 from pocketburst_train.model.checkpoint import read_checkpoint
 from pocketburst_train.model.encoded import Encoded
-from pocketburst_train.model.refiner import FALL, FIRST_SIGMA, TEXTURE, Refiner, noise_of, state_of
+from pocketburst_train.model.refiner import FALL, FIRST_SIGMA, TEXTURE, Refiner, noise_of, noised, state_of
 
 LAST_LEVEL = max(STEP_PLANS[max(STEP_PLANS)])
 _INNER = slice(STATE_RADIUS, -STATE_RADIUS)
 
 
 def load_teacher(path: Path, device: torch.device) -> Teacher:
-    teacher = read_checkpoint(path)
-    if not (isinstance(teacher, Teacher) and teacher.base):
+    teacher = read_checkpoint(path, Teacher)
+    if not teacher.base:
         raise PocketburstError(f"{path}: is not a teacher with the base's encoder")
     if sigmas(teacher.shape.schedule)[teacher.shape.last_step] * SPREADS < FIRST_SIGMA:
         raise PocketburstError(
@@ -32,14 +32,10 @@ def load_teacher(path: Path, device: torch.device) -> Teacher:
     return teacher.requires_grad_(False)
 
 
-def _padded(cells: Tensor) -> Tensor:
-    return F.pad(cells, (0, 0, *[STATE_RADIUS] * 4))
-
-
 def refine(refiner: Refiner, encoded: Encoded, last: Tensor, noise: Tensor, level: int) -> Tensor:
     """One step: from the (N, H, H, 192) change so far and (N, H + 2, H + 2, 16) noise, the next."""
-    state, step = _padded(state_of(last).float() / TEXTURE), last.new_tensor([level])
-    return refiner(encoded.early, encoded.late, state, noise.float(), step).float()
+    noisy = noised(state_of(last).float() / TEXTURE, noise.float(), level)
+    return refiner(encoded.early, encoded.late, noisy).float()
 
 
 def sample(

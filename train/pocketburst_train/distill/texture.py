@@ -23,10 +23,9 @@ ADAPTATION = 0.6  # The share forgiven of an error that all bands have alike.
 
 def displayed(light: Tensor, render: Tensor) -> Tensor:
     """(N, H, H, 192) camera RGB and (N, 3, 3) matrices -> (N, 3, 8H, 8H) sRGB at gamma 2.2."""
-    # A row of a cell at a time, since a product only three wide wastes the vector unit.
-    row = torch.kron(torch.eye(MAX_ZOOM, device=light.device)[None], render.mT.contiguous())
-    linear = (light.reshape(len(light), -1, 3 * MAX_ZOOM) @ row).view(light.shape)
-    return to_planes((linear.clamp(1e-4, 1).log() / 2.2).exp())
+    planes = to_planes(light)
+    linear = (render @ planes.flatten(2)).view(planes.shape)
+    return (linear.clamp(1e-4, 1).log() / 2.2).exp()
 
 
 @cache

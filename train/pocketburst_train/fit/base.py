@@ -14,7 +14,6 @@ from pocketburst_train.fit.loss import squared_errors, training_loss
 from pocketburst_train.fit.pictures import sheet
 from pocketburst_train.fit.stage import Stage
 from pocketburst_train.model.cells import to_planes
-from pocketburst_train.model.checkpoint import Stored
 from pocketburst_train.model.model import Model
 from pocketburst_train.model.network import NetworkConfig
 
@@ -28,19 +27,24 @@ class BaseConfig(RunConfig):
     width: int = NetworkConfig.width
     blocks: int = NetworkConfig.blocks
     grid: int = NetworkConfig.grid
-    light: bool = NetworkConfig.light
+    coarse_blurs: int = NetworkConfig.coarse_blurs
+    rule_every: int = 4
+
+    def fits_rule(self, step: int) -> bool:
+        """Whether this step also trains the rejection rule."""
+        return bool(self.rule_every) and step % self.rule_every == 0
 
 
 class BaseStage(Stage[BaseConfig, Model]):
-    file, kind, growing = "base.safetensors", BaseConfig, ("width",)
+    file, kind, trains, growing = "base.safetensors", BaseConfig, Model, ("width",)
 
     @classmethod
-    def shape_of(cls, model: Stored) -> dict[str, Any] | None:
-        return asdict(model.network.config) if isinstance(model, Model) else None
+    def shape_of(cls, model: Model) -> dict[str, Any]:
+        return asdict(model.network.config)
 
     def build(self, start: Model | None) -> Model:
         config = self.config
-        shape = NetworkConfig(config.width, config.blocks, config.grid, config.light)
+        shape = NetworkConfig(config.width, config.blocks, config.grid, config.coarse_blurs)
         model = start or Model(shape)
         if config.width > model.network.config.width:
             model.network = model.network.widened(config.width)
@@ -49,7 +53,8 @@ class BaseStage(Stage[BaseConfig, Model]):
 
     def loss(self, model: Model, average: Model, key: tuple[int, ...]) -> Tensor:
         batch = make_batch(self.photos, key, self.config.batch, self.config.wide_share)
-        prediction, base = model(*batch.inputs, bf16=self.config.bf16)
+        fit_rule = self.config.fits_rule(key[-1])
+        prediction, base = model(*batch.inputs, bf16=self.config.bf16, fit_rule=fit_rule)
         return training_loss(prediction, base, batch)
 
     def validate(self, model: Model) -> Iterator[tuple[str, float | Tensor]]:
@@ -62,6 +67,6 @@ class BaseStage(Stage[BaseConfig, Model]):
                 inner = squared_errors(prediction, batch)[:, BORDER:-BORDER, BORDER:-BORDER]
                 errors.append(inner.mean((1, 2, 3)))
             yield f"psnr/{name}", -10 * (torch.cat(errors) + 1e-10).log10().mean().item()
-            planes = F.pixel_unshuffle(batch.reference[:, None], 2)
-            single = F.interpolate(planes[:, [0, 1, 3], 1:-1, 1:-1], scale_factor=8)
+            planes = F.pixel_unshuffle(batch.samples[:, :1], 2)
+            single = F.interpolate(planes[:, [0, 1, 3]], scale_factor=8)
             yield name, sheet([single, to_planes(prediction), batch.truth])

@@ -68,7 +68,9 @@ class BurstSRStage(BaseStage):
         rng = np.random.default_rng(key)
         crops = self.pool.draw(key, self.config.batch, rng)
         batch = real_batch(crops, self.config.crop, draw_frames(rng), rng, self.device)
-        return aligned_loss(to_planes(model(*batch.inputs, bf16=self.config.bf16)[0]), batch)
+        fit_rule = self.config.fits_rule(key[-1])
+        prediction, _ = model(*batch.inputs, bf16=self.config.bf16, fit_rule=fit_rule)
+        return aligned_loss(to_planes(prediction), batch)
 
     def validate(self, model: Model) -> Iterator[tuple[str, float | Tensor]]:
         """Aligned PSNR of fixed windows. The picture shows the result and the truth."""

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.contract import BLOCK
+from pocketburst.kernels.layout import BLOCK
+from pocketburst_train.model.upgrade import upgraded_settings
 
 Rules = Mapping[str, tuple[bool, str]]
 
@@ -53,7 +54,7 @@ class RunConfig(Settings):
     learning_rate: float = 1.5e-3
     weight_decay: float = 0.02
     ema: float = 0.998
-    bf16: bool = True
+    bf16: bool = False  # A new run turns it on where the processor has it.
     seed: int = 0
     held_out: int = 16
     validate_minutes: float = 3.0
@@ -84,6 +85,8 @@ def read_settings(kind: type[RunConfig], path: Path | None, overrides: list[str]
                 name, _, value = (part.strip() for part in source.partition("="))
                 is_text = isinstance(defaults.get(name), str)
                 settings |= {name: value.strip("\"'")} if is_text else tomllib.loads(source)
+            if "coarse_blurs" in defaults:
+                settings = upgraded_settings(settings)
             if unknown := sorted(settings.keys() - defaults.keys()):
                 raise ValueError(f"unknown setting {unknown[0]}; there are {', '.join(defaults)}")
         except OSError as error:

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pocketburst_train.data.capture import CELL, Batch
+from pocketburst_train.model.cells import to_planes
 
 MSE_FLOOR = 4e-6  # Keeps flat, clean crops from outweighing the others under the logarithm.
 DISPLAY_TOE = 0.01  # Below this level a display shows errors no more clearly.
@@ -12,16 +13,8 @@ DISPLAY_TOE = 0.01  # Below this level a display shows errors no more clearly.
 
 def squared_errors(prediction: Tensor, batch: Batch) -> Tensor:
     """(N, S, S, 192) from the model -> (N, S, S, 3) mean squared error of each cell, by colour."""
-    count, side = prediction.shape[:2]
-    truth = batch.truth.view(count, 3, side, CELL, side, CELL).permute(0, 2, 4, 3, 5, 1)
-    errors = prediction - truth.reshape(prediction.shape)
-    # A row of a cell at a time, since a product only three wide wastes the vector unit.
-    row = torch.eye(CELL, device=errors.device)
-    errors = errors.reshape(count, -1, 3 * CELL) @ torch.kron(
-        row[None], batch.display.mT.contiguous()
-    )
-    mean = torch.eye(3, device=errors.device).repeat(CELL**2, 1) / CELL**2
-    return (errors * errors).view(prediction.shape) @ mean
+    errors = batch.display @ (to_planes(prediction) - batch.truth).flatten(2)
+    return F.avg_pool2d((errors * errors).view(batch.truth.shape), CELL).permute(0, 2, 3, 1)
 
 
 def training_loss(prediction: Tensor, base: Tensor, batch: Batch) -> Tensor:

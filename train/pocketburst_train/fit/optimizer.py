@@ -1,5 +1,6 @@
 """Muon for the hidden convolutions and AdamW for the rest, on one schedule."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import nn
 
 from pocketburst.errors import PocketburstError
 from pocketburst_train.fit.config import RunConfig
+from pocketburst_train.fit.muon import Muon
 
 WARMUP_STEPS = 50
 DECAY_SHARE = 0.8  # The rate falls linearly to zero over this last part of the run.
@@ -18,19 +20,20 @@ class Optimizer:
         self.rate, self.decay = config.learning_rate, config.weight_decay
         named = {name: p for name, p in model.named_parameters() if p.requires_grad}
         self.parameters = list(named.values())
-        self.kernels = [
-            p
+        kernels = {
+            name: p
             for name, p in named.items()
             if config.optimizer == "muon" and p.ndim == 4 and p.shape[1] > 1 and "head" not in name
-        ]
-        rest = [p for p in self.parameters if all(p is not kernel for kernel in self.kernels)]
+        }
+        rest = {name: p for name, p in named.items() if name not in kernels}
+        self.kernels, self.names = list(kernels.values()), (list(rest), list(kernels))
         # Muon takes matrices only, so it is given flat views of the channels-last kernels.
         self.matrices = [p.data.permute(0, 2, 3, 1).view(len(p), -1) for p in self.kernels]
         self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0, fused=True)
+            torch.optim.AdamW(rest.values(), betas=(0.9, 0.99), weight_decay=0, fused=True)
         ]
         if self.matrices:
-            self.parts.append(torch.optim.Muon(self.matrices, adjust_lr_fn="match_rms_adamw"))
+            self.parts.append(Muon(self.matrices, config.bf16))
 
     def _gradients(self) -> list[torch.Tensor]:
         """Of every parameter, as the mean over all processes."""
@@ -66,14 +69,23 @@ class Optimizer:
     def state_dict(self) -> list[dict[str, Any]]:
         return [part.state_dict() for part in self.parts]
 
-    def load_state_dict(self, states: list[dict[str, Any]]) -> None:
-        """Takes the moments. The settings stay this run's own."""
-        for part, stored in zip(self.parts, states, strict=True):
-            part.load_state_dict(part.state_dict() | {"state": stored["state"]})
+    def load_state_dict(
+        self, states: list[dict[str, Any]], upgraded: Callable[[str, torch.Tensor], torch.Tensor]
+    ) -> None:
+        """Takes the moments, each through `upgraded` with its parameter's name.
+
+        The settings stay this run's own.
+        """
+        for part, stored, names in zip(self.parts, states, self.names[: len(states)], strict=True):
+            state = {
+                index: {k: v if k == "step" else upgraded(names[index], v) for k, v in own.items()}
+                for index, own in stored["state"].items()
+            }
+            part.load_state_dict(part.state_dict() | {"state": state})
             for p, moments in part.state.items():
                 # The fused kernels trust these shapes.
                 wanted = {"step": (), "exp_avg": p.shape, "exp_avg_sq": p.shape}
-                if isinstance(part, torch.optim.Muon):
+                if isinstance(part, Muon):
                     wanted = {"momentum_buffer": p.shape}
                 if {name: value.shape for name, value in moments.items()} != wanted:
                     raise ValueError("the optimizer's moments do not fit the weights")

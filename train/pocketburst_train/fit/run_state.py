@@ -24,9 +24,10 @@ from pocketburst_train.model.checkpoint import (
     restore,
     save_checkpoint,
 )
+from pocketburst_train.model.upgrade import upgraded_settings
 
 STATE = "state.pt"
-VERSION = 3
+VERSION = 4
 
 
 def _read(path: Path, device: torch.device) -> dict[str, Any]:
@@ -48,7 +49,14 @@ def _read(path: Path, device: torch.device) -> dict[str, Any]:
         header = {"version": 1, "network": network, "ranges": {}, "history": saved["history"]}
         saved |= {"file": "base.safetensors", "header": header}
     text(saved["file"], "file")
-    return saved
+    return saved | {"config": upgraded_settings(saved["config"])}
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether the processor computes in bfloat16. Emulating it is several times slower."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)
 
 
 class Run:
@@ -78,15 +86,15 @@ class Run:
         start: Stored | None = None
         if saved:
             with reading():
-                start = restore(saved["header"], saved["model"])
+                start = restore(saved["header"], saved["model"], [kind.trains])
                 before = kind.kind(**saved["config"])
         elif init:
-            start = read_checkpoint(init)
+            start = read_checkpoint(init, kind.trains)
         shape = kind.shape_of(start) if start else {}
         if shape is None:
             raise PocketburstError(f"{init}: holds another kind of model than {kind.file} does")
         if not saved:
-            before = kind.kind(**shape)
+            before = kind.kind(**shape, bf16=has_bf16(device))
         self.config = replace(before, **settings)
         for name in shape:
             had, wanted = getattr(before, name), getattr(self.config, name)
@@ -107,8 +115,10 @@ class Run:
                     f"{folder}: a run cannot change its optimizer; start one with --init"
                 )
             with reading():
-                self.average.load_state_dict(saved["average"])
-                self.optimizer.load_state_dict(saved["optimizer"])
+                version = saved["header"]["version"]
+                self.average.load_stored(saved["average"], version)
+                upgraded = partial(self.model.upgraded, version=version, is_moment=True)
+                self.optimizer.load_state_dict(saved["optimizer"], upgraded)
             self.step, self.seconds = saved["step"], saved["seconds"]
 
     @property

@@ -29,11 +29,13 @@ class Stage(ABC, Generic[Config, Trained]):
     Attributes:
         file: The name of the checkpoint in the run's folder.
         kind: Its settings' class.
+        trains: Its model's class.
         growing: The settings of `shape_of` that a new run may raise above its start's.
     """
 
     file: ClassVar[str]
     kind: ClassVar[type[RunConfig]]
+    trains: ClassVar[type[Stored]]
     growing: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, config: Config, device: torch.device) -> None:
@@ -62,7 +64,7 @@ class Stage(ABC, Generic[Config, Trained]):
 
     @classmethod
     @abstractmethod
-    def shape_of(cls, model: Stored) -> dict[str, Any] | None:
+    def shape_of(cls, model: Trained) -> dict[str, Any] | None:
         """The settings that a model fixes, or None if a run cannot start from it."""
 
     @abstractmethod

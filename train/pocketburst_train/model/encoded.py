@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pocketburst_train.model.blocks import extend
+from pocketburst_train.model.enlarge import enlarge
+from pocketburst_train.model.differentiable import Merged
 from pocketburst_train.model.model import Model
 
 
@@ -36,11 +37,11 @@ class Encoded(NamedTuple):
 
 
 @torch.no_grad()
-def encode(model: Model, inputs: tuple[Tensor, ...], rows: slice, columns: slice) -> Encoded:
-    """From the inputs of `Merge`, for some cells that stay at least one from the window's edge."""
-    features, base, spread, lift, _ = model.merge(*inputs)
+def encode(model: Model, merged: Merged, rows: slice, columns: slice) -> Encoded:
+    """For some cells that stay at least one from the window's edge."""
+    features, base, spread, lift = merged
     early, late = model.network.encode(features)
     detail = model.network.decode(late[:, :, rows, columns]).float()
-    base, spread = (model.compose._enlarged(extend(x, 1))[:, rows, columns] for x in (base, spread))
+    base, spread = (enlarge(x)[:, rows, columns] for x in (base, spread))
     wide = ..., slice(rows.start - 1, rows.stop + 1), slice(columns.start - 1, columns.stop + 1)
     return Encoded(early[wide], late[wide], base + spread * detail, spread.contiguous(), lift)

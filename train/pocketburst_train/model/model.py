@@ -8,12 +8,10 @@ import torch
 from torch import Tensor
 
 from pocketburst.burst.frame import Floats
-from pocketburst.graphs.contract import SCALES
 from pocketburst.graphs.shipped import CHECKPOINTS, DEFAULT
-from pocketburst_train.model.blocks import extend
 from pocketburst_train.model.checkpoint import Stored, read_checkpoint
 from pocketburst_train.model.checkpoint import save_checkpoint as save_checkpoint
-from pocketburst_train.model.develop import Compose
+from pocketburst_train.model.enlarge import enlarge
 from pocketburst_train.model.merge import Merge
 from pocketburst_train.model.network import Network, NetworkConfig
 from pocketburst_train.model.refiner import RefinedNetwork, Refiner, RefinerConfig
@@ -34,19 +32,29 @@ class Model(Stored):
 
     def __init__(self, config: NetworkConfig, refiner: RefinerConfig | None = None) -> None:
         super().__init__()
-        self.merge = Merge(config.grid)
+        self.merge = Merge(config)
         self.network = Network(config)
         self.refiner = Refiner(refiner, config.width) if refiner else None
-        self.compose = Compose(max(SCALES))
         self.ranges: Ranges = {}
 
-    def forward(self, *inputs: Tensor, bf16: bool = False) -> tuple[Tensor, Tensor]:
-        """The inputs of `Merge` -> (N, S, S, 192) camera RGB by cells, and a blurred mosaic."""
-        features, base, spread, lift, _ = self.merge(*inputs)
+    def forward(
+        self, *inputs: Tensor, bf16: bool = False, fit_rule: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """The base's picture of some bursts.
+
+        Args:
+            inputs: Those of `Merge`, for H x W cells.
+            bf16: Whether the network runs in bfloat16.
+            fit_rule: Whether gradients reach the rejection rule, which is slower.
+
+        Returns:
+            (N, H, W, 192) camera RGB by cells, and a (N, 1, 2H, 2W) blurred mosaic; white is 1.
+        """
+        features, base, spread, lift = self.merge(*inputs, differentiable=fit_rule)
         with torch.autocast(features.device.type, torch.bfloat16, enabled=bf16):
             detail = self.network(features)
-        light = self.compose(detail.float(), extend(base, 1), extend(spread, 1), lift)
-        return light, base * base - lift
+        root = torch.addcmul(enlarge(base), enlarge(spread), detail.float())
+        return root * root - lift, base * base - lift
 
     def rejection_rule(self) -> Floats:
         """(RULE_SIZE,) as the merge's kernels and a bundle take it."""

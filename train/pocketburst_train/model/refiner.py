@@ -67,13 +67,14 @@ def noised(state: Tensor, noise: Tensor, level: int) -> Tensor:
     """What a step reads of the one before. In a host, a kernel does this.
 
     Args:
-        state, noise: (N, H, W, 16) the last step's result in spreads, and unit noise.
+        state: (N, H, W, 16) the last step's result in spreads.
+        noise: (N, H + 2, W + 2, 16) unit noise.
         level: Of the noise, from 0 for the highest.
 
     Returns:
-        (N, H, W, 17) the noisy state at about unit variance, and the level.
+        (N, H + 2, W + 2, 17) the noisy state at about unit variance, and the level.
     """
-    sigma = FIRST_SIGMA * FALL**level
+    state, sigma = F.pad(state, (0, 0, *[STATE_RADIUS] * 4)), FIRST_SIGMA * FALL**level
     gain = (sigma**2 + _AVERAGED * RESIDUAL_SD**2 / 4) ** -0.5
     return F.pad((state * _AVERAGED**0.5 + noise * sigma) * gain, (0, 1), value=level)
 

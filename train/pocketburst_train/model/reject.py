@@ -4,22 +4,32 @@ import torch
 from torch import Tensor, nn
 
 from pocketburst.burst.frame import Floats
-from pocketburst.kernels.layout import BLOCK_PIXELS
+from pocketburst.kernels.layout import BLOCK_PIXELS, RULE_HIDDEN, ZONES
 
-ZONES = 4  # A block is judged in 4x4 zones.
-HIDDEN = 32
-
-
-def _zone_kernels(sigma: float) -> Tensor:
-    """(256, 16) Gaussians of `sigma` sensor pixels about each zone's centre."""
-    centres = (torch.arange(ZONES) + 0.5) * (BLOCK_PIXELS / ZONES) - 0.5
-    line = torch.exp(-0.5 * ((torch.arange(BLOCK_PIXELS)[:, None] - centres) / sigma) ** 2)
-    return torch.kron(line, line)
+NEAR_SIGMA, WIDE_SIGMA = 1.6, 3.0  # Of the Gaussians about a zone's centre, in sensor pixels.
 
 
-def is_reference(blocks: Tensor) -> Tensor:
-    """(N, blocks, F, 256) -> (F,) 1 for frame 0, else 0."""
-    return (torch.arange(blocks.shape[2], device=blocks.device) == 0).to(blocks.dtype)
+def _gaussians(sigma: float, like: Tensor) -> Tensor:
+    """(16, 4) along one side of a block: each pixel's weight for each zone."""
+    pixels = torch.arange(BLOCK_PIXELS, device=like.device)
+    centres = pixels.view(ZONES, -1).float().mean(1)
+    return torch.exp(-0.5 * ((pixels[:, None] - centres) / sigma) ** 2)
+
+
+def _pooled(mosaics: Tensor, sigma: float) -> Tensor:
+    """(N, F, H, W) -> (N, F, H / 16, W / 16, 16) the weighted mean about each zone of a block."""
+    line = _gaussians(sigma, mosaics)
+    line = line / line.sum(0)
+    across = (mosaics.unflatten(3, (-1, BLOCK_PIXELS)) @ line).unflatten(2, (-1, BLOCK_PIXELS))
+    return torch.einsum("nfiyjv,yu->nfijuv", across, line).flatten(4)
+
+
+def _interpolated(zones: Tensor) -> Tensor:
+    """(N, F, H / 16, W / 16, 16) -> (N, F, H, W) each pixel's weighted mean of its block's zones."""
+    line = _gaussians(NEAR_SIGMA, zones)
+    line = line / line.sum(1, keepdim=True)
+    down = torch.einsum("nfijuv,yu->nfiyjv", zones.unflatten(4, (ZONES, ZONES)), line)
+    return (down @ line.T).flatten(4).flatten(2, 3)
 
 
 class Reject(nn.Module):
@@ -28,20 +38,12 @@ class Reject(nn.Module):
     It looks at one block at a time, so it adds nothing to a tile's halo.
     """
 
-    near: Tensor
-    wide: Tensor
-    spread: Tensor
-
     def __init__(self) -> None:
         super().__init__()
-        near, wide = _zone_kernels(1.6), _zone_kernels(3.0)
-        self.register_buffer("near", near / near.sum(0), persistent=False)
-        self.register_buffer("wide", wide / wide.sum(0), persistent=False)
-        self.register_buffer("spread", (near / near.sum(1, True)).T.contiguous(), persistent=False)
         zones = ZONES * ZONES
-        self.mismatch = nn.Linear(2 * zones + 1, HIDDEN)
-        self.context = nn.Linear(zones, HIDDEN, bias=False)
-        self.verdict = nn.Linear(HIDDEN, zones)
+        self.mismatch = nn.Linear(2 * zones + 1, RULE_HIDDEN)
+        self.context = nn.Linear(zones, RULE_HIDDEN, bias=False)
+        self.verdict = nn.Linear(RULE_HIDDEN, zones)
         nn.init.zeros_(self.verdict.weight)
         nn.init.zeros_(self.verdict.bias)
         self.aliasing = nn.Parameter(torch.tensor(-2.0))
@@ -52,28 +54,25 @@ class Reject(nn.Module):
     ) -> Tensor:
         """
         Args:
-            error: (N, blocks, F, 256) samples less the reference at their positions.
-            texture: (N, blocks, 1, 256) squared fine detail of the reference.
-            variance: (N, blocks, 1, 256) noise variance of the reference.
-            offsets: (N, blocks, F, 2) cells from the reference's samples to these.
-            weights: (N, 1, 1, F) inverse noise variance relative to the reference's.
+            error: (N, F, H, W) roots of the samples less the reference's at their positions.
+            texture: (N, 1, H, W) squared fine detail of the reference.
+            variance: (N, 1, H, W) noise variance of the reference.
+            offsets: (N, F, H / 16, W / 16, 2) cells from the reference's samples to these.
+            weights: (N, F) inverse noise variance relative to the reference's.
 
         Returns:
-            (N, blocks, F, 16) logits of trust in each zone. `spread` leads from zones to pixels.
+            (N, F, H, W) trust in [0, 1]; 1 for the reference.
         """
-        noise, detail = (torch.cat([variance, texture], 2) @ self.near).split(1, 2)
-        share = 1.0 + 1.0 / weights.transpose(2, 3).clamp(min=1 / 64)
+        noise, detail = _pooled(variance, NEAR_SIGMA), _pooled(texture, NEAR_SIGMA)
+        share = 1 + 1 / weights.clamp(min=1 / 64)[..., None, None, None]
         expected = noise * share + detail * self.aliasing.exp()
-        # Differences of logarithms, since the ratios themselves overflow in fp16.
-        drift, floor, unit = error @ self.wide, expected * 0.25, expected.log()
-        energy = ((error * error) @ self.near + floor).log() - unit
-        bias = (drift * drift * 16.0 + floor).log() - unit
-        distance = (offsets * offsets).sum(-1, keepdim=True) * 4.0
-        hidden = self.mismatch(torch.cat([energy, bias, distance], -1))
-        # LiteRT's converter fails on a product straight after the loss of an axis of 1.
-        context = ((detail + noise).log() - noise.log())[:, :, 0] * 0.5
-        hidden = hidden + self.context(context)[:, :, None]
-        return self.verdict(hidden.relu()) * 4.0 + (4.0 - self.slope * energy)
+        energy = (_pooled(error.square(), NEAR_SIGMA) / expected + 0.25).log()
+        drift = (16 * _pooled(error, WIDE_SIGMA).square() / expected + 0.25).log()
+        distance = 4 * offsets.square().sum(-1, keepdim=True)
+        hidden = self.mismatch(torch.cat([energy, drift, distance], -1))
+        hidden = hidden + self.context((detail / noise).log1p() / 2)
+        trust = (4 * self.verdict(hidden.relu()) + 4 - self.slope * energy).sigmoid()
+        return _interpolated(torch.cat([torch.ones_like(trust[:, :1]), trust[:, 1:]], 1))
 
     def _parts(self) -> list[Tensor]:
         """Views of the parameters, in the order of `pocketburst.kernels.layout`."""
@@ -94,8 +93,3 @@ class Reject(nn.Module):
         for part, value in zip(rule._parts(), values, strict=True):
             part.copy_(value.view(part.shape))
         return rule
-
-    @staticmethod
-    def trust(logits: Tensor) -> Tensor:
-        """(N, blocks, F, Z) logits -> trust in [0, 1]; 1 for the reference."""
-        return torch.maximum(logits.sigmoid(), is_reference(logits)[:, None])

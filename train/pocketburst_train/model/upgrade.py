@@ -46,6 +46,8 @@ def _stem(weight: Tensor, config: NetworkConfig) -> Tensor:
 def upgraded_tensor(name: str, tensor: Tensor, config: NetworkConfig, is_moment: bool) -> Tensor:
     """A parameter of the model whose base has this config, or an optimizer's moment for it."""
     if name.endswith("network.stem.weight"):
+        if tensor.ndim == 2:  # Muon holds a kernel as a matrix, channels last.
+            return _stem(tensor.unflatten(1, (2, 2, -1)).movedim(3, 1), config).flatten(1)
         return _stem(tensor, config)
     if name.rpartition(".")[0].endswith(_HEADS):
         return tensor.unflatten(0, (-1, 3)).transpose(0, 1).flatten(0, 1)

@@ -3,16 +3,17 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.fx import GraphModule, Interpreter, Node
 
-from pocketburst.graphs.contract import STATE, STATE_RADIUS
+from pocketburst.kernels.layout import BLOCK, MERGE_RADIUS, NOISY_CHANNELS, STATE, STATE_RADIUS
 from pocketburst_train.data.batches import make_batch
 from pocketburst_train.data.photos import Photos
 from pocketburst_train.fit.stage import seeded
 from pocketburst_train.model.model import Model, Ranges
 from pocketburst_train.model.network import MAX_ZOOM
-from pocketburst_train.model.refiner import RefinedNetwork
+from pocketburst_train.model.refiner import RefinedNetwork, noised
 from pocketburst_train.quantize.quantizer import activation_names, trace
 
 TILE, BURSTS, WIDE_SHARE = 16, 8, 0.5
@@ -44,31 +45,36 @@ class _Extremes(Interpreter):
         return ranges
 
 
+def window_cells(model: Model) -> int:
+    """Whole blocks across a crop that holds a tile, with all that the merge and networks read."""
+    halo = MERGE_RADIUS + model.network.config.blocks + STATE_RADIUS
+    return -(-(TILE + 2 * halo) // BLOCK) * BLOCK
+
+
 class Tiles:
     """Inputs for the largest graph that gets quantized: the refiner's if the model has one."""
 
     def __init__(self, model: Model, photos: Photos, seed: int) -> None:
         self.merge, self.photos, self.seed = model.merge, photos, seed
-        self.network = model.network.for_tiles(MAX_ZOOM // 2)
-        if model.refiner:
-            self.network = RefinedNetwork.of(model.network, model.refiner, MAX_ZOOM // 2)
+        *_, self.network = model.tile_networks(MAX_ZOOM // 2).values()
 
     @torch.no_grad()
     def __call__(self, index: int) -> tuple[Tensor, ...]:
         """Every second batch is for a later step of the refiner, with the state that it gets."""
         key = self.seed, index
-        features = self.merge(*make_batch(self.photos, key, BURSTS, WIDE_SHARE).inputs)[0]
+        features = self.merge(*make_batch(self.photos, key, BURSTS, WIDE_SHARE).inputs).features
+        spare = (features.shape[1] - TILE) // 2 - self.network.halo
+        features = features[:, spare:-spare, spare:-spare].contiguous()
         if not isinstance(self.network, RefinedNetwork):
             return (features,)
-        side = TILE + 2 * STATE_RADIUS
-        state, generator = torch.zeros(BURSTS, side, side, STATE), seeded(key, features.device)
-        last = index % 2 * (1 + index // 2 % 3)
+        state, generator = torch.zeros(BURSTS, TILE, TILE, STATE), seeded(key, features.device)
+        side, last = TILE + 2 * STATE_RADIUS, index % 2 * (1 + index // 2 % 3)
         for level in range(last + 1):
-            noise = torch.randn(state.shape, generator=generator)
-            inputs = features, state, noise, torch.tensor([float(level)]), torch.ones(1)
+            noise = torch.randn(BURSTS, side, side, STATE, generator=generator)
+            noisy = F.pad(noised(state, noise, level), (0, NOISY_CHANNELS - STATE - 1))
             if level < last:
-                state = self.network(*inputs)[1]
-        return inputs
+                state = self.network(features, noisy)[2]
+        return features, noisy
 
 
 @torch.no_grad()

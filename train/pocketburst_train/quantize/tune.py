@@ -16,7 +16,7 @@ from pocketburst_train.data.photos import Photos, split_photos
 from pocketburst_train.fit.config import RunConfig
 from pocketburst_train.model.checkpoint import save_checkpoint
 from pocketburst_train.model.model import SHIPPED_CHECKPOINT, Model, Ranges, load_checkpoint
-from pocketburst_train.quantize.calibrate import TILE, Tiles, calibrate, snr_db
+from pocketburst_train.quantize.calibrate import Tiles, calibrate, snr_db, window_cells
 from pocketburst_train.quantize.quantizer import simulate
 
 LEARNING_RATE = 2e-5
@@ -24,9 +24,9 @@ CHECKS = 4  # Batches from the held-out photos.
 TUNING_BATCHES = 256
 
 
-def _detail(network: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+def _detail(network: nn.Module, inputs: tuple[Tensor, ...], strength: float = 1.0) -> Tensor:
     result = network(*inputs)
-    return result if isinstance(result, Tensor) else result[0]
+    return result if isinstance(result, Tensor) else result[0] + strength * result[1]
 
 
 class Judge:
@@ -64,14 +64,13 @@ def fine_tune(tiles: Tiles, ranges: Ranges, steps: int) -> nn.Module:
     optimizer = torch.optim.Adam(simulated.parameters())
     for step, index in enumerate(np.random.default_rng(0).integers(TUNING_BATCHES, size=steps)):
         inputs = batch(int(index))
-        if len(inputs) > 1:  # At strength 0 the refiner cannot make up for the base's errors.
-            inputs = *inputs[:-1], torch.tensor([float(step % 3 > 0)])
+        strength = float(step % 3 > 0)  # At 0 the refiner cannot make up for the base's errors.
         with torch.no_grad():
-            wanted = _detail(tiles.network, inputs)
+            wanted = _detail(tiles.network, inputs, strength)
         for name, group in rounders.items():
             if name.endswith(".weight"):  # Export scales by the final weights alone.
                 group[0].activation_post_process.reset_min_max_vals()
-        (_detail(simulated, inputs) - wanted).square().mean().backward()
+        (_detail(simulated, inputs, strength) - wanted).square().mean().backward()
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / steps)
         optimizer.step()
         optimizer.zero_grad()
@@ -104,7 +103,7 @@ def quantize_checkpoint(
     model = load_checkpoint(checkpoint)
     trained = model.history[-1]["config"] if model.history else {}
     data = {name: trained.get(name, getattr(RunConfig, name)) for name in ("held_out", "sensor")}
-    side = scene_side(TILE + 2 * model.network.config.halo)
+    side = scene_side(window_cells(model))
     tiles, others = (
         Tiles(model, Photos(paths, side, torch.device("cpu"), data["sensor"]), seed)
         for paths in split_photos(photos, data["held_out"])

@@ -1,0 +1,26 @@
+"""Bilinear demosaicing to the output's size, as the `develop` kernel does for base and spread."""
+
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pocketburst_train.model.network import MAX_ZOOM
+
+
+@cache
+def _weights(device: torch.device) -> Tensor:
+    """(36, 192) from 3x3 cells of a mosaic to the middle cell's 3 x 8 x 8 values."""
+    pixels = (torch.arange(MAX_ZOOM) + 0.5) / MAX_ZOOM - 0.5
+    sites = torch.arange(-1, 2) + torch.tensor([[-0.25], [0.25]])
+    tent = (1 - (pixels[:, None, None] - sites).abs()).clamp(min=0)
+    colours = torch.tensor([[[1, 0], [0, 0]], [[0, 0.5], [0.5, 0]], [[0, 0], [0, 1]]])
+    weights = torch.einsum("cab,yai,xbj->cyxiajb", colours, tent, tent)
+    return weights.reshape(-1, 36).T.contiguous().to(device)
+
+
+def enlarge(mosaics: Tensor) -> Tensor:
+    """(N, 1, 2H, 2W) RGGB -> (N, H, W, 192) RGB by cells, mirrored at the edges."""
+    around = F.pad(mosaics, (2, 2, 2, 2), "reflect")[:, 0].unfold(1, 6, 2).unfold(2, 6, 2)
+    return around.flatten(3) @ _weights(mosaics.device)
