@@ -5,10 +5,11 @@ TRAIN := $(BIN)/pocketburst train
 RUN ?= runs
 BUNDLES ?= build/formats
 KERNELS := $(BIN)/python -m pocketburst_kernels.build
+EMULATED := $(addprefix check-kernels-,qemu wine bochs valgrind)
 QUANTIZE_OPTIONS ?= --tune 600 --sensitivity
 
 .PHONY: demo test lint install-check kernels kernels-android kernels-ios check-kernels \
-	check-kernels-arm check-kernels-windows check-kernels-memory bundles bench baselines apk formats \
+	$(EMULATED) bundles bench baselines apk formats \
 	check-arm check-old-tflite paper weights weights-fast weights-best
 
 demo: .venv/runtime
@@ -48,11 +49,11 @@ kernels-ios: .venv/kernels
 check-kernels: .venv/kernels
 	$(KERNELS) --check linux-x86_64
 
-# These replay recorded kernel calls under qemu, Wine and valgrind; docs/kernels.md has their packages.
-check-kernels-arm check-kernels-windows check-kernels-memory: check-kernels-%: .venv/dev
+# Each replays recorded kernel calls under one emulator. docs/kernels.md lists what to install.
+$(EMULATED): check-kernels-%: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/test_kernel_build.py -m emulated -k $*
 
-check-kernels-arm: kernels-android
+check-kernels-qemu: kernels-android
 
 # Exports the shipped bundles from the shipped checkpoints.
 bundles: .venv/dev
