@@ -72,7 +72,6 @@ def registration_error(stack: Stack, method: str, shifts: np.ndarray) -> float:
     source = PlainSource(stack, 0, None, map)
     levels = measure_levels(source, DEFAULT_BLUR)
     blocks = Rect(0, 0, *(source.size // BLOCK))
-    source.align([blocks])
     restorer = Restorer(source, levels, method, SCALE, DEFAULT_BLUR, load_dictionary())
     motion = restorer.restore(blocks)[1]
     return float(np.sqrt(((motion - shifts)[:, :, 1:] ** 2).sum(-1).mean()))

@@ -6,14 +6,14 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-
-from pocketburst import Burst, load_bundle
-from pocketburst.burst.frame import PATTERNS, Rect
 from pocketburst.burst.hot_pixels import without_hot_pixels
 from pocketburst.burst.quantile import quantiles
 from pocketburst.burst.reference import sharpest
-from pocketburst.burst.squares import Squares, square
 from pocketburst.pipeline.noise import estimate_noise
+
+from pocketburst import Burst, load_bundle
+from pocketburst.burst.frame import PATTERNS, Rect
+from pocketburst.burst.squares import Squares, square
 from pocketburst.pipeline.prepare import prepare
 from pocketburst.simulate import phone
 from pocketburst.simulate.camera import frame_to_scene

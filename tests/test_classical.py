@@ -69,7 +69,6 @@ def test_shifts_and_noise_are_recovered():
     source, area = PlainSource(Stack(frames), 0, None, map), Rect(0, 0, 8, 8)
     levels = measure_levels(source, 1 / 3)
     assert levels.noise[0] * source.peak == pytest.approx(3, rel=0.1)
-    source.align([area])
     for method in ("mf-sc", "double-sparsity"):
         motion = tiles.Restorer(source, levels, method, 3, 1 / 3, load_dictionary()).restore(area)[
             1

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageOps
+from pocketburst_train.model.develop import encode_srgb
 
 from pocketburst import Burst, PocketburstError, enhance
 from pocketburst.simulate import phone
-from pocketburst_train.model.develop import encode_srgb
 from scenes import burst_of, scene
 
 CHART = np.array(

@@ -9,8 +9,8 @@ from skimage import data
 
 from pocketburst import Burst, Frame, enhance
 from pocketburst.burst.frame import PATTERNS
-from pocketburst.burst.shading import shading_gains
 from pocketburst.simulate import phone
+from pocketburst.simulate.shading import shading_gains
 from scenes import BLACK, WHITE, burst_of, demosaiced, merged, moved, psnr, scene, shake, shoot
 
 SCENE = scene()

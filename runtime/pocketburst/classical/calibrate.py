@@ -59,7 +59,6 @@ def _unexplained(tile: Observed) -> Floats:
 
 def measure_levels(source: Source, blur: float, mapper: Callable[..., Iterable] = map) -> Levels:
     probes = _probes(source)
-    source.align(probes, mapper)
 
     def read(area: Rect) -> Observed:
         return observe(source, area, match_blocks(source, area), np.array([source.noise]), 2, blur)

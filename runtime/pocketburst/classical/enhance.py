@@ -121,7 +121,6 @@ def super_resolve(
             source, measure_levels(source, blur, pool.map), method, fine, blur, atoms
         )
         tiles = plan_tiles(source, view.region)
-        source.align([area for _, area in tiles], pool.map)
 
         def finish(tile: tuple[Rect, Rect]) -> None:
             codes = np.rint(restorer.render(*tile, scale, shift))

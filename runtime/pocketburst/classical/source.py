@@ -1,21 +1,19 @@
 """Plain stacks and RAW bursts behind one interface: blocks of samples in, output codes out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from pocketburst.burst.frame import Burst, Floats, Rect
-from pocketburst.burst.shading import shading_gains
 from pocketburst.burst.squares import Ints, Squares, within
 from pocketburst.burst.stack import FROM_RGB, TO_RGB, WHITE, Stack
 from pocketburst.classical.operator import BLOCK
-from pocketburst.graphs.bundle import load_bundle
-from pocketburst.graphs.contract import BLOCK_PIXELS
-from pocketburst.photo.color import encode_srgb, srgb_recipe
+from pocketburst.files.threads import Mapper
+from pocketburst.kernels.layout import BLOCK_PIXELS
 from pocketburst.photo.rendering import Color
-from pocketburst.pipeline.noise import noise_and_weights
+from pocketburst.pipeline.develop import encode_light
 from pocketburst.pipeline.prepare import prepare
 
 ROUNDING_NOISE = 0.3  # In codes.
@@ -49,25 +47,21 @@ class Source(ABC):
     floor: float
     is_known = True
 
-    def __init__(self, burst: Burst, reference: int, mapper: Callable[..., Iterable]) -> None:
-        self.aligned = prepare(burst, reference, load_bundle(), mapper=mapper)
-        self.size, self.count = self.aligned.size, len(burst.frames)
-        self.gains = (1 / self.aligned.flow.exposures).astype(np.float32)[:, None, None]
-        self.levels, self.trust = noise_and_weights(self.aligned, mapper)
-
-    def align(self, areas: Iterable[Rect], mapper: Callable[..., Iterable] = map) -> None:
-        """Measures the coarse motion under some areas of blocks."""
-        self.aligned.flow.compute(map(self._coarse, areas), mapper)
+    def __init__(self, burst: Burst, reference: int, mapper: Mapper) -> None:
+        frames = list(burst.frames)
+        frames.insert(0, frames.pop(reference))
+        self.aligned = prepare(frames, mapper=mapper)
+        self.size, self.count = np.array(frames[0].mosaic.shape[::-1]), len(frames)
+        self.gains = (1 / self.aligned.exposures.array)[:, None, None]
+        self.levels, self.trust = self.aligned.noise.array, self.aligned.weights.array
 
     def motion(self, area: Rect) -> Floats:
-        """(R, Q, F, 2) input pixels from the reference to each frame, for an aligned area."""
-        ratio = BLOCK_PIXELS // BLOCK
-        cells = self.aligned.flow.blocks(self._coarse(area)).repeat(ratio, 0).repeat(ratio, 1)
-        return 2 * cells[area.y % ratio :, area.x % ratio :][: area.height, : area.width]
-
-    def _coarse(self, area: Rect) -> Rect:
-        ratio = BLOCK_PIXELS // BLOCK
-        return Rect(*(v // ratio for v in area[:2]), *(v // ratio + 1 for v in area[2:]))
+        """(R, Q, F, 2) input pixels from the reference to each frame, for an area of blocks."""
+        columns, rows = (
+            (np.arange(start, start + count) * BLOCK).clip(0, size - 1) // BLOCK_PIXELS
+            for start, count, size in zip(area[:2], area[2:], self.size, strict=True)
+        )
+        return 2 * self.aligned.motion.array.transpose(2, 3, 0, 1)[rows[:, None], columns]
 
     def cut(self, area: Rect, whole: Ints, margin: int) -> Cut:
         """Each block with a margin, moved by (R, Q, F, 2) whole pixels."""
@@ -94,9 +88,7 @@ class Source(ABC):
 
 
 class PlainSource(Source):
-    def __init__(
-        self, stack: Stack, reference: int, noise: float | None, mapper: Callable[..., Iterable]
-    ) -> None:
+    def __init__(self, stack: Stack, reference: int, noise: float | None, mapper: Mapper) -> None:
         super().__init__(stack.greys, reference, mapper)
         pixels = [np.atleast_3d(frame.pixels) for frame in stack.frames]
         pixels.insert(0, pixels.pop(reference))
@@ -131,15 +123,17 @@ class RawSource(Source):
         reference: int,
         color: Color,
         exposure: float,
-        mapper: Callable[..., Iterable],
+        mapper: Mapper,
     ) -> None:
         super().__init__(burst, reference, mapper)
         self.color, self.exposure = color, exposure
         frame = self.frame = self.aligned.frames[0]
         self.sites = np.array(["RGB".index(letter) for letter in frame.pattern])
         self.blacks = np.array([other.black.ravel() for other in self.aligned.frames], np.float32)
+        ranges = np.array([(other.span, other.white) for other in self.aligned.frames], np.float32)
+        self.spans, self.whites = ranges.T[..., None, None]
         means = [frame.mosaic[y::8, x::8].mean() for y in (0, 1) for x in (0, 1)]
-        light = ((means - self.blacks[0]) / self.aligned.spans[0]).clip(min=1e-3)
+        light = ((means - self.blacks[0]) / frame.span).clip(min=1e-3)
         # Balancing the scene's mean to grey leaves the least detail in the colour differences.
         rgb = np.bincount(self.sites, light) / np.bincount(self.sites)
         self.balance = (rgb[1] / rgb).clip(0.25, 4).astype(np.float32)
@@ -152,10 +146,10 @@ class RawSource(Source):
         counts = self._squares((frame.mosaic for frame in self.aligned.frames), corners, side)
         parity = (corners[..., None] + np.arange(side)) & 1
         site = 2 * parity[..., 1, :, None] + parity[..., 0, None, :]
-        gains = self.gains / self.aligned.spans.astype(np.float32)[:, None, None]
+        gains = self.gains / self.spans
         light = (counts - self.blacks[np.arange(self.count)[:, None, None], site]) * gains
         # A sample that clips below the reference's white says too little of the light there.
-        weights *= (counts < self.aligned.whites[:, None, None]) | (self.gains >= 1)
+        weights *= (counts < self.whites) | (self.gains >= 1)
         weights *= (self.variances[1] / self.variances)[self.sites][site]
         roots = np.sqrt((light.clip(max=1) * self.balance[self.sites][site] + self.lift).clip(0))
         return Cut(roots[None], weights, TO_RGB[self.sites].T[:, site])
@@ -163,8 +157,7 @@ class RawSource(Source):
     def develop(self, picture: Floats, xs: Floats, ys: Floats) -> Floats:
         # The mean of noisy roots falls short of the root of the mean by their variance.
         light = (picture @ TO_RGB.T).clip(0) ** 2 + (self.variances - self.lift)
-        light *= np.moveaxis(shading_gains(self.frame, xs, ys), 0, 2) / self.balance
-        if self.color == "linear":
-            return light.clip(0, 1) * WHITE
-        balance, matrix, peak = srgb_recipe(self.frame, self.color, self.exposure)
-        return encode_srgb((light * balance).clip(max=1) @ matrix.T) * peak
+        is_linear, peak = self.color == "linear", 255 if self.color == "srgb" else WHITE
+        return (
+            encode_light(light / self.balance, xs, ys, self.frame, is_linear, self.exposure) * peak
+        )

@@ -10,6 +10,7 @@ from pocketburst.errors import PocketburstError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Mapper = Callable[..., Iterator]  # Works like `map`, perhaps on several threads.
 
 MAX_THREADS = 1024
 
@@ -27,7 +28,7 @@ def thread_count(threads: int | None) -> int:
 
 
 @contextmanager
-def threaded_map(threads: int | None) -> Iterator[Callable[..., Iterator]]:
+def threaded_map(threads: int | None) -> Iterator[Mapper]:
     """Yields a `map` that starts all its items at once on `threads` threads, or one per core.
 
     One thread is the caller's own, and gets the plain, lazy `map`. Leaving the block cancels the

@@ -29,3 +29,40 @@ RULE_SIZE = RULE_SLOPE + 1
 STATE = 16  # Values for each cell in the refiner's state and in its noise.
 STATE_RADIUS = 1  # Cells that one step of the refiner reads around its output.
 NOISY_CHANNELS = 20  # The noisy state, its level, and zeros: int8 kernels want a multiple of 4.
+NOISE_PERIOD = 128  # Cells after which the refiner's noise repeats.
+
+# A frame's calibration is a record of float32. See `Frame` for the meaning of each field.
+FRAME_WIDTH, FRAME_HEIGHT = 0, 1
+FRAME_RED_X, FRAME_RED_Y = 2, 3  # The place of red among the top-left 2x2 pixels
+FRAME_BLACK = 4  # For those four pixels, row by row
+FRAME_WHITE = 8
+FRAME_EXPOSURE = 9  # 0 if unknown
+FRAME_HAS_NOISE = 10
+FRAME_NOISE = 11  # Shot variance for R, G and B, then read variance
+FRAME_NEUTRAL = 17
+FRAME_MATRIX = 20  # Row by row
+FRAME_BASELINE_EXPOSURE = 29
+FRAME_FIELDS = 30
+
+# A network's tensor is described by a record of float32: real = scale * (code - zero point).
+# Signed codes are passed to the kernels as the bytes that hold them.
+PORT_SCALE, PORT_ZERO_POINT, PORT_IS_SIGNED = 0, 1, 2
+PORT_FIELDS = 3
+
+# Lengths of the records that only the kernels read.
+SURVEY_FIELDS = 131
+EVIDENCE_FIELDS = 5
+PLACEMENT_FIELDS = 5
+CLOUD_FIELDS = 6
+MAP_FIELDS = 4
+MAP_BASE, MAP_SPREAD = 0, 1  # Training reads these two.
+PLACEMENT_OFFSET_X, PLACEMENT_OFFSET_Y = 0, 1  # Training writes these two.
+
+SAMPLE_UNIT = 16384  # A sample's code is this times the root of light plus pedestal; 0 is invalid.
+
+PIXELS_PER_SUSPECT = 256  # The list of suspected bad pixels has room for one in so many.
+PYRAMID_BORDER = 32  # Each level is stored with this many mirrored pixels all round.
+TOP_SIDE = 24  # The top level is no larger, so its search spans a sixth of the picture or more.
+TOP_ROUNDS = 3  # Levels that fit one panel start furthest from the answer, so they are repeated.
+PROBES = 3  # Noise is measured on up to 3x3 panels,
+PROBE_VARIANCE = 1e-3  # which are gathered as if they had this much, so that none is cut off.

@@ -8,20 +8,23 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from pocketburst.burst.frame import Burst, Floats, Rect
-from pocketburst.burst.reference import sharpest, without_copies
+from pocketburst.burst.frame import Burst, Rect
 from pocketburst.errors import PocketburstError
 from pocketburst.files.photo import Photo
 from pocketburst.files.threads import thread_count, threaded_map
 from pocketburst.graphs.bundle import Bundle, load_bundle
-from pocketburst.graphs.contract import ALIGN_MARGINS, SCALES
+from pocketburst.graphs.contract import SCALES
+from pocketburst.kernels.buffer import Buffer
 from pocketburst.photo.rendering import Color
 from pocketburst.photo.view import View
-from pocketburst.pipeline.noise import noise_and_weights, probes
+from pocketburst.pipeline.develop import develop_tile
+from pocketburst.pipeline.merge import merge
 from pocketburst.pipeline.prepare import prepare
-from pocketburst.pipeline.refine import Sampler
+from pocketburst.pipeline.records import red_site
+from pocketburst.pipeline.reference import merging_order
+from pocketburst.pipeline.refine import Network, NetworkInBlocks, Sampler, grown
 from pocketburst.pipeline.spans import stage
-from pocketburst.pipeline.tiles import Renderer, Tile, graph_names, plan_tiles
+from pocketburst.pipeline.tiles import Tile, covered_blocks, plan_tiles
 
 MAX_STOPS = 10
 
@@ -36,8 +39,7 @@ def plan_view(
         raise PocketburstError(f"crop must be four whole numbers, X,Y,W,H, got {crop}")
     count = len(burst.frames)
     if reference is None:
-        with stage("reference"):
-            reference = sharpest(burst.frames)
+        reference = merging_order(burst.frames)[0]
     elif not isinstance(reference, Integral) or not 0 <= reference < count:
         raise PocketburstError(f"reference must be from 0 to {count - 1}, got {reference}")
     area = None if crop is None else Rect(*map(int, crop))
@@ -78,7 +80,7 @@ def enhance(
         upright: Whether to turn the photo as the camera was held.
         frames_used: Whether to fill `Photo.frames_used`.
         shift: Sensor pixels, under 1, by which to move the output's grid right and down.
-        in_place: Whether hot pixels may be filled in the burst's own arrays, which saves a copy.
+        in_place: Whether bad pixels may be filled in the burst's own arrays, which saves a copy.
         model: A bundle or its folder; the shipped int8 bundle by default.
         threads: One per core by default. The result does not depend on it.
         progress: Called with the number of finished tiles and their total.
@@ -97,36 +99,36 @@ def enhance(
     reference, view = plan_view(burst, scale, crop, reference, upright)
     bundle = model if isinstance(model, Bundle) else load_bundle(model)
     sampler = Sampler(bundle, steps, seed, strength)
+    network = (NetworkInBlocks if bundle.in_blocks else Network)(bundle, sampler, int(scale))
     pixels = view.blank(np.uint8 if color == "srgb" else np.uint16, 3)
     counts = view.blank(np.uint8) if frames_used else None
+    red, rule = red_site(burst.frames[0]), Buffer.of(bundle.rejection)
+    tiles = plan_tiles(view.region, red, network)
+
+    @stage("paste")
+    def paste(canvas: NDArray[Any], picture: NDArray[Any], tile: Tile) -> None:
+        """`picture` shows the tile's cells, of which the sampler's margin is left out."""
+        skipped, kept = 2 * scale * sampler.margin, grown(tile.cells, -sampler.margin)
+        x, y = (2 * (kept[n] + tile.first_cell[n]) - red[n] for n in range(2))
+        view.paste(canvas, picture[skipped : -skipped or None, skipped : -skipped or None], x, y)
+
+    def render(tile: Tile) -> None:
+        merged = merge(aligned.window(tile.window, shift), rule, bundle.coarse_blurs)
+        place = tile.cells, tile.first_cell
+        detail = network(merged, *place)
+        paste(pixels, develop_tile(aligned, merged, detail, *place, scale, color, exposure), tile)
+        if counts is not None:
+            x, y, width, height = (2 * cells for cells in tile.cells)
+            used = merged.frames_used()[y : y + height, x : x + width]
+            paste(counts, used.repeat(scale, 0).repeat(scale, 1), tile)
 
     bundle.use_threads(thread_count(threads))
-    frames = without_copies([burst.frames[reference], *burst.frames])
     with threaded_map(threads) as mapper:
-        names = graph_names(len(frames), scale, color, sampler)
-        loading = mapper(bundle.graph, [*ALIGN_MARGINS, *names] if len(frames) > 1 else names)
-        aligned = prepare(Burst(frames), 0, bundle, shift, in_place, mapper)
-        tiles = plan_tiles(aligned, view.region, bundle, sampler.margin)
-        aligned.flow.compute([*(tile.window for tile in tiles), *probes(aligned)], mapper)
-        with stage("noise"):
-            noise, weights = noise_and_weights(aligned, mapper)
-        aligned.flow.finish()
+        loading = mapper(bundle.graph, [network.name])
+        frames = [burst.frames[index] for index in merging_order(burst.frames, reference)]
+        aligned = prepare(frames, covered_blocks(tiles), in_place, mapper)
         list(loading)
-        render = Renderer(aligned, noise, weights, bundle, sampler, scale, color, exposure)
-
-        @stage("paste")
-        def paste(canvas: NDArray[Any], picture: Floats, tile: Tile) -> None:
-            margin = 2 * sampler.margin
-            inner = slice(margin * scale, len(picture) - margin * scale)
-            view.paste(canvas, picture[inner, inner], tile.x + margin, tile.y + margin)
-
-        def finish(tile: Tile) -> None:
-            picture, used = render(tile)
-            paste(pixels, picture, tile)
-            if counts is not None:
-                paste(counts, used.round().repeat(scale, 0).repeat(scale, 1), tile)
-
-        for done, _ in enumerate(mapper(finish, tiles), 1):
+        for done, _ in enumerate(mapper(render, tiles), 1):
             if progress:
                 progress(done, len(tiles))
     return Photo(pixels, color, burst.frames[reference], counts)

@@ -1,41 +1,137 @@
 """Everything that is decided once for a burst, before any tile is merged."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from pocketburst.align.exposure import (
-    aligned_overviews,
-    fine_exposures,
-    rough_exposures,
-    stated_exposures,
-    uneven_gains,
+import numpy as np
+
+from pocketburst.burst.frame import Frame, Rect
+from pocketburst.files.threads import Mapper
+from pocketburst.kernels.buffer import Buffer
+from pocketburst.kernels.layout import (
+    BLOCK_PIXELS,
+    CLOUD_FIELDS,
+    PANEL_BLOCKS,
+    PLACEMENT_FIELDS,
+    PROBE_VARIANCE,
+    PROBES,
 )
-from pocketburst.align.flow import Flow
-from pocketburst.align.pyramid import Pyramids
-from pocketburst.burst.frame import Burst
-from pocketburst.burst.hot_pixels import without_hot_pixels
-from pocketburst.graphs.bundle import Bundle
-from pocketburst.pipeline.blocks import AlignedBurst
+from pocketburst.kernels.library import run
+from pocketburst.pipeline import records
+from pocketburst.pipeline.align import CoarseAlignment, align_coarsely
+from pocketburst.pipeline.bad_pixels import without_bad_pixels
+from pocketburst.pipeline.merge import Window
 from pocketburst.pipeline.spans import stage
 
 
+@dataclass(frozen=True)
+class AlignedBurst:
+    """
+    Attributes:
+        frames: The reference first, with their bad pixels filled.
+        motion: (F, 2, rows, columns) x and y in cells, for the blocks that were asked for.
+        exposures: (F,) light in each frame, relative to the reference.
+        uneven: (F, h, w) smooth gains across the view, on top of those.
+        noise: (2, 3) the reference's shot and read variance for R, G and B.
+        weights: (F,) inverse noise variances, relative to the reference's.
+    """
+
+    frames: Sequence[Frame]
+    calibrations: Buffer
+    shading: Buffer
+    motion: Buffer
+    exposures: Buffer
+    uneven: Buffer
+    noise: Buffer
+    weights: Buffer
+
+    @cached_property
+    def _sources(self) -> list[tuple[Buffer, Buffer]]:
+        return [(records.mosaic(f), self.calibrations[i]) for i, f in enumerate(self.frames)]
+
+    @property
+    def calibration(self) -> Buffer:
+        """The reference's."""
+        return self._sources[0][1]
+
+    @stage("gather")
+    def window(self, area: Rect, shift: float = 0.0) -> Window:
+        """The samples of an area of blocks, on a grid moved right and down by `shift` pixels."""
+        count, rows, columns = len(self.frames), area.height + 2, area.width + 2
+        placement = Buffer.empty((count, PLACEMENT_FIELDS, rows, columns), -1, -1)
+        known = self.motion, self.calibration, self.shading, self.exposures, self.uneven
+        run("place", *known, area.x, area.y, shift, placement)
+        shape, corner = (count, rows * BLOCK_PIXELS, columns * BLOCK_PIXELS), (-BLOCK_PIXELS,) * 2
+        samples = Buffer.empty(shape, *corner, dtype=np.uint16)
+        inside = samples.array[:, BLOCK_PIXELS:-BLOCK_PIXELS, BLOCK_PIXELS:-BLOCK_PIXELS]
+        for index, source in enumerate(self._sources):
+            plane = Buffer(inside[index]) if index else samples[0]
+            run("gather", *source, placement, self.noise, index, plane)
+        return Window(samples, placement, self.weights, self.noise, area.width, area.height)
+
+
+def _with_margin(area: Rect) -> Rect:
+    """The blocks whose motion a window reads."""
+    return Rect(area.x - 1, area.y - 1, area.width + 2, area.height + 2)
+
+
+def _probes(frame: Frame) -> list[Rect]:
+    """Evenly spread areas of blocks, all of one size, that do not depend on the crop."""
+
+    def runs(pixels: int) -> list[tuple[int, int]]:
+        blocks = pixels // BLOCK_PIXELS
+        if blocks < PANEL_BLOCKS:
+            return [(0, blocks)]
+        panels = blocks // PANEL_BLOCKS
+        count = min(panels, PROBES)
+        starts = ((2 * n + 1) * panels // (2 * count) * PANEL_BLOCKS for n in range(count))
+        return [(start + 1, PANEL_BLOCKS - 2) for start in starts]
+
+    height, width = frame.mosaic.shape
+    return [Rect(x, y, w, h) for x, w in runs(width) for y, h in runs(height)]
+
+
+def _estimate_noise(burst: AlignedBurst, coarse: CoarseAlignment, mapper: Mapper) -> Buffer:
+    """(2,) shot and read variance."""
+    areas = _probes(burst.frames[0])
+    cloud = np.empty((CLOUD_FIELDS, len(areas), areas[0].height, areas[0].width, 4), np.float32)
+
+    @stage("noise")
+    def probe(index: int, area: Rect) -> None:
+        window = replace(burst, motion=coarse.refined(_with_margin(area))).window(area)
+        inputs = window.samples, window.placement, burst.exposures, window.noise
+        run("probe_noise", *inputs, Buffer(cloud[:, index]))
+
+    list(mapper(probe, range(len(areas)), areas))
+    with stage("noise"):
+        return run("fit_noise", Buffer(cloud.reshape(CLOUD_FIELDS, -1)), Buffer.empty((2,)))
+
+
 def prepare(
-    burst: Burst,
-    reference: int,
-    bundle: Bundle,
-    shift: float = 0.0,
-    in_place: bool = False,
-    mapper: Callable[..., Iterable] = map,
+    frames: Sequence[Frame], area: Rect | None = None, in_place: bool = False, mapper: Mapper = map
 ) -> AlignedBurst:
-    """Puts the reference first, fills hot pixels, aligns coarsely and equalises exposure."""
-    frames = list(burst.frames)
-    frames.insert(0, frames.pop(reference))
-    with stage("hot pixels"):
-        frames = without_hot_pixels(frames, in_place, mapper)
-    with stage("pyramids"):
-        pyramids = Pyramids(frames, mapper)
-    with stage("exposure"):
-        stated = stated_exposures(frames)
-        flow = Flow(pyramids, rough_exposures(stated, pyramids), bundle)
-        views = aligned_overviews(flow, frames[0])
-        flow.exposures = fine_exposures(stated, views)
-        return AlignedBurst(frames, flow, uneven_gains(flow.exposures, views), shift)
+    """Fills bad pixels, aligns, and measures exposure and noise.
+
+    Args:
+        frames: The reference first.
+        area: The blocks that windows will be cut from; all by default.
+        in_place: Whether bad pixels may be filled in the frames' own arrays.
+    """
+    frames = without_bad_pixels(frames, in_place, mapper)
+    coarse, (height, width) = align_coarsely(frames, mapper), frames[0].mosaic.shape
+    area = area or Rect(0, 0, width // BLOCK_PIXELS, height // BLOCK_PIXELS)
+    burst = AlignedBurst(
+        frames,
+        coarse.calibrations,
+        records.shading(frames[0]),
+        coarse.refined(_with_margin(area), mapper),
+        coarse.exposures,
+        coarse.uneven,
+        noise=Buffer.of([[PROBE_VARIANCE] * 3] * 2),
+        weights=Buffer.of([1] * len(frames)),
+    )
+    estimate = Buffer.of((0, 0)) if frames[0].noise else _estimate_noise(burst, coarse, mapper)
+    noise, weights = Buffer.empty((2, 3)), Buffer.empty((len(frames),))
+    run("weigh_frames", burst.calibrations, estimate, burst.exposures, noise, weights)
+    return replace(burst, noise=noise, weights=weights)

@@ -1,42 +1,48 @@
-"""The refiner's host: its noise, and the loop over its steps."""
+"""Runs a tile's features through the base network, or through the refiner's steps."""
 
-from functools import lru_cache
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pocketburst.burst.frame import Floats
+from pocketburst.burst.frame import Rect
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.bundle import Bundle, Graph
-from pocketburst.graphs.contract import (
+from pocketburst.graphs.bundle import Bundle
+from pocketburst.graphs.contract import MAX_STRENGTH, STEP_PLANS, Port
+from pocketburst.kernels.buffer import Buffer
+from pocketburst.kernels.layout import (
     BLOCK,
-    MAX_STRENGTH,
+    BLOCK_PIXELS,
+    GROUP_POINTS,
+    MERGE_RADIUS,
     STATE,
     STATE_RADIUS,
-    STEP_PLANS,
 )
-
-# Cells after which the noise repeats. The picture shapes it anew everywhere, so that does not
-# show, and tiles of this size all share one window.
-NOISE_PERIOD = 128
-
-
-def _mix(words: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    """MurmurHash3's finalizer, which any host can repeat bit for bit."""
-    words = (words ^ words >> 16) * np.uint32(0x85EBCA6B)
-    words = (words ^ words >> 13) * np.uint32(0xC2B2AE35)
-    return words ^ words >> np.uint32(16)
+from pocketburst.kernels.library import run
+from pocketburst.pipeline import records
+from pocketburst.pipeline.merge import FLOATS, Merged
+from pocketburst.pipeline.spans import stage
 
 
-@lru_cache(maxsize=8)
-def noise_window(seed: int, level: int, x: int, y: int, side: int) -> Floats:
-    """(1, side, side, STATE) nearly normal noise from cell (x, y) on. Do not write to it."""
-    rows, columns = ((start + np.arange(side)) % NOISE_PERIOD for start in (y, x))
-    cells = (level * NOISE_PERIOD + rows[:, None]) * NOISE_PERIOD + columns
-    index = (cells[None, ..., None] * STATE + np.arange(STATE)).astype(np.uint32)
-    words = _mix(index ^ _mix(np.array([seed], np.uint32)))
-    total = sum((words >> shift) & 255 for shift in (0, 8, 16, 24))
-    return (np.asarray(total, np.float32) - 510) / np.float32(147.8)
+class Tensor(NamedTuple):
+    """A network's (1, height, width, channels) output."""
+
+    array: NDArray[Any]
+    port: Port
+
+
+class Detail(NamedTuple):
+    """What the base lacks, in spreads: `base` + `strength` x `change`."""
+
+    base: Tensor
+    change: Tensor
+    strength: float
+
+
+def grown(cells: Rect, margin: int) -> Rect:
+    x, y, width, height = cells
+    return Rect(x - margin, y - margin, width + 2 * margin, height + 2 * margin)
 
 
 class Sampler:
@@ -56,23 +62,87 @@ class Sampler:
             raise PocketburstError(f"seed must be from 0 to {2**32 - 1}, got {seed}")
         if not 0 <= strength <= MAX_STRENGTH:
             raise PocketburstError(f"strength must be from 0 to {MAX_STRENGTH}, got {strength}")
-        self.levels, self.seed = STEP_PLANS[int(steps)], int(seed)
-        self.strength = np.array([strength], np.float32)
+        self.levels, self.seed, self.strength = STEP_PLANS[int(steps)], int(seed), float(strength)
         self.margin = BLOCK // 2 if steps > 1 else 0
-        self.side = bundle.tile + 2 * STATE_RADIUS
-        self.start = np.zeros((1, self.side, self.side, STATE), np.float32)
 
     def graph_name(self, scale: int) -> str:
         return f"refine_x{scale}" if self.levels else f"network_x{scale}"
 
-    def detail(self, graph: Graph, features: Floats, x: int, y: int) -> Floats:
-        """The (1, T, T, C) detail of the tile whose output starts at cell (x, y)."""
-        if not self.levels:
-            return graph(features)[0]
-        x, y = (x - STATE_RADIUS) % NOISE_PERIOD, (y - STATE_RADIUS) % NOISE_PERIOD
-        state: Floats = self.start
-        for level in self.levels:
-            noise = noise_window(self.seed, level, x, y, self.side)
-            step = np.array([level], np.float32)
-            detail, state = graph(features, state, noise, step, self.strength)
-        return detail
+
+class Network:
+    """One graph of a bundle, with a sampler. Any number of threads may call it.
+
+    Attributes:
+        reach: Cells of a window that a tile needs around it.
+    """
+
+    def __init__(self, bundle: Bundle, sampler: Sampler, scale: int) -> None:
+        self.bundle, self.sampler, self.name = bundle, sampler, sampler.graph_name(scale)
+        self.inputs, self.outputs = bundle.ports(self.name)
+        self.halo = bundle.halo(self.name)
+        self.reach = self.halo + MERGE_RADIUS
+
+    def __call__(self, merged: Merged, cells: Rect, first_cell: tuple[int, int]) -> Detail:
+        """For some cells of a window that starts at a cell of the sensor."""
+        graph = self.bundle.graph(self.name)
+        features = merged.features(
+            grown(cells, self.halo), self.bundle.grid, self.inputs["features"]
+        )
+        if not self.sampler.levels:
+            detail = Tensor(graph(features[None])[0], self.outputs["detail"])
+            return Detail(detail, detail, 0.0)
+        state = Tensor(
+            np.zeros((1, 1, 1, STATE), self.outputs["state"].dtype), self.outputs["state"]
+        )
+        for level in self.sampler.levels:
+            noisy = self._noisy(state, level, cells, first_cell, self.inputs["noisy"])
+            detail, change, state = map(Tensor, graph(features[None], noisy), self.outputs.values())
+        return Detail(detail, change, self.sampler.strength)
+
+    @stage("refiner's noise")
+    def _noisy(
+        self, state: Tensor, level: int, cells: Rect, first_cell: tuple[int, int], port: Port
+    ) -> NDArray[Any]:
+        x, y, width, height = grown(cells, STATE_RADIUS)
+        noisy = Buffer.empty((height, width, port.shape[-1]), y, x, 0, dtype=port.dtype)
+        known = Buffer(state.array[0], cells.y, cells.x, 0), records.port(state.port)
+        settings = *first_cell, self.sampler.seed, level, self.bundle.in_blocks
+        run(f"add_noise_{records.suffix(port)}", *known, records.port(port), *settings, noisy)
+        return noisy.array[None]
+
+
+class NetworkInBlocks(Network):
+    """A graph from a bundle of version 1 or 2, whose halo includes the merge's own."""
+
+    def __init__(self, bundle: Bundle, sampler: Sampler, scale: int) -> None:
+        super().__init__(bundle, sampler, scale)
+        self.reach = self.halo
+
+    def __call__(self, merged: Merged, cells: Rect, first_cell: tuple[int, int]) -> Detail:
+        graph, grid, window = (
+            self.bundle.graph(self.name),
+            self.bundle.grid,
+            grown(cells, self.halo),
+        )
+        shape, across = self.inputs["features"].shape, window.width // BLOCK
+        features = merged.features(window, grid).reshape(
+            *window[2:], -(-(grid**2) // GROUP_POINTS), -1
+        )
+        blocks = Buffer.empty((across, across, shape[2], BLOCK_PIXELS, BLOCK_PIXELS))
+        run("features_in_blocks", Buffer(features), grid, self.bundle.coarse_blurs, blocks)
+        features = blocks.array.reshape(shape)
+        outputs: Sequence[NDArray[Any]] = () if self.sampler.levels else graph(features)
+        state = np.zeros((1, 1, 1, STATE), np.float32)
+        for level in self.sampler.levels:
+            noise = self._noisy(
+                Tensor(state, FLOATS), level, cells, first_cell, self.inputs["noise"]
+            )
+            settings = np.array([[level], [self.sampler.strength]], np.float32)
+            outputs = graph(features, np.zeros_like(noise), noise, *settings)
+            state = outputs[1][:, STATE_RADIUS:-STATE_RADIUS, STATE_RADIUS:-STATE_RADIUS]
+        by_pixel = Buffer(outputs[0].reshape(*cells[2:], -1, 3))
+        planar = run(
+            "detail_by_colour", by_pixel, Buffer.empty((*cells[2:], 3, by_pixel.array.shape[2]))
+        )
+        detail = Tensor(planar.array.reshape(outputs[0].shape), FLOATS)
+        return Detail(detail, detail, 0.0)

@@ -8,9 +8,8 @@ import numpy as np
 import rawpy
 from PIL import Image, ImageDraw, ImageFont
 
-from pocketburst.burst.shading import shading_gains
 from pocketburst.files.photo import Photo
-from pocketburst.photo.color import encode_srgb
+from pocketburst.pipeline.develop import encode_light
 
 GAP, CAPTION_HEIGHT = 12, 52
 
@@ -18,10 +17,11 @@ GAP, CAPTION_HEIGHT = 12, 52
 def libraw_photo(path: Path, like: Photo) -> Photo:
     """An unrotated, uncropped frame through LibRaw's default demosaic, enlarged to match a photo.
 
-    It gets that photo's shading correction, gain and curve, so that only detail and noise differ.
+    It gets that photo's shading correction, colours and curve, so that only detail and noise differ.
     """
     with path.open("rb") as file, rawpy.imread(file) as raw:
         linear = raw.postprocess(
+            output_color=rawpy.ColorSpace.raw,
             use_camera_wb=True,
             no_auto_bright=True,
             adjust_maximum_thr=0,
@@ -29,8 +29,9 @@ def libraw_photo(path: Path, like: Photo) -> Photo:
             output_bps=16,
         )
     xs, ys = (np.arange(side, dtype=float) for side in linear.shape[1::-1])
-    gain = shading_gains(like.reference, xs, ys)[1, ..., None] * 2**like.reference.baseline_exposure
-    code = encode_srgb(linear / 65535 * gain)
+    neutral = like.reference.neutral  # LibRaw has balanced by it, and left the weakest gain at 1.
+    light = linear * (neutral / neutral.max() / 65535)
+    code = encode_light(light, xs, ys, like.reference, is_linear=False)
     large = cv2.resize(code, like.pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     return replace(like, pixels=np.rint(large.clip(0, 1) * 255).astype(np.uint8))
 

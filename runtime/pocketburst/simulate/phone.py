@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pocketburst.burst.frame import Floats, Frame, Noise
-from pocketburst.burst.shading import shading_gains
 from pocketburst.files.threads import map_in_order
 from pocketburst.simulate import camera
 from pocketburst.simulate.protocol import to_mosaic, warp
+from pocketburst.simulate.shading import shading_gains
 
 OVERSAMPLING = 2  # Photo pixels per sensor pixel, so scale 2 gives the photo's size back.
 PATTERN, WHITE = "GRBG", 1023

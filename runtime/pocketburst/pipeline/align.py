@@ -1,0 +1,130 @@
+"""Motion from the reference to every other frame, coarse to fine, and the frames' brightness.
+
+A motion field is (F, 2, rows, columns): x and y for each frame and block, in its level's pixels.
+Its buffer covers only the panels that were aligned, so a kernel refuses to read anywhere else.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pocketburst.burst.frame import Frame, Rect
+from pocketburst.files.threads import Mapper
+from pocketburst.kernels.buffer import Buffer
+from pocketburst.kernels.layout import BLOCK, PANEL_BLOCKS, PYRAMID_BORDER, TOP_ROUNDS, TOP_SIDE
+from pocketburst.kernels.library import run
+from pocketburst.pipeline import records
+from pocketburst.pipeline.spans import stage
+
+PANEL_SIDE = PANEL_BLOCKS * BLOCK
+_INSIDE = np.s_[:, PYRAMID_BORDER:-PYRAMID_BORDER, PYRAMID_BORDER:-PYRAMID_BORDER]
+_CORNER = -PYRAMID_BORDER, -PYRAMID_BORDER
+
+
+def build_pyramids(frames: Sequence[Frame], mapper: Mapper) -> list[Buffer]:
+    """Levels of (F, h, w) counts with a border, each half the size of the last."""
+    levels: list[Buffer] = []
+    height, width = frames[0].mosaic.shape
+    while not levels or max(height, width) > TOP_SIDE:
+        height, width = (height + 1) // 2, (width + 1) // 2
+        shape = len(frames), height + 2 * PYRAMID_BORDER, width + 2 * PYRAMID_BORDER
+        levels.append(Buffer.empty(shape, *_CORNER, dtype=np.uint16))
+
+    @stage("pyramids")
+    def fill(index: int) -> None:
+        finer = records.mosaic(frames[index]).array[None]
+        for level in levels:
+            coarser = level.array[index : index + 1]
+            run("halve", Buffer(finer), Buffer(coarser, *_CORNER))
+            finer = coarser[_INSIDE]
+
+    list(mapper(fill, range(len(frames))))
+    return levels
+
+
+def _size(level: Buffer) -> tuple[int, int]:
+    """Height and width without the border."""
+    _, height, width = level.array.shape
+    return height - 2 * PYRAMID_BORDER, width - 2 * PYRAMID_BORDER
+
+
+def _no_motion(frames: int, panels: Rect) -> Buffer:
+    x, y, width, height = (PANEL_BLOCKS * n for n in panels)
+    return Buffer(np.zeros((frames, 2, height, width), np.float32), y, x)
+
+
+@dataclass(frozen=True)
+class CoarseAlignment:
+    """What is known once the finest level that fits one panel has been aligned.
+
+    Attributes:
+        levels: The pyramids' levels below that one.
+        motion: At that one.
+        exposures: (F,) light in each frame, relative to the reference.
+        uneven: (F, h, w) smooth gains across the view, on top of those.
+    """
+
+    levels: Sequence[Buffer]
+    calibrations: Buffer
+    motion: Buffer
+    exposures: Buffer
+    uneven: Buffer
+
+    def refined(self, area: Rect, mapper: Mapper = map) -> Buffer:
+        """The motion at level 0 under an area of blocks, as far as that is inside the frame."""
+        motion = self.motion
+        for number in reversed(range(len(self.levels))):
+            last_y, last_x = ((side - 1) // BLOCK for side in _size(self.levels[0]))
+            left, right, top, bottom = (
+                min(max(block, 0), last) // PANEL_BLOCKS >> number
+                for start, count, last in (
+                    (area.x, area.width, last_x),
+                    (area.y, area.height, last_y),
+                )
+                for block in (start, start + count - 1)
+            )
+            panels = Rect(left, top, right + 1 - left, bottom + 1 - top)
+            motion = self._aligned(number, panels, motion, mapper)
+        return motion
+
+    def _aligned(self, number: int, panels: Rect, above: Buffer, mapper: Mapper) -> Buffer:
+        motion = _no_motion(len(self.exposures.array), panels)
+        inputs = self.levels[number], self.calibrations, self.exposures, above, number, False
+
+        @stage("align")
+        def align_row(row: int) -> None:
+            part = motion.array[1:, :, row * PANEL_BLOCKS :][:, :, :PANEL_BLOCKS]
+            top, left = motion.origin
+            run("align", *inputs, Buffer(part, 1, 0, top + row * PANEL_BLOCKS, left))
+
+        list(mapper(align_row, range(panels.height if len(motion.array) > 1 else 0)))
+        return motion
+
+
+def align_coarsely(frames: Sequence[Frame], mapper: Mapper = map) -> CoarseAlignment:
+    """The reference comes first."""
+    levels, count = build_pyramids(frames, mapper), len(frames)
+    calibrations, shading = records.calibrations(frames), records.shading(frames[0])
+    finest = next(n for n, level in enumerate(levels) if max(_size(level)) <= PANEL_SIDE)
+
+    @stage("exposure")
+    def measure_exposures(number: int, motion: Buffer, is_aligned: bool) -> tuple[Buffer, Buffer]:
+        views = Buffer.empty((count, *_size(levels[number])))
+        run("overview", levels[number], calibrations, shading, motion, number, views)
+        return views, run("exposures", views, calibrations, is_aligned, Buffer.empty((count,)))
+
+    motion = _no_motion(count, Rect(0, 0, 1, 1))
+    _, rough = measure_exposures(len(levels) - 1, motion, False)
+    with stage("align"):
+        for number in reversed(range(finest, len(levels))):
+            for turn in range(TOP_ROUNDS if count > 1 else 0):
+                guess, motion = motion, _no_motion(count, Rect(0, 0, 1, 1))
+                inputs = levels[number], calibrations, rough, guess, number, turn > 0
+                run("align", *inputs, motion.part(1))
+    views, exposures = measure_exposures(finest, motion, True)
+    with stage("exposure"):
+        uneven = Buffer(np.ones_like(views.array))
+        if count > 1:
+            run("uneven", views, exposures, uneven.part(1))
+    return CoarseAlignment(levels[:finest], calibrations, motion, exposures, uneven)

@@ -1,0 +1,75 @@
+"""A window of aligned samples to the network's features. Training takes its own from here too."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pocketburst.burst.frame import Rect
+from pocketburst.graphs.contract import Port
+from pocketburst.kernels.buffer import Buffer
+from pocketburst.kernels.layout import BLOCK_PIXELS, GROUP_FEATURES, GROUP_POINTS, MAP_FIELDS, ZONES
+from pocketburst.kernels.library import run
+from pocketburst.pipeline import records
+from pocketburst.pipeline.spans import stage
+
+FLOATS = Port(())
+
+
+class Window(NamedTuple):
+    """Whole blocks of every frame, the reference first, with coordinates that start at 0.
+
+    Attributes:
+        samples: (F, H, W) uint16 RGGB codes for roots of light. The buffer reaches at least one
+            cell further all round, where only the reference's samples are read.
+        placement: (F, PLACEMENT_FIELDS, rows, columns), of which the merge reads the offsets.
+        weights: (F,) inverse noise variances, relative to the reference's.
+        noise: (2, 3) the reference's shot and read variance for R, G and B.
+    """
+
+    samples: Buffer
+    placement: Buffer
+    weights: Buffer
+    noise: Buffer
+    columns: int
+    rows: int
+
+
+class Merged(NamedTuple):
+    """
+    Attributes:
+        trust: (F, rows, columns, 16) in [0, 1], for each zone of each block.
+        maps: (MAP_FIELDS, H, W) RGGB. The base and the spread are in roots of light plus pedestal.
+    """
+
+    window: Window
+    trust: Buffer
+    maps: Buffer
+
+    @stage("splat")
+    def features(self, cells: Rect, grid: int, port: Port = FLOATS) -> NDArray[Any]:
+        """(height, width, 96 * groups) for some cells of the window, in the type of a port."""
+        samples, placement, weights, noise, _, _ = self.window
+        shape = cells.height, cells.width, -(-(grid**2) // GROUP_POINTS), GROUP_FEATURES
+        features = Buffer.empty(shape, cells.y, cells.x, 0, 0, dtype=port.dtype)
+        inputs = samples, placement, self.trust, self.maps, weights, noise, grid, records.port(port)
+        run(f"splat_{records.suffix(port)}", *inputs, features)
+        return features.array.reshape(cells.height, cells.width, -1)
+
+    def frames_used(self) -> NDArray[np.uint8]:
+        """(H, W) how many frames stand behind each pixel."""
+        used = Buffer.empty(self.maps.array.shape[1:], dtype=np.uint8)
+        return run("count_frames", self.window.samples, self.trust, self.window.weights, used).array
+
+
+def merge(window: Window, rule: Buffer, coarse_blurs: int) -> Merged:
+    """Rejects what differs from the reference by a model's rule, and averages the rest."""
+    samples, placement, weights, noise, columns, rows = window
+    with stage("reject"):
+        trust = Buffer(np.ones((len(weights.array), rows, columns, ZONES**2), np.float32))
+        if len(weights.array) > 1:
+            run("reject", samples, placement, weights, noise, rule, trust.part(1))
+    with stage("average"):
+        maps = Buffer.empty((MAP_FIELDS, rows * BLOCK_PIXELS, columns * BLOCK_PIXELS))
+        run("average", samples, trust, weights, noise, coarse_blurs, maps)
+    return Merged(window, trust, maps)

@@ -1,0 +1,1 @@
+"""The source of the kernels, in Halide. Only building them needs this package."""

@@ -1,0 +1,180 @@
+"""Finds sensor pixels that read far too high or too low, and fills them from their neighbours.
+
+One pass over two frames lists the suspects. Every frame then gives evidence on each, and a verdict
+follows. A pixel is filled everywhere if it stands out in nearly all frames, and in the reference
+if it stands far out there; the merge itself rejects a spike in any other single frame.
+"""
+
+import halide as hl
+
+from pocketburst.kernels.layout import EVIDENCE_FIELDS
+from pocketburst_kernels.common import GUARD, STACK, f, i, k, over, total, x, y
+from pocketburst_kernels.kernel import (
+    I32,
+    U16,
+    Expr,
+    Floats1,
+    Floats3,
+    Func,
+    Int,
+    Ints1,
+    Words2,
+    kernel,
+)
+from pocketburst_kernels.sensor import Calibration
+
+# A suspect lies outside the middle six of its eight neighbours of the same colour by this many
+# times their range, in the reference alone or in two frames,
+RANGES_ALONE, HALF_RANGES_REPEATED = 3, 2
+MIN_EXCESS = 0.01  # and by this share of the white level.
+DEAD_SHARE = 0.25  # One with less than this share of its neighbours' light may be dead.
+# A verdict needs this many standard deviations of a wider neighbourhood in one frame, and fewer in
+# many: chance seldom puts a spike in the same place twice.
+DEVIATIONS_ALONE, DEVIATIONS_REPEATED = 10.0, 2.5
+STANDING_SHARE = 0.75  # Of the frames, this many must show it by one standard deviation.
+# The pixels that touch it move by less than this share of its own step. A lens spreads a real
+# point of light further than that.
+MAX_SPILL = 0.11
+RUN = 32
+
+RISE, DEVIATION, SPILL, LEVEL, EXPECTED = range(EVIDENCE_FIELDS)
+_AROUND = [(dx, dy) for dy in (-2, 0, 2) for dx in (-2, 0, 2) if dx or dy]
+# Batcher's odd-even network for eight values.
+_SORT_8 = "01 23 45 67 02 13 46 57 12 56 04 15 26 37 24 35 12 34 56"
+
+
+def _sorted(values: list[Expr]) -> list[Expr]:
+    for low, high in (map(int, pair) for pair in _SORT_8.split()):
+        pair = values[low], values[high]
+        values[low], values[high] = hl.min(*pair), hl.max(*pair)
+    return values
+
+
+def _beside(position: Expr, step: Expr, size: Expr) -> Expr:
+    """A step from a pixel, or the opposite step where that would leave the frame."""
+    ahead = position + step
+    return hl.clamp(hl.select((ahead < 0) | (ahead >= size), position - step, ahead), 0, size - 1)
+
+
+@kernel(hot=True)
+def find_suspects(reference: Words2, other: Words2, calibration: Floats1, has_other: Int) -> Func:
+    """(1 + room) int32: how many suspects there are, then each one's y * width + x."""
+    sensor, width, height = Calibration(calibration), reference.width(), reference.height()
+    excess, black = hl.u16_sat(MIN_EXCESS * sensor.span + 1), hl.u16_sat(sensor.mean_black)
+
+    def tests(mosaic: hl.ImageParam, columns: dict[int, Expr]) -> tuple[Expr, Expr]:
+        ranked = _sorted([mosaic[columns[dx], _beside(y, dy, height)] for dx, dy in _AROUND])
+        own, low, high = mosaic[columns[0], y], ranked[1], ranked[6]
+        outside = hl.saturating_sub(own, high) | hl.saturating_sub(low, own)
+        outside, gap = hl.saturating_sub(outside, excess), high - low
+        is_dark = hl.saturating_sub(own, black) < hl.saturating_sub(low, black) // int(
+            1 / DEAD_SHARE
+        )
+        is_loose = (outside > hl.saturating_add(gap, gap // HALF_RANGES_REPEATED)) | (
+            is_dark & (outside > 0)
+        )
+        return outside // RANGES_ALONE > gap, is_loose
+
+    def is_suspect(columns: dict[int, Expr]) -> Expr:
+        (is_strong, is_loose), (_, is_repeated) = tests(reference, columns), tests(other, columns)
+        return hl.u8(is_strong | (is_loose & is_repeated & (has_other != 0)))
+
+    runs, flags = (width + RUN - 1) // RUN, Func("flags")
+    inner, ends = hl.RDom([hl.Range(2, width - 4)]), over(4)
+    flags[x, y] = hl.u8(0)
+    flags[inner.x, y] = is_suspect({dx: inner.x + dx for dx in (-2, 0, 2)})
+    end = hl.clamp(hl.select(ends.x < 2, ends.x, width - 4 + ends.x), 0, width - 1)
+    flags[end, y] = is_suspect({dx: _beside(end, dx, width) for dx in (-2, 0, 2)})
+    marked, lane = Func("marked"), over(RUN)
+    marked[x, y] = hl.u8(0)
+    marked[x, y] = hl.max(marked[x, y], flags[RUN * x + lane.x, y])
+
+    suspects, r = Func(I32, 1, "suspects"), over(RUN, runs, height)
+    room = suspects.output_buffer().dim(0).extent() - 1
+    r.where(marked[r.y, r.z] != 0)
+    r.where(flags[RUN * r.y + r.x, r.z] != 0)
+    suspects[i] = hl.undef(I32)
+    suspects[0] = 0
+    count = hl.clamp(suspects[0] + 1, 0, room)
+    suspects[hl.scatter([count, 0])] = hl.gather([r.z * width + RUN * r.y + r.x, count])
+
+    suspects.output_buffer().dim(0).set_min(0)
+    flags.compute_at(suspects, r.z).vectorize(x, RUN).update(0).vectorize(inner.x, RUN, GUARD)
+    flags.update(1).unscheduled()
+    marked.compute_at(suspects, r.z).update().atomic().vectorize(lane.x)
+    return suspects
+
+
+def _place(suspects: hl.ImageParam, number: Expr, width: Expr, height: Expr) -> tuple[Expr, Expr]:
+    place = suspects[number + 1]
+    return hl.clamp(place % width, 0, width - 1), hl.clamp(place // width, 0, height - 1)
+
+
+@kernel()
+def examine_suspects(mosaic: Words2, calibration: Floats1, suspects: Ints1) -> Func:
+    """(field, suspect) one frame's evidence, in counts."""
+    sensor, width, height = Calibration(calibration), mosaic.width(), mosaic.height()
+    column, row = _place(suspects, i, width, height)
+    patch, medians, evidence = Func("patch"), Func("medians"), Func("evidence")
+    patch[x, y, i] = hl.f32(mosaic[_beside(column, x, width), _beside(row, y, height)])
+    ranked = _sorted([patch[x + dx, y + dy, i] for dx, dy in _AROUND])
+    medians[x, y, i] = (ranked[3] + ranked[4]) / 2
+    expected = medians[0, 0, i]
+
+    # For normal noise, the standard deviation is 1.25 times the mean absolute one.
+    wider = [(dx, dy) for dy in range(-4, 5, 2) for dx in range(-4, 5, 2) if dx or dy]
+    deviation = total([hl.abs(patch[*at, i] - expected) for at in wider]) * (1.25 / len(wider))
+    # The median of the four, since one of them may be bad as well.
+    touching = [
+        (patch[dx, dy, i] - medians[dx, dy, i]) / sensor.neutral(column + dx, row + dy)
+        for dx, dy in ((-1, 0), (1, 0), (0, -1), (0, 1))
+    ]
+    spill = (total(touching) - hl.min(*touching) - hl.max(*touching)) / 2
+    spill *= sensor.neutral(column, row)
+    level = expected - sensor.black(column, row)
+    evidence[k, i] = hl.mux(k, [patch[0, 0, i] - expected, deviation, spill, level, expected])
+
+    patch.compute_at(evidence, i).store_in(STACK).bound(x, -4, 9).bound(y, -4, 9).unroll(x)
+    medians.compute_at(evidence, i).bound(x, -1, 4).vectorize(x)
+    return evidence.bound(k, 0, EVIDENCE_FIELDS).unroll(k)
+
+
+@kernel()
+def judge_suspects(evidence: Floats3) -> Func:
+    """(suspect, frame) int32 count to fill a pixel with, or -1 to leave it."""
+    count = evidence.dim(2).extent()
+    frames, means, verdicts = over(count), Func("means"), Func("verdicts")
+    means[k, i] = hl.sum(evidence[k, i, frames.x]) / count
+
+    def is_bad(rise: Expr, deviation: Expr, spill: Expr, level: Expr, number: Expr) -> Expr:
+        needed = DEVIATIONS_REPEATED + (DEVIATIONS_ALONE - DEVIATIONS_REPEATED) / hl.f32(number)
+        # A dead pixel can be no darker than black, however busy its surroundings are.
+        is_dead = (level > 0) & (rise < (DEAD_SHARE - 1) * level)
+        stands_out = hl.abs(rise) > hl.select(is_dead, needed / 3, needed) * deviation
+        return stands_out & (spill * rise < MAX_SPILL * rise * rise)
+
+    sign = hl.select(evidence[RISE, i, 0] > 0, 1.0, -1.0)
+    standing = hl.sum(hl.f32(sign * evidence[RISE, i, frames.x] > evidence[DEVIATION, i, frames.x]))
+    fields = RISE, DEVIATION, SPILL, LEVEL
+    found = Func("found")
+    found[i] = (
+        (standing >= STANDING_SHARE * count) & is_bad(*(means[n, i] for n in fields), count),
+        is_bad(*(evidence[n, i, 0] for n in fields), 1),
+    )
+    is_filled = found[i][0] | (found[i][1] & (f == 0))
+    verdicts[i, f] = hl.select(is_filled, hl.i32(evidence[EXPECTED, i, f]), -1)
+
+    means.compute_at(found, i)
+    found.compute_root()
+    return verdicts
+
+
+@kernel()
+def fill_pixels(suspects: Ints1, verdicts: Ints1) -> Func:
+    """Changes the output, which is one frame's mosaic, by that frame's verdicts."""
+    mosaic, r = Func(U16, 2, "mosaic"), over(verdicts.dim(0).extent())
+    size = [mosaic.output_buffer().dim(axis).extent() for axis in range(2)]
+    r.where(verdicts[r.x] >= 0)
+    mosaic[x, y] = hl.undef(U16)
+    mosaic[_place(suspects, r.x, *size)] = hl.u16_sat(verdicts[r.x])
+    return mosaic

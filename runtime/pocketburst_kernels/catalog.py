@@ -1,0 +1,19 @@
+"""Every kernel, by name. Importing a stage registers its kernels."""
+
+from pocketburst_kernels import (  # noqa: F401
+    align,
+    bad_pixels,
+    develop,
+    exposure,
+    gather,
+    merge,
+    noise,
+    old_bundles,
+    pyramid,
+    refine,
+    reject,
+    survey,
+)
+from pocketburst_kernels.kernel import KERNELS
+
+__all__ = ["KERNELS"]

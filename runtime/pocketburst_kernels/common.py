@@ -1,0 +1,124 @@
+"""Small pieces that several stages use."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import add
+
+import halide as hl
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pocketburst_kernels.kernel import Expr, Func, Image
+
+LANES = 16  # One row of a block. It is one register with AVX-512, two with AVX2, four with NEON.
+GUARD = hl.TailStrategy.GuardWithIf
+STACK = hl.MemoryType.Stack
+
+x, y, c, f, k, i, j, xi, yi, bx, by = (
+    hl.Var(name) for name in ("x", "y", "c", "f", "k", "i", "j", "xi", "yi", "bx", "by")
+)
+
+
+def table(values: ArrayLike) -> hl.Buffer:
+    """A float32 constant, indexed by NumPy's axes in reverse."""
+    array = np.array(values, np.float32)
+    return hl.Buffer(array).copy()  # A buffer does not keep its array alive.
+
+
+def total(terms: Sequence[Expr]) -> Expr:
+    return reduce(add, terms)
+
+
+def square(value: Expr) -> Expr:
+    return value * value
+
+
+def over(*extents: Expr) -> hl.RDom:
+    """A reduction from 0 along each axis."""
+    return hl.RDom([hl.Range(0, extent) for extent in extents])
+
+
+def index(value: Expr, low: Expr, high: Expr) -> Expr:
+    """A float as an integer within bounds, even if it is infinite or not a number."""
+    return hl.clamp(hl.i32(hl.clamp(value, -(2.0**30), 2.0**30)), low, high)
+
+
+def mirror(position: Expr, size: Expr) -> Expr:
+    """Reflects into [0, size) about the end pixels, which keeps each pixel's Bayer colour."""
+    period = hl.max(2 * size - 2, 1)
+    folded = hl.clamp(hl.min(position % period, period - position % period), 0, size - 1)
+    inside = hl.clamp(hl.likely(position), 0, size - 1)
+    return hl.select((position < 0) | (position >= size), folded, inside)
+
+
+def from_zero(image: Image, *extents: Expr | None) -> None:
+    """Requires the first dimensions to start at 0, and to have those extents that are given."""
+    for axis, extent in enumerate(extents):
+        image.dim(axis).set_min(0)
+        if extent is not None:
+            image.dim(axis).set_extent(extent)
+
+
+def bilinear(at: Callable[[Expr, Expr], Expr], place: Sequence[Expr], size: Sequence[Expr]) -> Expr:
+    """A plane of some width and height, between its pixels; past its edges, the nearest."""
+    (left, right, across), (top, bottom, down) = map(neighbours, place, size)
+    upper, lower = (hl.lerp(at(left, row), at(right, row), across) for row in (top, bottom))
+    return hl.lerp(upper, lower, down)
+
+
+def neighbours(place: Expr, size: Expr) -> tuple[Expr, Expr, Expr]:
+    """The two indices around a place on a line, and the weight of the second."""
+    first = index(place, 0, size - 1)
+    return first, hl.min(first + 1, size - 1), hl.clamp(place - first, 0.0, 1.0)
+
+
+class Histogram:
+    """Quantiles without sorting. Within a bin, values are taken to be spread evenly.
+
+    Attributes:
+        counts: (bin, *outer).
+        count: (*outer) of all the values.
+    """
+
+    def __init__(
+        self,
+        value: Expr,
+        counted: Expr,
+        outer: Sequence[hl.Var],
+        low: float,
+        high: float,
+        bins: int,
+    ) -> None:
+        """`value` and `counted` depend on one reduction and on the `outer` variables."""
+        self.low, self.width, self.bins, self.outer = low, (high - low) / bins, bins, outer
+        self.counts, self.below, self.count = Func("counts"), Func("below"), Func("count")
+        self.counts[i, *outer] = 0.0
+        self.counts[index((value - low) / self.width, 0, bins - 1), *outer] += hl.f32(counted)
+        r = over(bins)
+        self.below[i, *outer] = 0.0
+        self.below[r.x + 1, *outer] = self.below[r.x, *outer] + self.counts[r.x, *outer]
+        self.count[*outer] = self.below[bins, *outer]
+
+        self.counts.compute_root().vectorize(i, 8, GUARD).update().unscheduled()
+        self.below.compute_root().vectorize(i, 8, GUARD).update().unscheduled()
+
+    def centre(self, number: Expr) -> Expr:
+        return self.low + (hl.f32(number) + 0.5) * self.width
+
+    def sum(self, term: Callable[[Expr], Expr]) -> Func:
+        """(*outer) the sum of a function of the bin's number."""
+        lanes, result = Func("lanes"), Func("over_bins")
+        r, lane = over(self.bins // 8), over(8)
+        lanes[i, *self.outer] = 0.0
+        lanes[i, *self.outer] += term(8 * r.x + i)
+        result[*self.outer] = hl.sum(lanes[lane.x, *self.outer])
+
+        lanes.compute_root().bound(i, 0, 8).vectorize(i).update().vectorize(i)
+        return result.compute_root()
+
+    def quantile(self, share: float) -> Expr:
+        def passed(number: Expr) -> Expr:
+            left = share * self.count[*self.outer] - self.below[number, *self.outer]
+            return hl.clamp(left / hl.max(self.counts[number, *self.outer], 1e-3), 0.0, 1.0)
+
+        return self.low + self.sum(passed)[*self.outer] * self.width

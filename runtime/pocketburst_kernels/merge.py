@@ -1,0 +1,308 @@
+"""Fuses the trusted samples of any number of frames into a fixed set of features.
+
+The frames' mean, blurred, is the *base*, and the local contrast about it is the *spread*. Each
+sample's residual from the base is divided by the spread and splatted onto a small grid within its
+cell, so the network sees values near 1 whatever the brightness and contrast.
+"""
+
+from collections.abc import Sequence
+
+import halide as hl
+
+from pocketburst.kernels.layout import (
+    BLOCK,
+    BLOCK_PIXELS,
+    GROUP_FEATURES,
+    GROUP_POINTS,
+    MAP_BASE,
+    MAP_FIELDS,
+    MAP_SPREAD,
+    SAMPLE_UNIT,
+)
+from pocketburst_kernels.common import (
+    LANES,
+    bx,
+    by,
+    c,
+    f,
+    from_zero,
+    i,
+    j,
+    k,
+    mirror,
+    over,
+    square,
+    total,
+    x,
+    xi,
+    y,
+    yi,
+)
+from pocketburst_kernels.gather import offsets
+from pocketburst_kernels.kernel import (
+    F32,
+    U8,
+    Expr,
+    Floats1,
+    Floats2,
+    Floats3,
+    Floats4,
+    Func,
+    Image,
+    Int,
+    Words3,
+    kernel,
+)
+from pocketburst_kernels.ports import to_port
+from pocketburst_kernels.reject import PixelTrust, root_variance
+
+MAP_WEIGHT, MAP_COARSE = 2, 3
+BLUR, BLUR_TWICE = (1 / 4, 1 / 2, 1 / 4), (1 / 16, 1 / 4, 3 / 8, 1 / 4, 1 / 16)
+SHARED_CONTRAST = 0.02  # Each colour's spread has this much of its cell's variance as well.
+SPLAT_SIGMA = 0.46  # In steps of the grid.
+PRIOR_WEIGHT = 0.06  # A grid point with less weight than this falls back to the base.
+FULL_TRUST = 0.5  # From here up, a frame counts as wholly used.
+ROUND_UP = hl.TailStrategy.RoundUp
+
+
+def _blocks_of(image: Image) -> tuple[Expr, Expr]:
+    """Requires an (x, y, ...) image to be a window of whole blocks, and gives its size."""
+    width, height = (image.dim(axis).extent() // BLOCK_PIXELS * BLOCK_PIXELS for axis in range(2))
+    from_zero(image, width, height)
+    return width, height
+
+
+def _blurred(plane: Func, taps: Sequence[Expr], size: Sequence[Expr], at: hl.LoopLevel) -> Expr:
+    """A separable filter on each colour site, with taps one cell apart, at (x, y)."""
+    width, reach = size[0], len(taps) - 1
+    steps = range(-reach, reach + 1, 2)
+    tall = Func("tall")
+    tall[x, y] = hl.undef(F32)
+    r, edge = over(width), hl.RDom([hl.Range(1, reach)])
+    rows = [plane[r.x, mirror(y + step, size[1])] for step in steps]
+    tall[r.x, y] = total([tap * row for tap, row in zip(taps, rows, strict=True)])
+    ends = hl.scatter([-edge.x, width - 1 + edge.x])
+    tall[ends, y] = tall[hl.gather([edge.x, width - 1 - edge.x]), y]
+
+    tall.compute_at(at).update(0).vectorize(r.x, LANES).never_partition_all()
+    tall.update(1).unroll(edge.x)
+    return total([tap * tall[x + step, y] for tap, step in zip(taps, steps, strict=True)])
+
+
+@kernel(hot=True)
+def average(
+    samples: Words3, trust: Floats4, weights: Floats1, noise: Floats2, coarse_blurs: Int
+) -> Func:
+    """(x, y, field) the base, the spread, the frames' total weight and the base's coarse band.
+
+    The maps cover a whole window, and are in roots of light. The band is the base less the mean
+    blurred `coarse_blurs` times, which is 2 or 3.
+    """
+    maps, sums, mean, base = Func(F32, 3, "maps"), Func("sums"), Func("mean"), Func("base")
+    size, row = _blocks_of(maps.output_buffer()), hl.LoopLevel(maps, y)
+    trusted, frames = PixelTrust(trust), over(weights.dim(0).extent())
+    code = hl.f32(samples[x, y, frames.x])
+    weight = weights[frames.x] * trusted(code, x, y, frames.x)
+    sums[x, y] = (0.0, 0.0)
+    sums[x, y] = sums[x, y][0] + weight * code, sums[x, y][1] + weight
+    both = Func("mean_and_weight")
+    both[x, y] = sums[x, y][0] / sums[x, y][1], sums[x, y][1]
+    mean[x, y] = both[x, y][0]
+    base[x, y] = _blurred(mean, BLUR, size, hl.LoopLevel(base, y))
+
+    departure, contrast = Func("departure"), Func("contrast")
+    first = hl.f32(samples[x, y, 0])
+    departure[x, y] = 2 * square(mean[x, y] - base[x, y]) + square(first - base[x, y]) / 2
+    floor = root_variance(noise, base[x, y], x, y) / 2
+    pair = hl.LoopLevel(maps, by)
+    contrast[x, y] = _blurred(departure, BLUR_TWICE, size, hl.LoopLevel(contrast, y)) + floor
+    spread = hl.sqrt(contrast[x, y] + SHARED_CONTRAST * _cell_mean(contrast, pair)[x, y // 2])
+    once = (0.0, *BLUR, 0.0)
+    taps = [hl.select(coarse_blurs == 2, a, b) for a, b in zip(once, BLUR_TWICE, strict=True)]
+    coarse = base[x, y] - _blurred(base, taps, size, row)
+    fields = [base[x, y] / SAMPLE_UNIT, spread / SAMPLE_UNIT, both[x, y][1], coarse / SAMPLE_UNIT]
+    maps[x, y, k] = hl.mux(k, fields)
+
+    maps.output_buffer().dim(2).set_bounds(0, MAP_FIELDS)
+    maps.split(y, by, y, 2, ROUND_UP).split(x, x, xi, LANES, ROUND_UP).reorder(xi, k, x, y, by)
+    maps.vectorize(xi).unroll(k)
+    for plane in (both, base, departure):
+        plane.compute_root().bound(x, 0, size[0]).bound(y, 0, size[1])
+    for plane in (base, departure, contrast.compute_at(pair).bound(x, 0, size[0])):
+        plane.vectorize(x, LANES, ROUND_UP)
+    both.tile(x, y, bx, by, xi, yi, LANES, 2, ROUND_UP).vectorize(xi).unroll(yi)
+    sums.compute_at(both, bx).vectorize(x, LANES).unroll(y)
+    sums.update().reorder(x, y, frames.x).vectorize(x, LANES).unroll(y)
+    trusted.compute_at(hl.LoopLevel(both, by)).reorder(i, y, bx, f).unroll(y)
+    return maps
+
+
+def _cell_mean(plane: Func, at: hl.LoopLevel) -> Func:
+    """(x, cell y) the mean of the four sites of each pixel's cell."""
+    cells, wide = Func("cells"), Func("cell_mean")
+    cells[x, y] = total([plane[2 * x + dx, 2 * y + dy] for dx in range(2) for dy in range(2)]) / 4
+    wide[x, y] = cells[x // 2, y]
+
+    cells.compute_at(at).vectorize(x, 8, ROUND_UP)
+    return wide
+
+
+def _splat(
+    kind: hl.Type,
+    samples: Image,
+    placement: Image,
+    trust: Image,
+    maps: Image,
+    weights: Image,
+    noise: Image,
+    grid: Expr,
+    port: Image,
+) -> Func:
+    features = Func("features")
+    row, cell = hl.LoopLevel(features, y), hl.LoopLevel(features, x)
+    (width, height), frames = _blocks_of(maps), over(weights.dim(0).extent())
+
+    # How much each frame's samples count at each grid point.
+    points, kernels, point = Func("points"), Func("kernels"), GROUP_POINTS * j + i
+    side = hl.max(grid, 1)
+    places = [(hl.f32(n) + 0.5) / side - 0.5 for n in (point % side, point // side)]
+    points[i, j] = *places, hl.f32(point < side * side)
+    own = offsets(placement, bx, by, f)
+    distance = total([square(own[axis] - points[i, j][axis]) for axis in range(2)])
+    closeness = hl.fast_exp(hl.max(distance * (square(hl.f32(side) / SPLAT_SIGMA) / -2), -30.0))
+    kernels[i, f, j, bx, by] = closeness * points[i, j][2] * weights[f]
+
+    # How well a block's frames cover each point. A quarter of the rows stands for its trust.
+    sparse, columns, usual, cover = PixelTrust(trust), Func("columns"), Func("usual"), Func("cover")
+    column, across_block = bx * BLOCK_PIXELS + i, over(BLOCK_PIXELS)
+    rows = [by * BLOCK_PIXELS + n for n in (1, 6, 9, 14)]
+    columns[i, f, bx, by] = total([sparse(samples[column, n, f], column, n, f) for n in rows])
+    usual[f, bx, by] = 0.0
+    usual[f, bx, by] += columns[across_block.x, f, bx, by]
+    covers, share = Func("covers"), usual[frames.x, bx, by]
+    covers[i, j, bx, by] = 0.0
+    covers[i, j, bx, by] += kernels[i, frames.x, j, bx, by] * share
+    weight = Func("block_weight")
+    weight[bx, by] = hl.sum(weights[frames.x] * share)
+    cover[i, j, bx, by] = covers[i, j, bx, by] / weight[bx, by]
+
+    # Each sample less the base at its own position, in spreads.
+    base, spread, plane = Func("base"), maps[x, y, MAP_SPREAD], Func("plane")
+    base[x, y] = maps[mirror(x, width), mirror(y, height), MAP_BASE]
+    plane[x, y] = (
+        maps[x, y, MAP_BASE] * SAMPLE_UNIT,
+        (base[x + 2, y] - base[x - 2, y]) * (SAMPLE_UNIT / 2),
+        (base[x, y + 2] - base[x, y - 2]) * (SAMPLE_UNIT / 2),
+        1 / (spread * SAMPLE_UNIT),
+    )
+    level, across, down, inverse = (plane[x, y][n] for n in range(4))
+    trusted, residuals, code = PixelTrust(trust), Func("residuals"), hl.f32(samples[x, y, f])
+    dx, dy = offsets(placement, x // BLOCK_PIXELS, y // BLOCK_PIXELS, f)
+    credit = trusted(code, x, y, f)
+    residuals[x, y, f] = (code - (level + dx * across + dy * down)) * inverse * credit, credit
+
+    def splatted(name: str, part: int, start: float) -> Func:
+        sums, sample = Func(name), residuals[2 * x + k % 2, 2 * y + k // 2, frames.x]
+        sums[i, k, j, x, y] = start
+        sums[i, k, j, x, y] += kernels[i, frames.x, j, x // BLOCK, y // BLOCK] * sample[part]
+        sums.compute_at(cell).bound(i, 0, GROUP_POINTS).bound(k, 0, 4).vectorize(i).unroll(k)
+        sums.update().reorder(i, k, frames.x).vectorize(i).unroll(k)
+        return sums
+
+    sums, masses = splatted("sums", 0, 0.0), splatted("masses", 1, PRIOR_WEIGHT)
+
+    # Four features for each site: the coarse band, noise, its share of the contrast, contrast.
+    variances, extras = Func("variances"), Func("extras")
+    variances[x, y] = square(spread)
+    shared = _cell_mean(variances, row)[x, y // 2] / (1 + SHARED_CONTRAST)
+    values = [
+        maps[x, y, MAP_COARSE] * SAMPLE_UNIT * inverse,
+        hl.sqrt(root_variance(noise, level, x, y)) * inverse * 2 - 1.5,
+        spread / hl.sqrt(shared) * 2 - 2,
+        spread / (spread + maps[x, y, MAP_BASE]) * 6 - 1,
+    ]
+    extras[k, x, y] = hl.mux(k, [to_port(kind, port, value) for value in values])
+
+    # The sites of a cell take turns to give the total weight for the coverage.
+    lane, part = c % GROUP_POINTS, c // GROUP_POINTS
+    sites = [maps[2 * x + n % 2, 2 * y + n // 2, MAP_WEIGHT] for n in range(4)]
+    site = hl.select(lane % 4 == 0, sites[0], lane % 4 == 1, sites[1], lane % 4 == 2, *sites[2:])
+    coverage = 1.5 - 3 / (cover[lane, j, x // BLOCK, y // BLOCK] * site + 1)
+    first_four = lane, hl.min(part, 3), j, x, y
+    pairs = Func("pairs")
+    pairs[i, x, y] = extras[i % 4, 2 * x + i // 4 % 2, 2 * y + i // 8]
+    features[c, j, x, y] = hl.select(
+        part < 4,
+        to_port(kind, port, sums[first_four] / masses[first_four]),
+        part == 4,
+        to_port(kind, port, coverage),
+        pairs[lane, x, y],
+    )
+
+    from_zero(features.output_buffer(), GROUP_FEATURES, None)
+    features.split(c, c, i, GROUP_POINTS).reorder(i, c, x, j, y).vectorize(i).unroll(c)
+    features.never_partition_all()
+    pairs.compute_at(cell).bound(i, 0, 16).vectorize(i, 4).unroll(i)
+    points.compute_root().vectorize(i, GROUP_POINTS)
+    kernels.compute_root().vectorize(i, GROUP_POINTS)
+    cover.compute_root().vectorize(i, GROUP_POINTS)
+    covers.compute_at(cover, bx).vectorize(i, GROUP_POINTS).update().vectorize(i, GROUP_POINTS)
+    weight.compute_at(cover, bx)
+    usual.compute_at(cover, bx).update().atomic().vectorize(across_block.x)
+    columns.compute_at(usual, f).vectorize(i, BLOCK_PIXELS)
+    for stage in (plane, residuals, extras):
+        stage.compute_at(row).bound(x, 0, width).split(x, x, xi, LANES, ROUND_UP).vectorize(xi)
+    residuals.reorder(xi, y, f, x).unroll(y)
+    trusted.compute_at(row).reorder(i, y, bx, f).unroll(y)
+    extras.bound(k, 0, 4).reorder(k, xi, x, y).unroll(k)
+    return features
+
+
+@kernel(hot=True)
+def splat_u8(
+    samples: Words3,
+    placement: Floats4,
+    trust: Floats4,
+    maps: Floats3,
+    weights: Floats1,
+    noise: Floats2,
+    grid: Int,
+    port: Floats1,
+) -> Func:
+    """(feature, group, cell x, cell y) the network's input, for any cells of a window.
+
+    docs/bundle.md lists the features. `grid` is the number of points across a cell.
+    """
+    return _splat(U8, samples, placement, trust, maps, weights, noise, grid, port)
+
+
+@kernel(hot=True)
+def splat_f32(
+    samples: Words3,
+    placement: Floats4,
+    trust: Floats4,
+    maps: Floats3,
+    weights: Floats1,
+    noise: Floats2,
+    grid: Int,
+    port: Floats1,
+) -> Func:
+    """Like `splat_u8`, for a network that takes floats."""
+    return _splat(F32, samples, placement, trust, maps, weights, noise, grid, port)
+
+
+@kernel()
+def count_frames(samples: Words3, trust: Floats4, weights: Floats1) -> Func:
+    """(x, y) uint8 number of frames behind each pixel of a window."""
+    used, sums, trusted = Func("used"), Func("sums"), PixelTrust(trust)
+    frames = over(weights.dim(0).extent())
+    credit = hl.min(trusted(samples[x, y, frames.x], x, y, frames.x) / FULL_TRUST, 1.0)
+    sums[x, y] = 0.5
+    sums[x, y] += hl.select(weights[frames.x] > 0, credit, 0.0)
+    used[x, y] = hl.u8(sums[x, y])
+
+    _blocks_of(used.output_buffer())
+    used.vectorize(x, LANES, ROUND_UP)
+    sums.compute_at(used, x).vectorize(x, LANES).update().vectorize(x, LANES)
+    trusted.compute_at(hl.LoopLevel(used, y))
+    return used

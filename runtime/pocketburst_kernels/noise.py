@@ -1,0 +1,239 @@
+"""The sensor's noise, from the frames' tags or from the burst itself.
+
+A *plane* is the 8x8 samples of one colour site in one block. The variances of many planes against
+their levels form a cloud whose lower edge is the noise, since texture and motion only add to it.
+"""
+
+from collections.abc import Sequence
+
+import halide as hl
+import numpy as np
+
+from pocketburst.kernels import layout
+from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS, CLOUD_FIELDS, SAMPLE_UNIT
+from pocketburst_kernels.common import (
+    GUARD,
+    STACK,
+    Histogram,
+    bx,
+    by,
+    c,
+    f,
+    i,
+    j,
+    k,
+    over,
+    square,
+    table,
+    total,
+    x,
+    y,
+)
+from pocketburst_kernels.gather import offsets
+from pocketburst_kernels.kernel import (
+    Expr,
+    Floats1,
+    Floats2,
+    Floats4,
+    Func,
+    Words3,
+    kernel,
+)
+from pocketburst_kernels.sensor import Calibration, pedestal
+from pocketburst_kernels.symmetric import Symmetric
+
+# Candidates for read / shot: the signal at which the two kinds of noise are equal.
+CROSSOVERS = np.geomspace(3e-4, 0.3, 13)
+USUAL_CROSSOVER = 0.005
+DARK_SHARE = 0.05  # Of the planes: those that bound the read noise.
+MIN_UNCLIPPED = 8
+WHITE = 0.9998  # Light at the white level, less the rounding of a sample's code.
+# There are two clouds: from the finest detail within the reference, and from the differences
+# between two frames. These are their scatters of log(variance) where there is only noise.
+SCATTERS = (0.45, 0.2)
+WITHIN_HANDICAP = 1.5  # The second is the better, so it yields only to a clearly lower figure.
+LEVEL, VARIANCE, STATUS = range(CLOUD_FIELDS // 2)
+UNUSABLE, CLIPPED_AT_BLACK, UNCLIPPED = 0.0, 1.0, 2.0
+
+MIN_EXPOSURE_RATIO = 1 / 16  # A frame darker or brighter than this is left out.
+MID_GREY, MAX_WEIGHT = 0.1, 4.0
+
+
+def _by_plane(
+    terms: Sequence[Expr], extremes: Expr, rows: tuple[int, int], at: hl.LoopLevel
+) -> list[Expr]:
+    """For site `i` of a block: the sums of some expressions of x and y, then the least and the
+    greatest of another. `rows` are the first and the count of the rows of cells to take."""
+    pixels, columns, planes = Func("pixels"), Func("columns"), Func("planes")
+    pixels[x, y, bx, by] = *terms, extremes, extremes
+    start = (0.0,) * len(terms) + (1e30, -1e30)
+    combine = [lambda a, b: a + b] * len(terms) + [hl.min, hl.max]
+    down, across = hl.RDom([hl.Range(*rows)]), over(BLOCK)
+    for stage, here, source in (
+        (columns, (x, j, bx, by), lambda: pixels[x, 2 * down.x + j, bx, by]),
+        (planes, (i, bx, by), lambda: columns[2 * across.x + i % 2, i // 2, bx, by]),
+    ):
+        stage[here] = start
+        stage[here] = tuple(op(stage[here][n], source()[n]) for n, op in enumerate(combine))
+        stage.compute_at(at)
+
+    columns.vectorize(x, 8).update().vectorize(x, 8)
+    return [planes[i, bx, by][n] for n in range(len(start))]
+
+
+def _point(level: Expr, variance: Expr, lowest: Expr, highest: Expr, is_valid: Expr) -> list[Expr]:
+    deviation = hl.sqrt(hl.max(variance, 0.0))
+    is_unclipped = (level > 1.5 * deviation) | (lowest < -deviation)
+    is_usable = is_valid & (variance > 1e-14) & (highest < WHITE)
+    status = hl.select(~is_usable, UNUSABLE, is_unclipped, UNCLIPPED, CLIPPED_AT_BLACK)
+    return [hl.max(level, 0.0), variance, status]
+
+
+@kernel()
+def probe_noise(samples: Words3, placement: Floats4, exposures: Floats1, noise: Floats2) -> Func:
+    """(site, block x, block y, field) the points that a window's planes add to the two clouds.
+
+    `noise` is what the samples were gathered with.
+    """
+    cloud, count = Func("cloud"), exposures.dim(0).extent()
+    block, inner = hl.LoopLevel(cloud, bx), hl.f32((x >= 2) & (x < BLOCK_PIXELS - 2))
+
+    def staged(name: str, frame: Expr) -> Func:
+        """A block's light, with a cell around it that repeats its edge."""
+        light = Func(name)
+        column, row = (hl.clamp(n // 2, 0, BLOCK - 1) * 2 + n % 2 for n in (x, y))
+        code = samples[bx * BLOCK_PIXELS + column, by * BLOCK_PIXELS + row, frame]
+        light[x, y, bx, by] = square(hl.f32(code) / SAMPLE_UNIT) - pedestal(noise)
+        return light.compute_at(block).store_in(STACK).bound(x, -2, BLOCK_PIXELS + 4).unroll(x)
+
+    first, second_difference = staged("first", 0), {-2: 1, 0: -2, 2: 1}.items()
+    own = first[x, y, bx, by]
+    detail = total(
+        [
+            a * b * first[x + dx, y + dy, bx, by]
+            for dx, a in second_difference
+            for dy, b in second_difference
+        ]
+    )
+    is_inner = inner * hl.f32((y >= 2) & (y < BLOCK_PIXELS - 2))
+    level, energy, *range_ = _by_plane([own, square(detail / 6) * is_inner], own, (0, BLOCK), block)
+    within = _point(level / BLOCK**2, energy / (BLOCK - 2) ** 2, *range_, hl.cast(hl.Bool(), 1))
+
+    # The two frames that sample the block most nearly alike.
+    least, pixels, pairs, pair = (
+        Func("least"),
+        over(BLOCK_PIXELS, BLOCK_PIXELS),
+        over(count, count),
+        Func("pair"),
+    )
+    least[f, bx, by] = hl.u16(1)
+    code = samples[bx * BLOCK_PIXELS + pixels.x, by * BLOCK_PIXELS + pixels.y, f]
+    least[f, bx, by] = hl.min(least[f, bx, by], code)
+    ours, theirs = (offsets(placement, bx, by, frame) for frame in (pairs.x, pairs.y))
+    apart = total([hl.abs(ours[axis] - theirs[axis]) for axis in range(2)])
+    is_pair = (pairs.y < pairs.x) & (least[pairs.x, bx, by] > 0) & (least[pairs.y, bx, by] > 0)
+    pair[bx, by] = hl.argmin(hl.select(is_pair, apart, 1e9))
+    frames = [hl.clamp(pair[bx, by][n], 0, count - 1) for n in range(2)]
+    a, b = staged("a", frames[0]), staged("b", frames[1])
+
+    # What is left of their shift shows as the mean's gradient, so that is fitted and taken out.
+    mean = Func("mean")
+    mean[x, y, bx, by] = (a[x, y, bx, by] + b[x, y, bx, by]) / 2
+    middle, d = mean[x, y, bx, by], a[x, y, bx, by] - b[x, y, bx, by]
+    gx = (mean[x + 2, y, bx, by] - mean[x - 2, y, bx, by]) * (1 - inner / 2)
+    gy = (mean[x, y + 2, bx, by] - mean[x, y - 2, bx, by]) * hl.select(
+        (y >= 2) & (y < BLOCK_PIXELS - 2), 0.5, 1.0
+    )
+    terms = [middle, d, gx, gy, d * d, d * gx, d * gy, gx * gx, gx * gy, gy * gy]
+    level, sd, sx, sy, dd, dx, dy, xx, xy, yy, *range_ = _by_plane(terms, middle, (0, BLOCK), block)
+    n = BLOCK**2
+    slopes = Symmetric(xx - sx * sx / n, xy - sx * sy / n, yy - sy * sy / n).plus(1e-15)
+    pull = dx - sd * sx / n, dy - sd * sy / n
+    shift = slopes.solve(*pull)
+    left = dd - sd * sd / n - shift[0] * pull[0] - shift[1] * pull[1]
+    share = total([1 / exposures[frame] for frame in frames])
+    between = _point(level / n, left / (n - 3) / share, *range_, pair[bx, by][2] < 1e9)
+    cloud[i, bx, by, k] = hl.mux(k, within + between)
+
+    least.compute_at(block).update().atomic().vectorize(pixels.x)
+    pair.compute_at(block)
+    return cloud.bound(i, 0, 4).bound(k, 0, CLOUD_FIELDS).reorder(k, i, bx, by).unroll(k)
+
+
+@kernel()
+def fit_noise(cloud: Floats2) -> Func:
+    """(2) shot and read variance, from the (plane, field) points of all probes."""
+    planes, candidates = over(cloud.width()), over(len(CROSSOVERS))
+    crossovers, unclipped, points = table(CROSSOVERS), Func("unclipped"), Func("points")
+
+    def field(plane: Expr, number: int) -> Expr:
+        return cloud[plane, c * (CLOUD_FIELDS // 2) + number]
+
+    unclipped[c] = hl.sum(hl.i32(field(planes.x, STATUS) == UNCLIPPED))
+    needed = hl.select(unclipped[c] >= MIN_UNCLIPPED, UNCLIPPED, CLIPPED_AT_BLACK)
+    points[x, c] = field(x, LEVEL), hl.max(field(x, VARIANCE), 1e-14), field(x, STATUS) >= needed
+    level, variance, is_kept = (points[planes.x, c][n] for n in range(3))
+
+    # For each candidate, the line that the densest low part of the cloud lies on.
+    logs = Func("logs")
+    logs[x, k, c] = hl.fast_log(points[x, c][1] / (points[x, c][0] + crossovers[k]))
+    ratios = Histogram(logs[planes.x, k, c], is_kept, [k, c], -28.0, 4.0, 512)
+    line = ratios.quantile(0.2)
+    for _ in range(4):
+        near = Func("near")
+        distance = square((ratios.centre(j) - line) / hl.mux(c, SCATTERS))
+        near[j, k, c] = ratios.counts[j, k, c] * (hl.fast_exp(-hl.min(distance / 2, 30.0)))
+        mass = ratios.sum(lambda n, near=near: near[n, k, c])[k, c] + 1e-20
+        line = ratios.sum(lambda n, near=near: near[n, k, c] * ratios.centre(n))[k, c] / mass
+        near.compute_root().vectorize(j, 8)
+    lines, best = Func("lines"), Func("best")
+    lines[k, c] = line, hl.log(mass) - 0.004 * square(hl.log(crossovers[k] / USUAL_CROSSOVER))
+    chosen = hl.clamp(hl.argmax(lines[candidates.x, c][1])[0], 0, len(CROSSOVERS) - 1)
+    best[c] = hl.exp(lines[chosen, c][0]), crossovers[chosen]
+
+    # Texture in the mid-tones can outvote the shadows, but the line may not pass above those.
+    levels = Histogram(hl.sqrt(level), is_kept, [c], 0.0, 1.0, 512)
+    is_dark = is_kept & (hl.sqrt(level) <= levels.quantile(DARK_SHARE) + levels.width)
+    low, high = np.log(CROSSOVERS[[0, -1]]).tolist()
+    excess = hl.log(hl.max(variance / best[c][0] - level, float(CROSSOVERS[0])))
+    bound = hl.exp(Histogram(excess, is_dark, [c], low, high + 0.1, 256).quantile(0.25))
+    fits, estimate = Func("fits"), Func("estimate")
+    shot = hl.select(levels.count[c] > 0, best[c][0], 0.0)
+    fits[c] = shot, shot * hl.min(best[c][1], bound), square(levels.quantile(0.5))
+
+    usual = hl.select(fits[0][0] > 0, fits[0][2], fits[1][2])
+    within, between = (fits[n][0] * usual + fits[n][1] for n in range(2))
+    is_within = (between == 0) | ((within > 0) & (WITHIN_HANDICAP * within < between))
+    source = hl.select(is_within, 0, 1)
+    estimate[i] = hl.select(i == 0, fits[source][0], fits[source][1])
+
+    for stage in (unclipped, points, lines, best, fits):
+        stage.compute_root()
+    logs.compute_root().vectorize(x, 4, GUARD)
+    return estimate.bound(i, 0, 2)
+
+
+@kernel()
+def weigh_frames(calibrations: Floats2, estimate: Floats1, exposures: Floats1) -> list[Func]:
+    """(colour, 2) the reference's shot and read variance, and (frame) inverse variances relative
+    to its own.
+
+    A frame without a profile takes the reference's, and the reference takes `estimate`.
+    """
+    levels, noise, weights = Func("levels"), Func("noise"), Func("weights")
+    sensor, value = Calibration(calibrations, f), estimate[k]
+    for frame in (Calibration(calibrations, 0), sensor):
+        value = hl.select(
+            frame[layout.FRAME_HAS_NOISE] > 0, frame[layout.FRAME_NOISE + 3 * k + c], value
+        )
+    # Rounding to whole counts adds to the read noise.
+    levels[c, k, f] = value + hl.select(k == 1, 1 / (12 * square(sensor.span)), 0.0)
+    noise[c, k] = levels[c, k, 0]
+
+    def variance(frame: Expr) -> Expr:
+        own = levels[1, 0, frame] * MID_GREY * exposures[frame] + levels[1, 1, frame]
+        return own / square(exposures[frame])
+
+    is_usable = hl.min(exposures[f], 1 / exposures[f]) >= MIN_EXPOSURE_RATIO
+    weights[f] = hl.select(is_usable, hl.min(variance(0) / variance(f), MAX_WEIGHT), 0.0)
+    return [noise.bound(c, 0, 3).bound(k, 0, 2), weights]
