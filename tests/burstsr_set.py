@@ -5,7 +5,8 @@ import shutil
 import cv2
 import numpy as np
 
-from pocketburst.evaluate.sets.sample import pack, write_codes
+from pocketburst.evaluate.packing import pack
+from pocketburst.evaluate.sets.sample import write_codes
 from pocketburst.simulate.protocol import to_mosaic, warp
 
 # What the two real files state. The Canon's exposure is 1/50 s at ISO 100 and f/18.

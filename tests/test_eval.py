@@ -16,9 +16,9 @@ from cli import refusal, run, run_without
 from pocketburst import Burst, Frame, enhance
 from pocketburst.evaluate.entrants import Entrant, interpolate
 from pocketburst.evaluate.metrics import score
+from pocketburst.evaluate.packing import unpack
 from pocketburst.evaluate.run import evaluate
 from pocketburst.evaluate.sets.dataset import open_dataset
-from pocketburst.evaluate.sets.sample import unpack
 from pocketburst.evaluate.summary import Bootstrap
 from pocketburst.graphs.shipped import SHIPPED
 from pocketburst.simulate import camera, protocol

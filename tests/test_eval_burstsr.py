@@ -18,11 +18,12 @@ from pocketburst import Burst, Frame, PocketburstError, load_bundle
 from pocketburst.evaluate.aligned import align
 from pocketburst.evaluate.entrants import Entrant, bundle_entrant, interpolate
 from pocketburst.evaluate.flow import Flow, onnx_flow
+from pocketburst.evaluate.packing import unpack
 from pocketburst.evaluate.protocols import choose_protocol
 from pocketburst.evaluate.run import evaluate
 from pocketburst.evaluate.sets.dataset import open_dataset
 from pocketburst.evaluate.sets.pickles import interpreting, numbers, read_pickle
-from pocketburst.evaluate.sets.sample import read_codes, unpack
+from pocketburst.evaluate.sets.sample import read_codes
 from pocketburst.evaluate.sets.synthetic import write_sample
 
 

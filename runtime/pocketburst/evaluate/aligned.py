@@ -8,7 +8,7 @@ import numpy as np
 from pocketburst.burst.frame import Floats, Frame
 from pocketburst.evaluate.flow import Flow
 from pocketburst.evaluate.metrics import Mask
-from pocketburst.evaluate.sets.sample import pack
+from pocketburst.evaluate.packing import pack
 
 CELL = 8  # Truth pixels per packed pixel.
 TRIM = 5  # Packed pixels at each side that the colour fit leaves out.

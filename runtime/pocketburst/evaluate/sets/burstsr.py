@@ -7,8 +7,9 @@ import numpy as np
 
 from pocketburst.burst.frame import Burst, Floats, Frame, Noise
 from pocketburst.evaluate.display import Look, checked_look
+from pocketburst.evaluate.packing import unpack
 from pocketburst.evaluate.sets.pickles import interpreting, numbers, read_pickle
-from pocketburst.evaluate.sets.sample import Sample, first_frames, read_codes, read_truth, unpack
+from pocketburst.evaluate.sets.sample import Sample, first_frames, read_codes, read_truth
 from pocketburst.simulate.camera import camera_matrix
 
 # The protocol divides by these after it subtracts black, and reads no white level.

@@ -65,17 +65,6 @@ def write_codes(path: Path, image: Codes) -> None:
         temporary.write_bytes(cv2.imencode(".png", image)[1].data)
 
 
-def unpack(planes: Codes) -> Codes:
-    """(h, w, 4) R, G, G, B -> (2h, 2w) RGGB mosaic."""
-    height, width, _ = planes.shape
-    return planes.reshape(height, width, 2, 2).transpose(0, 2, 1, 3).reshape(2 * height, 2 * width)
-
-
-def pack(mosaic: NDArray) -> NDArray:
-    """The inverse of `unpack`."""
-    return np.stack([mosaic[y::2, x::2] for y in (0, 1) for x in (0, 1)], -1)
-
-
 def first_frames(folder: Path, pattern: str, frames: int | None) -> list[Path]:
     paths = sorted(folder.glob(pattern))
     if len(paths) < (frames or 1):

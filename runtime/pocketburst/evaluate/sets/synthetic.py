@@ -11,15 +11,14 @@ import numpy as np
 from pocketburst.burst.frame import Burst, Frame
 from pocketburst.evaluate.display import Look, checked_look
 from pocketburst.evaluate.metrics import WHITE
+from pocketburst.evaluate.packing import pack, unpack
 from pocketburst.evaluate.sets.pickles import interpreting, numbers, read_pickle
 from pocketburst.evaluate.sets.sample import (
     Codes,
     Sample,
     first_frames,
-    pack,
     read_codes,
     read_truth,
-    unpack,
     write_codes,
 )
 from pocketburst.files.versioned import read_json
