@@ -17,7 +17,6 @@ from pocketburst_train.diffusion.teacher import Teacher
 from pocketburst_train.model.checkpoint import read_checkpoint
 from pocketburst_train.model.model import Model
 
-TILE = 48  # A SyntheticBurst frame.
 CALLS = 20
 
 
@@ -53,10 +52,10 @@ def _teacher(teacher: Teacher, labels: dict[str, str], args: Namespace) -> list[
 
 def load(path: Path, args: Namespace) -> list[Entrant]:
     """`args` has one value, or None, for each of the refiner's options."""
-    model = read_checkpoint(path)
+    model = read_checkpoint(path, Model, Teacher, Burstormer)
     torch.set_num_threads(1)  # Each of eval's threads takes a burst.
     if isinstance(model, Model):
-        return [bundle_entrant(EagerBundle(model, TILE), str(path), **sampling(args))]
+        return [bundle_entrant(EagerBundle(model), str(path), **sampling(args))]
     if args.steps or args.strength is not None:
         raise PocketburstError(
             f"{path}: is a {model.kind}; --steps and --strength are the refiner's"

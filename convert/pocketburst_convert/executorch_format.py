@@ -2,38 +2,69 @@
 
 import operator
 from collections import Counter
+from copy import deepcopy
 from pathlib import Path
-from typing import cast
+from typing import Any
+from unittest.mock import patch
 
 import torch
+from executorch.backends.xnnpack import _passes, xnnpack_preprocess
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from executorch.exir.lowered_backend_module import get_lowered_submodules
-from torch.fx import Graph, GraphModule, Node
+from torch import Tensor, nn
+from torch.fx import Graph, Node
 
 from pocketburst.graphs.manifest import Operators
-from pocketburst_convert.respell import respell
-from pocketburst_convert.source import Converted, Source
+from pocketburst_convert.source import Converted, Source, as_tuple, encoded
+from pocketburst_train.quantize.quantizer import use_integer_ports
 
 SUFFIX = ".pte"
 TOOLS = ("executorch",)
-HALF_STAGES = False
+FLEXIBLE = False
+
+
+class _Half(nn.Module):
+    """A module that computes in fp16, between float32 inputs and outputs."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = deepcopy(module).half()
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.module(*(tensor.half() for tensor in inputs))
+        return tuple(tensor.float() for tensor in as_tuple(outputs))
+
+
+def _needed_passes(program: Any, **_: Any) -> Any:
+    """XNNPACK's other passes each retrace the graph, in search of operators that it lacks."""
+    needed = [
+        _passes.XNNPACKRemoveCloneOpsTransform,
+        _passes.DimOrderOpsRevertPass,
+        _passes.FuseActivationPass,
+        _passes.ChannelsLastTaggedReshapePass,
+        _passes.RemoveRedundantCopyPass,
+    ]
+    return _passes.XNNPACKPassManager(program, needed)
 
 
 def convert(source: Source, path: Path) -> Converted:
-    module = source.in_precision()
-    if source.quantized is None:
-        module = respell(module, source.example)
-    elif source.precision == "int8":
-        _pad_in_int8(cast(GraphModule, module))
-    exported = torch.export.export(module, source.example)
+    module, ports = source.module, source.ports()
+    if source.precision == "int8":
+        module = source.quantized()
+        inputs, outputs = use_integer_ports(module)
+        ports = source.ports("int8", inputs + outputs)
+    elif source.precision == "fp16":
+        module = _Half(module).eval()
+    exported = torch.export.export(module, tuple(map(encoded, source.example, ports[0].values())))
     for node in exported.graph.nodes:
         node.meta.pop("stack_trace", None)
     # Running the program checks more than its verifier does, in far less time.
     config = EdgeCompileConfig(_check_ir_validity=False)
-    edge = to_edge_transform_and_lower(
-        exported, partitioner=[XnnpackPartitioner()], compile_config=config
-    )
+    with patch.object(xnnpack_preprocess, "XNNPACKPassManager", _needed_passes):
+        edge = to_edge_transform_and_lower(
+            exported, partitioner=[XnnpackPartitioner()], compile_config=config
+        )
     top = edge.exported_program().graph_module
     outside = _computing(top.graph)
     inside = [
@@ -46,21 +77,7 @@ def convert(source: Source, path: Path) -> Converted:
     counts = (dict(Counter(map(_kind, nodes))) for nodes in (outside + inside, outside, floats))
     path.write_bytes(edge.to_executorch().buffer)
     weights = sum(map(len, edge._named_data_store.buffers))
-    return Converted(Operators(*counts), weights)
-
-
-def _pad_in_int8(module: GraphModule) -> None:
-    """XNNPACK takes the padding of a dequantized tensor for int8, and then refuses float output."""
-    graph, quantize = module.graph, torch.ops.quantized_decomposed.quantize_per_tensor.default
-    for pad in graph.find_nodes(op="call_function", target=torch.ops.aten.pad.default):
-        if _kind(source := pad.args[0]) == "dequantize_per_tensor":
-            users, scheme = list(pad.users), source.args[1:]
-            with graph.inserting_before(pad.next):
-                result = graph.call_function(quantize, (pad, *scheme))
-                result = graph.call_function(source.target, (result, *scheme))
-            for user in users:
-                user.replace_input_with(pad, result)
-    module.recompile()
+    return Converted(*ports, Operators(*counts), weights)
 
 
 def _computing(graph: Graph) -> list[Node]:
@@ -92,6 +109,4 @@ def _is_float(node: Node) -> bool:
             for user in op.users
         ) and bool(op.users)
 
-    if _kind(node) == "view_copy":  # Its profile shows that XNNPACK reshapes in float.
-        return True
     return "quantize" not in _kind(node) and not (reads_int8(node) and writes_int8(node))

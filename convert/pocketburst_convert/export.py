@@ -2,29 +2,44 @@
 
 import gc
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from importlib import import_module
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import ModuleType
+
+import torch
+from torch import Tensor
 
 from pocketburst import __version__
 from pocketburst.errors import PocketburstError
-from pocketburst.files.output import staged_folder, writing
-from pocketburst.graphs.bundle import open_backend
-from pocketburst.graphs.contract import BLOCK, MAX_TILE, TILE, graph_shapes, refiner_shapes
-from pocketburst.graphs.formats import COLOUR, FORMATS, PRECISIONS, missing_extra
-from pocketburst.graphs.manifest import GraphEntry, Manifest, checksum, graph_files, read_manifest
+from pocketburst.files.output import staged_folder
+from pocketburst.files.read import read_burst
+from pocketburst.graphs.backend import Array, Graph
+from pocketburst.graphs.bundle import DEMO_BURST, Bundle, Wrapped, open_backend
+from pocketburst.graphs.contract import GRAPHS, MAX_TILE, SCALES, TILE
+from pocketburst.graphs.formats import FORMATS, PRECISIONS, missing_extra
+from pocketburst.graphs.manifest import (
+    GraphEntry,
+    Manifest,
+    RuleEntry,
+    checksum,
+    graph_files,
+    listed_files,
+)
 from pocketburst.graphs.quiet import quiet
+from pocketburst.kernels.layout import BLOCK
+from pocketburst.pipeline.enhance import enhance
 from pocketburst_convert import verify
 from pocketburst_convert.eager import EagerBundle
 from pocketburst_convert.source import Source
 from pocketburst_train.model.model import load_checkpoint
-from pocketburst_train.quantize.quantizer import DESCRIPTION, quantize
+from pocketburst_train.quantize.quantizer import DESCRIPTION
+
+RULE_FILE = "rejection.bin"
 
 Report = Callable[[str, GraphEntry, int], object]  # A graph's name, entry and size in bytes.
 
@@ -43,7 +58,7 @@ def _young_garbage_only() -> Iterator[None]:
 
 
 def converter(form: str) -> ModuleType:
-    """A module with SUFFIX, TOOLS, HALF_STAGES and `convert(source, path) -> Converted`."""
+    """A module with SUFFIX, TOOLS, FLEXIBLE and `convert(source, path) -> Converted`."""
     try:
         with quiet():
             return import_module(f"pocketburst_convert.{form}_format")
@@ -51,8 +66,26 @@ def converter(form: str) -> ModuleType:
         raise missing_extra(f"export {form}", form, error) from None
 
 
+class _Recorder(Wrapped):
+    """Keeps the inputs of the latest call of the base network, and of the refiner."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__(bundle)
+        self.flexible = False  # Every example is a whole tile.
+        self.examples: dict[bool, tuple[Tensor, ...]] = {}
+
+    def graph(self, name: str) -> Graph:
+        graph, (_, refined) = self.bundle.graph(name), GRAPHS[name]
+
+        def run(*inputs: Array) -> Sequence[Array]:
+            self.examples[refined] = tuple(map(torch.tensor, inputs))
+            return graph(*inputs)
+
+        return run
+
+
 class Exporter:
-    """One checkpoint at one tile size. A graph that several bundles share is converted once."""
+    """One checkpoint at one tile size."""
 
     def __init__(self, checkpoint: str | PathLike[str] | None = None, tile: int = TILE) -> None:
         if tile % BLOCK or not 2 * BLOCK <= tile <= MAX_TILE:
@@ -61,45 +94,30 @@ class Exporter:
             )
         self.checkpoint, self.tile = checkpoint, tile
         self.model = load_checkpoint(None if checkpoint is None else Path(checkpoint))
-        self._made: dict[tuple[str, str, str], tuple[GraphEntry, dict[Path, bytes]]] = {}
+        self.eager = EagerBundle(self.model, tile)
 
     @cached_property
-    def eager(self) -> EagerBundle:
-        bundle = EagerBundle(self.model, self.tile)
-        bundle.exercise()
-        return bundle
+    def _examples(self) -> dict[bool, tuple[Tensor, ...]]:
+        """A tile from the middle of the demo burst, which serves every scale."""
+        burst, recorder = read_burst(DEMO_BURST), _Recorder(self.eager)
+        visible = burst.frames[0].visible
+        middle = visible.width // 2, visible.height // 2, 2, 2
+        for steps in (0, 2) if recorder.has_refiner else (0,):  # A second step has a state.
+            enhance(burst, scale=1, crop=middle, steps=steps, model=recorder, threads=1)
+        return recorder.examples
 
-    def source(self, form: str, name: str, precision: str) -> Source:
-        """A graph in the precision that it has in a bundle of some format and precision."""
-        spec, (example, _) = self.eager.specs[name], self.eager.calls[name]
-        sizes = self.tile, self.eager.halo
-        inputs = list((graph_shapes(*sizes) | refiner_shapes(*sizes))[name])
-        quantized = None
-        if spec.network:
-            quantized = partial(quantize, spec.network, self.model.ranges, example)
-        elif precision != "float":
-            half = converter(form).HALF_STAGES and not name.startswith(COLOUR)
-            precision = "fp16" if half else "float"
-        return Source(spec.module, example, inputs, list(spec.outputs), precision, quantized)
-
-    def graph(self, form: str, name: str, precision: str, folder: Path) -> GraphEntry:
-        """Writes one verified graph into a folder."""
-        source = self.source(form, name, precision)
-        key = form, name, source.precision
-        if key not in self._made:
-            with TemporaryDirectory() as scratch, writing(scratch):
-                path = Path(scratch, name + converter(form).SUFFIX)
-                entry = convert_graph(form, source, path)
-                files = {file.relative_to(scratch): file.read_bytes() for file in graph_files(path)}
-            self._made[key] = entry, files
-        entry, files = self._made[key]
-        for file, data in files.items():
-            (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            (folder / file).write_bytes(data)
-        return entry
+    def source(self, name: str, precision: str) -> Source:
+        inputs, outputs = map(list, self.eager.ports(name))
+        network, example = self.eager.networks[name], self._examples[GRAPHS[name][1]]
+        return Source(network, example, inputs, outputs, precision, self.model.ranges)
 
     def export(
-        self, form: str, folder: Path, precision: str = "int8", report: Report | None = None
+        self,
+        form: str,
+        folder: Path,
+        precision: str = "int8",
+        report: Report | None = None,
+        scales: Collection[int] = SCALES,
     ) -> Manifest:
         """See `export_bundle`."""
         if form not in FORMATS or precision not in PRECISIONS:
@@ -107,27 +125,38 @@ class Exporter:
                 f"a bundle is one of {', '.join(FORMATS)} in one of {', '.join(PRECISIONS)}, "
                 f"got {form} in {precision}"
             )
+        if not scales or not set(scales) <= set(SCALES):
+            raise PocketburstError(f"scales must be some of 1, 2 and 4, got {scales}")
         if precision == "int8" and not self.model.ranges:
             raise PocketburstError(
                 f"{self.checkpoint}: is not calibrated for int8; "
                 "run `pocketburst train quantize` on it"
             )
-        older = _older_graphs(folder)
+        older, eager = _older_files(folder), self.eager
         tools = {name: version(name) for name in ("torch", "torchao", *converter(form).TOOLS)}
-        tools["pocketburst"] = __version__
-        scheme, entries = DESCRIPTION if precision == "int8" else {}, {}
+        entries = {}
         with staged_folder(folder) as staging:
-            # The networks first, since a bad checkpoint fails there.
-            specs = self.eager.specs
-            for name in sorted(specs, key=lambda name: specs[name].network is None):
-                entry = entries[name] = self.graph(form, name, precision, staging)
+            for name in (name for name in eager.names if GRAPHS[name][0] in scales):
+                path = staging / (name + converter(form).SUFFIX)
+                entries[name] = convert_graph(form, self.source(name, precision), path)
                 if report:
-                    files = graph_files(staging / entry.file)
-                    report(name, entry, sum(file.stat().st_size for file in files))
-            entries = {name: entries[name] for name in specs}
-            manifest = Manifest(form, precision, self.tile, self.eager.halo, scheme, tools, entries)
+                    size = sum(file.stat().st_size for file in graph_files(path))
+                    report(name, entries[name], size)
+            (staging / RULE_FILE).write_bytes(eager.rejection.astype("<f4").tobytes())
+            manifest = Manifest(
+                format=form,
+                precision=precision,
+                tile=self.tile,
+                flexible=converter(form).FLEXIBLE,
+                grid=eager.grid,
+                coarse_blurs=eager.coarse_blurs,
+                rejection=RuleEntry(RULE_FILE, checksum(staging / RULE_FILE)),
+                quantization=DESCRIPTION if precision == "int8" else {},
+                tools=tools | {"pocketburst": __version__},
+                graphs=entries,
+            )
             manifest.write(staging)
-        for path in older - {folder / entry.file for entry in entries.values()}:
+        for path in older - {folder / file for file in listed_files(folder)}:
             (shutil.rmtree if path.is_dir() else Path.unlink)(path)
         return manifest
 
@@ -136,7 +165,7 @@ def convert_graph(form: str, source: Source, path: Path) -> GraphEntry:
     """Converts a graph, loads it from its file as a host would, and verifies it."""
     with quiet(), _young_garbage_only():
         try:
-            operators, weight_bytes = converter(form).convert(source, path)
+            converted = converter(form).convert(source, path)
             graph = open_backend(form).load(path)
         except (PocketburstError, OSError):
             raise
@@ -145,22 +174,27 @@ def convert_graph(form: str, source: Source, path: Path) -> GraphEntry:
             raise PocketburstError(
                 f"{path.stem} cannot be converted to {form} in {source.precision}: {cause}"
             ) from error
-        parity = verify.check_parity(path.stem, source, graph)
-    verify.check_convolutions(path.stem, operators)
-    inputs, outputs = source.shapes()
-    figures = verify.count_macs(source), weight_bytes, parity, operators
-    return GraphEntry(path.name, checksum(path), inputs, outputs, source.precision, *figures)
+        parity = verify.check_parity(path.stem, source, converted, graph)
+    verify.check_operators(path.stem, converted.operators)
+    return GraphEntry(
+        file=path.name,
+        sha256=checksum(path),
+        halo=(source.example[0].shape[1] - source.results[0].shape[1]) // 2,
+        precision=source.precision,
+        macs=verify.count_macs(source),
+        parity_db=parity,
+        **converted._asdict(),
+    )
 
 
-def _older_graphs(folder: Path) -> set[Path]:
+def _older_files(folder: Path) -> set[Path]:
     """Those of the bundle that is to be replaced. Refuses a folder of anything else."""
     if not (folder.is_dir() and any(folder.glob("[!.]*"))):
         return set()
     try:
-        entries = read_manifest(folder).graphs.values()
+        paths = {folder / file: sha256 for file, sha256 in listed_files(folder).items()}
     except PocketburstError:
         raise PocketburstError(f"{folder}: holds other files; name a new folder") from None
-    paths = {folder / entry.file: entry.sha256 for entry in entries}
     return {path for path, sha256 in paths.items() if path.exists() and checksum(path) == sha256}
 
 
@@ -171,6 +205,7 @@ def export_bundle(
     precision: str = "int8",
     tile: int = TILE,
     report: Report | None = None,
+    scales: Collection[int] = SCALES,
 ) -> Manifest:
     """Writes a verified bundle into a new or empty folder, or over an older bundle.
 
@@ -180,8 +215,9 @@ def export_bundle(
         precision: "float", "fp16" or "int8".
         tile: Cells across a tile, a multiple of 8.
         report: Called with each graph's name, entry and size in bytes once it is verified.
+        scales: Those of 1, 2 and 4 that the bundle gets graphs for.
 
     Raises:
         PocketburstError: A graph failed its checks, and nothing was written.
     """
-    return Exporter(checkpoint, tile).export(form, Path(folder), precision, report)
+    return Exporter(checkpoint, tile).export(form, Path(folder), precision, report, scales)

@@ -1,14 +1,18 @@
 """What a converter is given, and what it gives back."""
 
-from collections.abc import Callable
-from copy import deepcopy
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.fx import GraphModule
 
+from pocketburst.graphs.contract import Port, Ports
 from pocketburst.graphs.manifest import Operators
+from pocketburst_train.model.model import Ranges
+from pocketburst_train.quantize.quantizer import quantize
 
 
 @dataclass(frozen=True)
@@ -17,50 +21,62 @@ class Source:
 
     Attributes:
         module: In float32, whatever the precision that is asked for.
-        example: Real inputs, named by `inputs`.
-        quantized: Only for a network. Makes the int8 module; see `quantize`.
+        example: Real float32 inputs, named by `inputs`.
+        ranges: Of the module's activations, for int8.
     """
 
     module: nn.Module
     example: tuple[Tensor, ...]
-    inputs: list[str]
-    outputs: list[str]
+    inputs: Sequence[str]
+    outputs: Sequence[str]
     precision: str
-    quantized: Callable[[torch.dtype, bool], nn.Module] | None = None
+    ranges: Ranges
 
-    @torch.no_grad()
-    def shapes(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-        """Of the inputs and of the outputs, by name."""
-        results = as_tuple(self.module(*self.example))
+    @cached_property
+    def results(self) -> tuple[Tensor, ...]:
+        """The float module's outputs for the example."""
+        with torch.no_grad():
+            return as_tuple(self.module(*self.example))
+
+    def quantized(self, activations: torch.dtype = torch.int8, fold: bool = True) -> GraphModule:
+        """A new int8 module with float32 inputs and outputs; see `quantize`."""
+        return quantize(self.module, self.ranges, self.example, activations, fold)
+
+    def ports(
+        self, dtype: str = "float32", codings: Sequence[tuple[float, int]] = ()
+    ) -> tuple[Ports, Ports]:
+        """An 8-bit type needs the scale and zero point of each input, then of each output."""
+        tensors = [*self.example, *self.results]
+        ports = [
+            Port(tuple(tensor.shape), dtype, *coding)
+            for tensor, coding in zip(tensors, codings or [(1.0, 0)] * len(tensors), strict=True)
+        ]
+        count = len(self.inputs)
         return (
-            {name: list(x.shape) for name, x in zip(self.inputs, self.example, strict=True)},
-            {name: list(x.shape) for name, x in zip(self.outputs, results, strict=True)},
+            dict(zip(self.inputs, ports[:count], strict=True)),
+            dict(zip(self.outputs, ports[count:], strict=True)),
         )
-
-    def in_precision(self, activations: torch.dtype = torch.int8, fold: bool = True) -> nn.Module:
-        """The module with the precision in its own types."""
-        if self.precision == "int8":
-            assert self.quantized
-            return self.quantized(activations, fold)
-        return Half(self.module).eval() if self.precision == "fp16" else self.module
 
 
 class Converted(NamedTuple):
+    inputs: Ports
+    outputs: Ports
     operators: Operators
     weight_bytes: int
 
 
-class Half(nn.Module):
-    """A module that computes in fp16, between float32 inputs and outputs."""
-
-    def __init__(self, module: nn.Module) -> None:
-        super().__init__()
-        self.module = deepcopy(module).half()
-
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        outputs = self.module(*(tensor.half() for tensor in inputs))
-        return tuple(tensor.float() for tensor in as_tuple(outputs))
-
-
 def as_tuple(outputs: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     return (outputs,) if isinstance(outputs, Tensor) else tuple(outputs)
+
+
+def encoded(values: Tensor, port: Port) -> Tensor:
+    """Real values as a port takes them."""
+    if port.dtype == "float32":
+        return values
+    dtype = getattr(torch, port.dtype)
+    limits = torch.iinfo(dtype)
+    return ((values / port.scale).round() + port.zero_point).clamp(limits.min, limits.max).to(dtype)
+
+
+def decoded(codes: Tensor, port: Port) -> Tensor:
+    return (codes.float() - port.zero_point) * port.scale

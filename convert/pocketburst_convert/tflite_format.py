@@ -17,7 +17,7 @@ from pocketburst_convert.source import Converted, Source
 
 SUFFIX = ".tflite"
 TOOLS = ("litert-torch", "ai-edge-litert")
-HALF_STAGES = False
+FLEXIBLE = False
 
 Type, Code = schema.TensorType, schema.BuiltinOperator
 
@@ -32,18 +32,23 @@ def int8_mode() -> Any:
 
 def convert(source: Source, path: Path) -> Converted:
     int8 = source.precision == "int8"
-    module = source.in_precision(fold=False) if int8 else source.module
+    module = source.quantized(fold=False) if int8 else source.module
     converted = litert_torch.convert(
         module, source.example, quant_config=int8_mode() if int8 else None
     )
     model = flatbuffer_utils.read_model_from_bytearray(bytearray(converted.model_content()))
-    _give_interface(model, source.inputs, source.outputs)
+    _drop_round_trips(model)
+    tensors = _name_ports(model, source)
     if source.precision == "fp16":
         _halve_weights(model)
     path.write_bytes(flatbuffer_utils.convert_object_to_bytearray(model))
     used = {tensor.buffer for tensor in model.subgraphs[0].tensors}
     weights = sum(len(model.buffers[i].data) for i in used if model.buffers[i].data is not None)
-    return Converted(_operators(path, int8), weights)
+    ports = source.ports()
+    if all(tensor.type == Type.INT8 for tensor in tensors):
+        schemes = (tensor.quantization for tensor in tensors)
+        ports = source.ports("int8", [(float(q.scale[0]), int(q.zeroPoint[0])) for q in schemes])
+    return Converted(*ports, _operators(path, int8), weights)
 
 
 def _twin(graph: Any, index: int) -> int:
@@ -66,26 +71,43 @@ def _operator(model: Any, builtin: int, version: int, source: int, result: int) 
     return op
 
 
-def _give_interface(model: Any, inputs: list[str], outputs: list[str]) -> None:
-    """Float32 inputs and outputs, with the manifest's names and in its order.
+def _drop_round_trips(model: Any) -> None:
+    """The converter transposes an int8 output there and back if a convolution also reads it."""
+    (graph,), (signature,) = model.subgraphs, model.signatureDefs
 
-    The converter leaves a network's first quantize and last dequantize to the host.
-    """
+    def order(op: Any) -> np.ndarray:
+        return np.frombuffer(model.buffers[graph.tensors[op.inputs[1]].buffer].data, np.int32)
+
+    codes = [code.builtinCode for code in model.operatorCodes]
+    made = {op.outputs[0]: op for op in graph.operators if codes[op.opcodeIndex] == Code.TRANSPOSE}
+    same = {
+        tensor: first.inputs[0]
+        for tensor, op in made.items()
+        if (first := made.get(op.inputs[0])) and all(np.diff(order(first)[order(op)]) == 1)
+    }
+    for port in signature.outputs:
+        port.tensorIndex = same.get(port.tensorIndex, port.tensorIndex)
+    needed, kept = {port.tensorIndex for port in signature.outputs}, []
+    for op in reversed(graph.operators):
+        if needed.intersection(op.outputs):
+            op.inputs = [same.get(tensor, tensor) for tensor in op.inputs]
+            needed.update(op.inputs)
+            kept.append(op)
+    graph.operators = kept[::-1]
+
+
+def _name_ports(model: Any, source: Source) -> list[Any]:
+    """Gives the inputs and outputs the manifest's names and order, and returns their tensors."""
     (graph,), (signature,) = model.subgraphs, model.signatureDefs
     for index, tensor in enumerate(graph.tensors):
         tensor.name = str(index)  # They were whole stack traces.
-    for ports, names in ((signature.inputs, inputs), (signature.outputs, outputs)):
+    for ports, names in ((signature.inputs, source.inputs), (signature.outputs, source.outputs)):
         ports.sort(key=lambda port: int(port.name.rpartition(b"_")[2]))
         for port, name in zip(ports, names, strict=True):
-            if graph.tensors[inner := port.tensorIndex].type == Type.INT8:
-                outer = port.tensorIndex = _twin(graph, inner)
-                if names is inputs:
-                    graph.operators.insert(0, _operator(model, Code.QUANTIZE, 1, outer, inner))
-                else:
-                    graph.operators.append(_operator(model, Code.DEQUANTIZE, 2, inner, outer))
             port.name = graph.tensors[port.tensorIndex].name = name
     graph.inputs = [port.tensorIndex for port in signature.inputs]
     graph.outputs = [port.tensorIndex for port in signature.outputs]
+    return [graph.tensors[index] for index in graph.inputs + graph.outputs]
 
 
 def _halve_weights(model: Any) -> None:

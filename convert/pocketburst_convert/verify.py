@@ -1,4 +1,4 @@
-"""Holds a converted graph to PyTorch's result, and its convolutions to the fast path."""
+"""Holds a converted graph to PyTorch's result, and its operators to the fast path."""
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -6,11 +6,11 @@ from torch.utils.flop_counter import FlopCounterMode
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.backend import Graph
 from pocketburst.graphs.manifest import Operators
-from pocketburst_convert.source import Source, as_tuple
+from pocketburst_convert.source import Converted, Source, as_tuple, decoded, encoded
 from pocketburst_train.quantize.calibrate import snr_db
 
 # Least signal-to-error ratio in dB against float PyTorch. A network's signal is only the detail
-# that it adds, and the merge's is mostly noise, so their figures are far below the photo's.
+# that it adds, so these are far below the photo's.
 FLOORS = {"float": 50.0, "fp16": 30.0, "int8": 15.0}
 # An int8 graph must also come this close to the figure of PyTorch's own simulation of it.
 INT8_SLACK = 3.0
@@ -24,9 +24,9 @@ def count_macs(source: Source) -> int:
 
 
 @torch.no_grad()
-def check_parity(name: str, source: Source, graph: Graph) -> float:
+def check_parity(name: str, source: Source, converted: Converted, graph: Graph) -> float:
     """The ratio in dB of the worst output. Raises PocketburstError under the floor."""
-    wanted = as_tuple(source.module(*source.example))
+    wanted = source.results
 
     def worst(results: tuple[torch.Tensor, ...]) -> float:
         if [got.shape for got in results] != [output.shape for output in wanted]:
@@ -35,8 +35,9 @@ def check_parity(name: str, source: Source, graph: Graph) -> float:
 
     floor = FLOORS[source.precision]
     if source.precision == "int8":
-        floor = max(floor, worst(as_tuple(source.in_precision()(*source.example))) - INT8_SLACK)
-    ratio = worst(tuple(map(torch.tensor, graph(*(tensor.numpy() for tensor in source.example)))))
+        floor = max(floor, worst(as_tuple(source.quantized()(*source.example))) - INT8_SLACK)
+    codes = graph(*(x.numpy() for x in map(encoded, source.example, converted.inputs.values())))
+    ratio = worst(tuple(map(decoded, map(torch.tensor, codes), converted.outputs.values())))
     if not ratio >= floor:
         raise PocketburstError(
             f"{name} matches PyTorch to only {ratio:.1f} dB, under the floor of {floor:.1f} dB"
@@ -44,8 +45,8 @@ def check_parity(name: str, source: Source, graph: Graph) -> float:
     return round(ratio, 1)
 
 
-def check_convolutions(name: str, operators: Operators) -> None:
-    faults = {"off the delegate": operators.off_delegate, "in float": operators.left_float}
-    for fault, counts in faults.items():
-        if count := sum(n for kind, n in counts.items() if "conv" in kind.lower()):
-            raise PocketburstError(f"{name} has {count} of its convolutions {fault}")
+def check_operators(name: str, operators: Operators) -> None:
+    if operators.left_float:
+        raise PocketburstError(f"{name} computes {', '.join(operators.left_float)} in float")
+    if count := sum(n for kind, n in operators.off_delegate.items() if "conv" in kind.lower()):
+        raise PocketburstError(f"{name} has {count} of its convolutions off the delegate")

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from pocketburst.graphs.contract import MAX_TILE, TILE
+from pocketburst.graphs.contract import MAX_TILE, SCALES, TILE
 from pocketburst.graphs.formats import FORMATS, PRECISIONS
 from pocketburst_cli.options.common import add_output, between
 
@@ -14,6 +14,15 @@ def define(parser: ArgumentParser) -> None:
     add_output(parser, "DIR", "the bundle's folder; with `all`, it gets one folder for each")
     add("--model", type=Path, metavar="CHECKPOINT", help="fast, best, or a checkpoint's file")
     add("--precision", choices=[*PRECISIONS, "all"], default="int8", help="(default: int8)")
+    add(
+        "--scales",
+        type=int,
+        nargs="+",
+        choices=SCALES,
+        default=SCALES,
+        metavar="S",
+        help="those of 1, 2 and 4 that the bundle is for (default: all)",
+    )
     add(
         "--tile",
         type=between(int, 16, MAX_TILE),

@@ -68,11 +68,38 @@ class Bundle(ABC):
     def ports(self, name: str) -> tuple[Ports, Ports]:
         """A graph's inputs and outputs for a whole tile."""
 
+    def results(self, name: str, features: tuple[int, ...]) -> list[tuple[tuple[int, ...], str]]:
+        """The shape and type of each output of a graph, for features of some shape."""
+        ports = self.ports(name)[1].values()
+        if not self.flexible:
+            return [(port.shape, port.dtype) for port in ports]
+        sides = [side - 2 * self.halo(name) for side in features[1:3]]
+        return [((1, *sides, port.shape[3]), port.dtype) for port in ports]
+
     @abstractmethod
     def graph(self, name: str) -> Graph: ...
 
     def use_threads(self, count: int) -> None:  # noqa: B027
         """Told how many threads the host has, before it calls the graphs from them."""
+
+
+class Wrapped(Bundle):
+    """Another bundle, for a subclass that watches its graphs or runs them elsewhere."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle, self.names, self.tile = bundle, bundle.names, bundle.tile
+        self.flexible, self.in_blocks = bundle.flexible, bundle.in_blocks
+        self.grid, self.coarse_blurs = bundle.grid, bundle.coarse_blurs
+        self.rejection = bundle.rejection
+
+    def halo(self, name: str) -> int:
+        return self.bundle.halo(name)
+
+    def ports(self, name: str) -> tuple[Ports, Ports]:
+        return self.bundle.ports(name)
+
+    def use_threads(self, count: int) -> None:
+        self.bundle.use_threads(count)
 
 
 def open_backend(form: str, accelerator: str | None = None) -> Backend:
@@ -153,6 +180,11 @@ class StoredBundle(Bundle):
         """A graph's file or package, checked against the manifest."""
         return self._checked(self.entry(name))
 
+    def files(self) -> list[Path]:
+        """All that a host needs of the bundle, checked against the manifest."""
+        entries = filter(None, (self.manifest.rejection, *self.manifest.graphs.values()))
+        return [self.folder / FILE_NAME, *map(self._checked, entries)]
+
     def _checked(self, entry: GraphEntry | RuleEntry) -> Path:
         path = self.folder / entry.file
         if not 0 < _size_bytes(path) <= MAX_FILE_BYTES:
@@ -173,9 +205,24 @@ class StoredBundle(Bundle):
     def _load(self, name: str) -> Graph:
         path, backend = self.path(name), self.backend
         try:
-            return backend.load(path)
+            graph = backend.load(path)
         except Exception as error:  # Each runtime has error types of its own.
             raise PocketburstError(f"{path}: the runtime cannot load it: {error}") from None
+
+        def run(*inputs: Array) -> Sequence[Array]:
+            try:
+                outputs = graph(*inputs)
+            except MemoryError:
+                raise
+            except Exception as error:
+                cause = " ".join(str(error).split())[:300]
+                raise PocketburstError(f"{path}: fails on the manifest's inputs: {cause}") from None
+            wanted = self.results(name, inputs[0].shape)
+            if [(array.shape, array.dtype) for array in outputs] != wanted:
+                raise PocketburstError(f"{path}: gives other outputs than the manifest lists")
+            return outputs
+
+        return run
 
 
 def _size_bytes(path: Path) -> int:

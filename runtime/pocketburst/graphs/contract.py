@@ -71,3 +71,8 @@ def float_ports(name: str, tile: int, halo: int, grid: int) -> tuple[Ports, Port
         inputs["noisy"] = port(STATE_RADIUS, NOISY_CHANNELS)
         outputs |= {"change": outputs["detail"], "state": port(0, STATE)}
     return inputs, outputs
+
+
+def free_sides(port: str) -> tuple[str, str]:
+    """What a flexible graph calls the height and the width of one of its tensors."""
+    return f"{port}_height", f"{port}_width"

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.backend import Array, Backend, Graph, Runtime, pooled
 
@@ -41,7 +43,7 @@ class CoremlBackend(Backend):
 
         def run(*inputs: Array) -> Sequence[Array]:
             results = model.predict(dict(zip(names, inputs, strict=True)))
-            return [results[feature.name] for feature in description.output]
+            return [np.ascontiguousarray(results[feature.name]) for feature in description.output]
 
         return run
 

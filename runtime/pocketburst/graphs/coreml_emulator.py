@@ -21,8 +21,7 @@ from pocketburst.graphs.backend import Array, Graph
 
 _LOADING = Lock()  # coremltools builds programs in global state.
 # Parameters that are tensors. The others become Python's numbers and lists.
-_TENSORS = {"x", "y", "a", "b", "cond", "values", "weight", "bias", "input", "quantized_data"}
-_TENSORS |= {"scale", "zero_point", "ref_tensor"}
+_TENSORS = {"x", "y", "weight", "bias", "input", "quantized_data", "scale", "zero_point"}
 
 
 def _conv(x: Tensor, weight: Tensor, bias: Tensor | None = None, **how: Any) -> Tensor:
@@ -48,9 +47,7 @@ def _slice(x: Tensor, begin: list[int], end: list[int], **how: list[Any]) -> Ten
 
 def _pad(x: Tensor, pad: list[int], mode: str, constant_val: float) -> Tensor:
     widths = [width for pair in reversed(np.reshape(pad, (-1, 2)).tolist()) for width in pair]
-    return (
-        F.pad(x, widths, value=constant_val) if mode == "constant" else F.pad(x, widths[:4], mode)
-    )
+    return F.pad(x, widths, mode, constant_val)
 
 
 def _along(value: Tensor, axis: int | None, x: Tensor) -> Tensor:
@@ -76,62 +73,22 @@ def _dequantize(
     return (input - zero) * _along(scale, axis, input)
 
 
-def _reduce(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return lambda x, axes, keep_dims: function(x, axes, keep_dims)
-
-
-def _concat(values: list[Tensor], axis: int, interleave: bool) -> Tensor:
-    if interleave:
-        raise NotImplementedError("interleaved concat")
-    return torch.cat(values, axis)
-
-
-def _split(x: Tensor, axis: int, split_sizes: Any = None, num_splits: int = 0) -> Sequence[Tensor]:
-    return x.split(split_sizes or x.shape[axis] // num_splits, axis)
-
-
-# These take their shape from the operator's output.
+# These take their shape from the operator's output. Only bundles of version 2 reshape.
 _RESHAPES = ("reshape", "expand_dims", "squeeze", "cast", "identity")
 _OPERATORS: dict[str, Callable[..., Any]] = {
-    "abs": lambda x: x.abs(),
     "add": lambda x, y: x + y,
-    "clip": lambda x, alpha, beta: x.clamp(alpha, beta),
-    "concat": _concat,
     "constexpr_affine_dequantize": lambda quantized_data, **how: _dequantize(quantized_data, **how),
     "conv": _conv,
     "dequantize": _dequantize,
-    "equal": lambda x, y: (x == y).float(),
-    "exp": lambda x: x.exp(),
-    "fill_like": lambda ref_tensor, value: torch.full_like(ref_tensor, value),
-    "inverse": lambda x, epsilon: 1 / (x + epsilon),
-    "less_equal": lambda x, y: (x <= y).float(),
-    "linear": lambda x, weight, bias=None: F.linear(x, weight, bias),
-    "log": lambda x, epsilon: (x + epsilon).log(),
-    "matmul": lambda x, y, transpose_x, transpose_y: (
-        (x.mT if transpose_x else x) @ (y.mT if transpose_y else y)
-    ),
-    "maximum": lambda x, y: torch.maximum(x, y),
-    "minimum": lambda x, y: torch.minimum(x, y),
     "mul": lambda x, y: x * y,
-    "pad": _pad,
-    "pow": lambda x, y: x**y,
     "quantize": _quantize,
-    "real_div": lambda x, y: x / y,
-    "reduce_mean": _reduce(torch.mean),
-    "reduce_min": _reduce(torch.amin),
-    "reduce_sum": _reduce(torch.sum),
     "relu": lambda x: x.relu(),
-    "rsqrt": lambda x, epsilon: (x + epsilon).rsqrt(),
-    "sigmoid": lambda x: x.sigmoid(),
     "slice_by_index": _slice,
-    "softmax": lambda x, axis: x.softmax(axis),
-    "split": _split,
-    "sqrt": lambda x: x.sqrt(),
-    "square": lambda x: x * x,
-    "stack": lambda values, axis: torch.stack(values, axis),
-    "sub": lambda x, y: x - y,
-    "tile": lambda x, reps: x.tile(reps),
     "transpose": lambda x, perm: x.permute(perm),
+    # The refiner in a bundle of version 2 adds its own noise, and pads its state.
+    "exp": lambda x: x.exp(),
+    "pad": _pad,
+    "rsqrt": lambda x, epsilon: (x + epsilon).rsqrt(),
 }
 
 
@@ -158,20 +115,16 @@ def emulate(path: Path) -> Graph:
         )
 
         def argument(name: str, var: Any) -> Any:
-            if isinstance(var, list | tuple):
-                return [values[item] for item in var]
             return values[var] if name in _TENSORS else np.asarray(constants[var]).tolist()
 
         for op in operators:
+            (output,) = op.outputs
             if op.op_type in _RESHAPES:
-                results = values[op.x].reshape(op.outputs[0].shape)
+                result = values[op.x].reshape(output.shape)
             else:
                 arguments = {name: argument(name, var) for name, var in op.inputs.items()}
-                results = _OPERATORS[op.op_type](**arguments)
-            for var, result in zip(
-                op.outputs, [results] if isinstance(results, Tensor) else results, strict=True
-            ):
-                values[var] = result.half().float() if var.dtype == types.fp16 else result
-        return [values[var].numpy() for var in program.outputs]
+                result = _OPERATORS[op.op_type](**arguments)
+            values[output] = result.half().float() if output.dtype == types.fp16 else result
+        return [values[var].contiguous().numpy() for var in program.outputs]
 
     return run

@@ -4,8 +4,6 @@ from pocketburst.errors import PocketburstError
 
 FORMATS = ("onnx", "executorch", "tflite", "coreml")
 PRECISIONS = ("float", "fp16", "int8")
-# These graphs make 16-bit codes, which fp16 cannot hold, so they are float32 in every bundle.
-COLOUR = ("linear_", "srgb_")
 
 
 def missing_extra(task: str, extra: str, error: ModuleNotFoundError) -> PocketburstError:

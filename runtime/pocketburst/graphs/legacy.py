@@ -13,6 +13,7 @@ from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS, STATE, STATE_RADIUS,
 
 # Their own rejection rule is inside a merge graph. This is that of release 0.3.0's default model.
 RULE = SHIPPED / "legacy-rejection.bin"
+RETIRED_GRAPHS = ("align_", "merge_", "linear_", "srgb_")  # How the others' names begin.
 
 
 def _channels(grid: int) -> int:

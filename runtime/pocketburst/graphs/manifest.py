@@ -226,3 +226,16 @@ def read_manifest(folder: Path) -> Manifest:
     if not path.is_file():
         raise PocketburstError(f"{folder}: is not a bundle: it has no {FILE_NAME}")
     return read_json(path, MAX_BYTES, _parse)
+
+
+def listed_files(folder: Path) -> dict[str, str]:
+    """The checksum of every file that a bundle's manifest names, even of those that do not run."""
+    rule = read_manifest(folder).rejection
+
+    def graphs(fields: dict[str, Any]) -> dict[str, str]:
+        for name, entry in fields["graphs"].items():
+            _check_file(entry["file"], name)
+        return {entry["file"]: entry["sha256"] for entry in fields["graphs"].values()}
+
+    files = read_json(folder / FILE_NAME, MAX_BYTES, graphs)
+    return files | {rule.file: rule.sha256} if rule else files
