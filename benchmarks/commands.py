@@ -80,10 +80,7 @@ def plain_commands(folder: Path) -> dict[str, list[object]]:
         "demo": ["demo", "-o", folder / "demo"],
         "check accuracy and graphs": [*check, "--only=accuracy", "--only=graphs"],
         "train one step": ["train", "base", folder / "photos", "-o", folder / "run", "--steps=1"],
-        **{
-            f"export {form}, to its first graph": ["export", form, "-o", folder / form]
-            for form in FORMATS
-        },
+        **{f"export {form}": ["export", form, "-o", folder / form] for form in FORMATS},
     }
 
 
@@ -108,7 +105,7 @@ def main() -> None:
         rows += [(*item, "") for item in plain_commands(Path(scratch, "small")).items()]
         for name, words, label in rows:
             if re.search(args.pattern, f"{name} {label}"):
-                wall, cpu, peak = process_cost(*POCKETBURST, *words, first_line="export" in words)
+                wall, cpu, peak = process_cost(*POCKETBURST, *words)
                 print(f"| {name} | {label} | {wall:.2f} | {cpu:.2f} | {peak:.0f} |", flush=True)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from timing import median_seconds, print_table
 
@@ -32,20 +33,12 @@ NETWORKS = ("network_x2", "refine_x2")
 NETWORK_ROUNDS = 30
 
 
-def placement(bundle: StoredBundle) -> list[str]:
-    """The networks' convolutions on the delegate and in int8, and all operators on it."""
-    graphs = [entry.operators for entry in bundle.manifest.graphs.values() if entry.operators]
-
-    def convolutions(field: str) -> int:
-        kinds = (item for graph in graphs for item in getattr(graph, field).items())
-        return sum(count for kind, count in kinds if "conv" in kind.lower())
-
-    total, is_int8 = convolutions("counts"), bundle.manifest.precision == "int8"
-    int8 = f"{total - convolutions('left_float')}/{total}" if is_int8 else "-"
+def delegated(bundle: StoredBundle) -> str:
+    """The share of all operators that the delegate takes."""
     if bundle.manifest.format == "coreml":  # It places operators only on a device.
-        return [int8, "-", "-"]
-    share = sum(graph.delegated for graph in graphs) / sum(graph.total for graph in graphs)
-    return [int8, f"{total - convolutions('off_delegate')}/{total}", f"{share:.1%}"]
+        return "-"
+    graphs = [entry.operators for entry in bundle.manifest.graphs.values() if entry.operators]
+    return f"{sum(graph.delegated for graph in graphs) / sum(graph.total for graph in graphs):.1%}"
 
 
 def accuracy(
@@ -65,23 +58,21 @@ def accuracy(
         return [f"{row['psnr'] - first['psnr']:+.3f}", *ratios]
 
     scores = [f"{first['psnr']:.3f}", f"{first['lpips']:.4f}", f"{first['display_lpips']:.4f}"]
-    rows = [["pytorch-float", *scores, "-", "-", "-", "-"]]
+    rows = [["pytorch-float", *scores, "-", "-"]]
     for row, (name, bundle) in zip(rest, bundles.items(), strict=True):
         label = f"{name} (emulated)" if bundle.runtime.emulated else name
-        rows.append([label, *versus(row), *placement(bundle), f"{row['size_bytes'] / 1e6:.1f}"])
+        rows.append([label, *versus(row), delegated(bundle), f"{row['size_bytes'] / 1e6:.1f}"])
     print(f"{len(dataset.names)} bursts of {first['frames']} frames, steps {first['steps']}\n")
-    header = ["Bundle", "PSNR, dB", "LPIPS", "Display LPIPS", "Convolutions in int8"]
-    print_table([*header, "Convolutions delegated", "Operators delegated", "MB"], rows)
+    print_table(["Bundle", "PSNR, dB", "LPIPS", "Display LPIPS", "Operators delegated", "MB"], rows)
 
 
 def speed(args: argparse.Namespace, eager: EagerBundle, bundles: dict[str, StoredBundle]) -> None:
-    eager.exercise()
-    networks = [network for network in NETWORKS if network in eager.calls]
+    networks = [network for network in NETWORKS if network in eager.names]
     calls = {}
     for name, bundle in bundles.items():
         bundle.use_threads(1)
         for network in networks:
-            inputs = [tensor.numpy() for tensor in eager.calls[network][0]]
+            inputs = [np.ones(port.shape, port.dtype) for port in bundle.ports(network)[0].values()]
             calls[name, network] = partial(bundle.graph(network), *inputs)
     call = median_seconds(calls, NETWORK_ROUNDS)
 

@@ -1,7 +1,8 @@
 """Runs a bundle's graphs for other_runtimes.py, with nothing installed but numpy and a runtime.
 
-Usage: graph_server.py MODULE FOLDER. It prints what it runs on. Then it reads a graph's name on
-a line and its inputs as raw float32, and writes its outputs likewise, until the input ends.
+Usage: graph_server.py MODULE FOLDER. It prints what it runs on. Then it reads a graph's name on a
+line and the bytes of its inputs for a whole tile, and writes those of its outputs, until the input
+ends. The bundle is of version 3.
 """
 
 import json
@@ -33,10 +34,9 @@ def load(name):
 package = import_module(module.partition(".")[0])
 print(package.__name__, package.__version__, "on", platform.machine(), flush=True)
 while name := sys.stdin.buffer.readline().decode().strip():
-    inputs = {
-        key: np.frombuffer(sys.stdin.buffer.read(4 * int(np.prod(shape))), "<f4").reshape(shape)
-        for key, shape in graphs[name]["inputs"].items()
-    }
+    inputs = {key: np.empty(p["shape"], p["dtype"]) for key, p in graphs[name]["inputs"].items()}
+    for array in inputs.values():
+        sys.stdin.buffer.readinto(array)
     for output in load(name)(inputs):
-        sys.stdout.buffer.write(output.astype("<f4").tobytes())
+        sys.stdout.buffer.write(output.tobytes())
     sys.stdout.buffer.flush()

@@ -6,7 +6,6 @@ tflite-runtime. Each is installed into a folder of its own; only the graphs run 
 """
 
 import argparse
-import math
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -17,11 +16,11 @@ from threading import Lock
 import numpy as np
 
 from pocketburst import load_bundle
-from pocketburst.burst.frame import Floats
 from pocketburst.evaluate.entrants import bundle_entrant
 from pocketburst.evaluate.run import evaluate
 from pocketburst.evaluate.sets.dataset import open_dataset
-from pocketburst.graphs.bundle import Bundle, Graph, StoredBundle
+from pocketburst.graphs.backend import Array, Graph
+from pocketburst.graphs.bundle import StoredBundle, Wrapped
 
 TOLERANCE_DB = 0.05
 SERVER = Path(__file__).with_name("graph_server.py")
@@ -86,24 +85,22 @@ def old_tflite(home: Path) -> tuple[list[object], dict[str, str]]:
 TARGETS = {"cortex-a53": cortex_a53, "tflite-2.14": old_tflite}
 
 
-class Remote(Bundle):
+class Remote(Wrapped):
     """A stored bundle whose graphs a graph_server.py runs."""
 
     def __init__(self, stored: StoredBundle, server: subprocess.Popen) -> None:
-        self.tile, self.halo, self.has_refiner = stored.tile, stored.halo, stored.has_refiner
-        self.entries, self.server, self.lock = stored.manifest.graphs, server, Lock()
+        super().__init__(stored)
+        self.flexible, self.server, self.lock = False, server, Lock()
 
     def graph(self, name: str) -> Graph:
-        def run(*inputs: Floats) -> Sequence[Floats]:
-            shapes = self.entries[name].outputs.values()
+        def run(*inputs: Array) -> Sequence[Array]:
+            outputs = [np.empty(port.shape, port.dtype) for port in self.ports(name)[1].values()]
             with self.lock:
-                arrays = (array.astype("<f4").tobytes() for array in inputs)
-                self.server.stdin.writelines([f"{name}\n".encode(), *arrays])
+                self.server.stdin.writelines([f"{name}\n".encode(), *(x.tobytes() for x in inputs)])
                 self.server.stdin.flush()
-                data = [self.server.stdout.read(4 * math.prod(shape)) for shape in shapes]
-            if not all(data):
-                raise SystemExit(f"{name} did not run")
-            return [np.frombuffer(a, "<f4").reshape(b) for a, b in zip(data, shapes, strict=True)]
+                if any(self.server.stdout.readinto(array) != array.nbytes for array in outputs):
+                    raise SystemExit(f"{name} did not run")
+            return outputs
 
         return run
 
@@ -122,6 +119,8 @@ def main() -> None:
     for stored in map(load_bundle, args.bundles):
         if stored.manifest.format not in modules:
             parser.error(f"{args.target} runs {' and '.join(modules)}, not {stored.folder}")
+        if stored.in_blocks:
+            parser.error(f"{stored.folder} is of an older version; export it again")
         command = [*python, SERVER, modules[stored.manifest.format], stored.folder]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen(list(map(str, command)), **pipes) as server:

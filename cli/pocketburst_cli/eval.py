@@ -5,7 +5,6 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import nullcontext
-from importlib import import_module
 from pathlib import Path
 
 from pocketburst.errors import PocketburstError
@@ -33,8 +32,10 @@ from pocketburst_cli.progress import Progress
 def _model(path: Path, args: Namespace, settings: list[dict[str, object]]) -> Iterator[Entrant]:
     variants = [Namespace(**vars(args) | setting) for setting in settings]
     if path.suffix == ".safetensors":
+        from pocketburst_cli import checkpoint_entrants  # It needs PyTorch.
+
         for variant in variants:
-            yield from import_module("pocketburst_cli.checkpoint_entrants").load(path, variant)
+            yield from checkpoint_entrants.load(path, variant)
     else:
         bundle = load_bundle(path, args.accelerator)
         for variant in variants:
@@ -160,8 +161,10 @@ def run(args: Namespace) -> None:
     inputs += [v / FILE_NAME if v.is_dir() else v for k, v in args.entrants if k == "model"]
     inputs += [value for kind, value in args.entrants if kind == "predictions"]
     check_outputs([args.json, args.plot, args.report], inputs, args.save)
-    if args.plot or args.report:  # A missing extra is to show before the scoring.
-        import_module("pocketburst.report.html" if args.report else "pocketburst.report.plots")
+    if args.report:  # A missing extra is to show before the scoring.
+        import pocketburst.report.html
+    if args.plot:
+        import pocketburst.report.plots  # noqa: F401
     profile = read_profile(args.profile) if args.profile else None
     judges = _judges(args) if dataset.files.has_truth else Judges()
     with Evaluation(dataset, judges, args.threads) as evaluation:

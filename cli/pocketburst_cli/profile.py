@@ -94,7 +94,7 @@ def _in_app(args: Namespace, job: Job, entrants: Entrants, device: Device) -> Me
         app.push_burst(device, read_burst(job.files))
         for bundle, photo in entrants:
             row = app.run_app(device, bundle, extras, photo)
-            yield row | {"graphs": rows.counted_graphs(bundle, job)}, []
+            yield row | {"graphs": job.calls(bundle)}, []
 
 
 def _describe_input(job: Job) -> Fields:

@@ -18,7 +18,6 @@ from pocketburst.evaluate.run import evaluate
 from pocketburst.evaluate.sets.dataset import Dataset
 from pocketburst.evaluate.sets.synthetic import FACTS, write_sample
 from pocketburst.graphs.bundle import StoredBundle
-from pocketburst.graphs.contract import SCALES
 from pocketburst.pipeline.enhance import enhance
 from pocketburst.pipeline.refine import Sampler
 from pocketburst.simulate import phone, protocol, scenes
@@ -59,13 +58,13 @@ def _detail(picture: Floats) -> float:
 def photo_scores(bundle: StoredBundle, settings: Settings, threads: int | None) -> Figures:
     """A data set is scored at scale 4 in camera RGB, which leaves most graphs unused.
 
-    So this develops a phone's burst to sRGB at every scale, with and without the refiner. Losing
+    So this develops a phone's burst to sRGB at each scale, with and without the refiner. Losing
     texture can raise PSNR, so the fine detail is measured too, as a share of the truth's.
     """
     photo = scenes.scene("coffee")[PHOTO_WINDOW]
     frames = phone.phone_burst(photo, settings.frames, scenes.ISO, np.random.default_rng(0))
     burst, figures = Burst(list(frames)), {}
-    for scale in SCALES:
+    for scale in bundle.scales:
         side = min(len(photo), len(photo) * scale // phone.OVERSAMPLING)
         options = [settings.sampling | {"steps": 0}, settings.sampling]
         for graph, sampling in {Sampler(bundle, **o).graph_name(scale): o for o in options}.items():

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from pocketburst.check.baseline import Figures
 from pocketburst.check.latency import Ratio
 from pocketburst.check.metrics import METRICS, allowance, metric_name
+from pocketburst.graphs.legacy import RETIRED_GRAPHS
 
 Status = Literal["failed", "passed", "improved", "skipped", "stored"]
 Tolerances = Mapping[str, float | str]
@@ -46,7 +47,10 @@ def compare(baseline: Figures, now: Figures, tolerances: Tolerances) -> Iterator
             figures.get(key, 0 if METRICS[name].sparse and name in figures else None)
             for figures in (baseline, now)
         )
-        yield judge(key, before, after, tolerances)
+        if name == "macs" and after is None and key.partition("/")[2].startswith(RETIRED_GRAPHS):
+            yield judge(key, before, 0, tolerances)._replace(note="a kernel does its work")
+        else:
+            yield judge(key, before, after, tolerances)
 
 
 def judge_ratio(key: str, baseline: float, now: Ratio, tolerances: Tolerances) -> Verdict:

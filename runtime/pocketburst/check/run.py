@@ -15,6 +15,7 @@ from pocketburst.evaluate.sets.dataset import Dataset, open_dataset
 from pocketburst.graphs.bundle import StoredBundle
 from pocketburst.profile.machine import processor
 from pocketburst.profile.replay import Job
+from pocketburst.simulate.camera import OVERSAMPLING
 from pocketburst.simulate.scenes import write_phone_burst
 
 TIMED_SIZE = (1008, 756)  # A quarter of an S8's sides: short enough to share the reference's noise.
@@ -76,11 +77,12 @@ class Gate:
 
     def figures(self, bundle: StoredBundle, parts: Collection[str], lpips: bool) -> Figures:
         figures: Figures = {}
-        if "accuracy" in parts:
+        if "accuracy" in parts and OVERSAMPLING in bundle.scales:
             judges = self.lpips if lpips else Judges()
             figures |= set_scores(bundle, self.dataset, self.settings, judges, self.threads)
             if "psnr" not in figures:
                 raise PocketburstError(f"{self.root}: has no truth to score by")
+        if "accuracy" in parts:
             figures |= photo_scores(bundle, self.settings, self.threads)
         return figures | graph_figures(bundle) if "graphs" in parts else figures
 

@@ -20,6 +20,7 @@ from pocketburst.profile.replay import Job
 def bare_row(label: str, bundle: StoredBundle, job: Job) -> Fields:
     """What is known before anything runs. Refuses options that the bundle cannot take."""
     sampler = Sampler(bundle, job.options.get("steps"), seed=0, strength=1)
+    bundle.entry(sampler.graph_name(job.options["scale"]))
     return {
         "model": label,
         "format": bundle.manifest.format,
@@ -31,10 +32,6 @@ def bare_row(label: str, bundle: StoredBundle, job: Job) -> Fields:
         "runs_ms": [],
         "size_bytes": sum(map(bundle.size_bytes, bundle.manifest.graphs)),
     }
-
-
-def counted_graphs(bundle: StoredBundle, job: Job) -> Fields:
-    return {name: {"calls": calls} for name, calls in job.calls(bundle).items()}
 
 
 def with_costs(row: Fields, bundle: StoredBundle) -> Fields:
@@ -51,8 +48,8 @@ def with_costs(row: Fields, bundle: StoredBundle) -> Fields:
             **graph,
         }
     is_known = all(graph["macs"] is not None for graph in graphs.values())
-    macs = sum(graph["macs"] * graph["calls"] for graph in graphs.values()) if is_known else None
-    return row | {"graphs": graphs, "macs": macs}
+    macs = (round(graph["macs"] * graph["tiles"]) for graph in graphs.values())
+    return row | {"graphs": graphs, "macs": sum(macs) if is_known else None}
 
 
 def on_host(
@@ -61,7 +58,7 @@ def on_host(
     """At least so many runs and seconds after a cold run. `photo` is in a scratch folder."""
     row = {"runtime": str(bundle.runtime), "measured": "host"}
     if bundle.runtime.emulated:
-        return row | {"measured": "emulated", "graphs": counted_graphs(bundle, job)}, []
+        return row | {"measured": "emulated", "graphs": job.calls(bundle)}, []
     answer_file = photo.with_suffix(".json")
     order = {
         "folder": str(bundle.folder),
@@ -91,11 +88,11 @@ def on_host(
 
 
 def by_tool(device: Device, bundle: StoredBundle, job: Job, runs: int) -> Fields:
-    """Each graph that the burst calls, timed alone. That leaves the host's stages out."""
-    form, graphs = bundle.manifest.format, counted_graphs(bundle, job)
+    """Each graph that the burst calls, timed alone on a whole tile. That leaves the kernels out."""
+    form, graphs = bundle.manifest.format, job.calls(bundle)
     for name, graph in graphs.items():
-        graph |= time_graph(device, form, bundle.path(name), runs, job.threads)
-    stages = {name: graph["calls"] * graph["mean_ms"] for name, graph in graphs.items()}
+        graph |= time_graph(device, bundle, name, runs, job.threads)
+    stages = {name: graph["tiles"] * graph["mean_ms"] for name, graph in graphs.items()}
     return {
         "runtime": TOOLS[form].name,
         "measured": "tool",

@@ -24,11 +24,11 @@ _CALLS = (
     ("mean ms", "mean_ms", 1, ".2f"),
     ("median ms", "median_ms", 1, ".2f"),
     ("p95 ms", "p95_ms", 1, ".2f"),
-    ("MMAC", "macs", 1e6, ".1f"),
+    ("MMAC/tile", "macs", 1e6, ".1f"),
 )
 _NOTES = {
     "emulated": "No times: this runtime is emulated here.",
-    "tool": "The graphs alone, one call after another; a whole run also needs the host's stages.",
+    "tool": "The graphs alone, one call after another; a whole run also needs the kernels.",
 }
 
 _Layout = tuple[tuple[str, str, float, str], ...]

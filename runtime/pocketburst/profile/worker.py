@@ -53,9 +53,10 @@ def measure(order: dict[str, Any]) -> tuple[Fields, list[Span]]:
             trace += spans
 
     peak = peak_memory_mb()  # Before the operators' profilers add to it.
+    counts = timed.counts(replays=1 + len(runs))
     graphs = {
         name: {
-            "calls": len(times) // len(runs),
+            **counts[name],
             "mean_ms": fmean(times),
             **middle_and_tail(times),
             "operators_ms": bundle.operator_ms(name, timed.examples[name]),

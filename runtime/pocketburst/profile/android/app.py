@@ -9,7 +9,6 @@ from pocketburst.burst.frame import Burst
 from pocketburst.errors import PocketburstError
 from pocketburst.files.dng import write_raw_dng
 from pocketburst.graphs.bundle import StoredBundle
-from pocketburst.graphs.manifest import FILE_NAME
 from pocketburst.profile.android.adb import WORKSPACE, Device, tail
 from pocketburst.profile.record import Fields, read_profile
 
@@ -70,7 +69,7 @@ def run_app(device: Device, bundle: StoredBundle, extras: Fields, photo: Path) -
     """The app's row for the pushed burst. Its picture goes to `photo`, in a scratch folder."""
     device.shell("rm", "-rf", BUNDLE, RESULTS)
     device.shell("mkdir", BUNDLE)
-    for file in (bundle.folder / FILE_NAME, *map(bundle.path, bundle.manifest.graphs)):
+    for file in bundle.files():
         device.push(file, f"{BUNDLE}/{file.name}")
     device.shell("chmod", "-R", "a+rX", WORKSPACE)
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pocketburst.errors import PocketburstError
+from pocketburst.graphs.bundle import StoredBundle
+from pocketburst.graphs.contract import free_sides
 from pocketburst.profile.android.adb import WORKSPACE, Device, tail
 from pocketburst.profile.record import Fields
 
@@ -92,12 +94,17 @@ def push_program(device: Device, form: str, program: Path) -> None:
         device.push(library, f"{WORKSPACE}/{library.name}")
 
 
-def time_graph(device: Device, form: str, file: Path, runs: int, threads: int) -> Fields:
-    tool, model = TOOLS[form], f"{WORKSPACE}/{file.name}"
+def time_graph(device: Device, bundle: StoredBundle, name: str, runs: int, threads: int) -> Fields:
+    tool, file = TOOLS[bundle.manifest.format], bundle.path(name)
+    model = f"{WORKSPACE}/{file.name}"
     device.push(file, model)
     words = [
         word.format(model=model, runs=runs, threads=threads) for word in tool.arguments.split()
     ]
+    if bundle.flexible:  # ONNX Runtime's tool would take each free side to be 1.
+        for key, port in bundle.ports(name)[0].items():
+            for side, cells in zip(free_sides(key), port.shape[1:3], strict=True):
+                words[:0] = "-f", f"{side}:{cells}"
     program = ("env", f"LD_LIBRARY_PATH={WORKSPACE}", f"{WORKSPACE}/{tool.name}")
     output = device.shell(*program, *words, quick=False)
     try:
