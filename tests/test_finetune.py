@@ -47,7 +47,7 @@ def test_the_aligned_loss_is_lowest_where_the_burst_saw_the_scene(burstsr):
     crop = load_crop(BurstSR(burstsr, "train"), "0000_0000", 24)
     batch = real_batch([crop] * 6, 24, 8, np.random.default_rng(0), CPU)
     with torch.no_grad():
-        picture = to_planes(load_checkpoint()(*batch.inputs)[0])
+        picture = to_planes(load_checkpoint()(batch.inputs)[0])
     others = [picture.roll(way, axis) for way in (1, -1) for axis in (2, 3)]
     others += [picture * 1.03, picture * 0.97]
     assert all(aligned_loss(picture, batch) < aligned_loss(other, batch) for other in others)

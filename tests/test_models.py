@@ -6,17 +6,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
+from safetensors.torch import load_file
+from skimage import data
 
-from bundles import TILE
 from cli import refusal, run
 from pocketburst import load_bundle
-from pocketburst.graphs.bundle import DEMO_BURST, open_backend
-from pocketburst.graphs.shipped import BUNDLES
+from pocketburst.graphs.bundle import DEMO_BURST
+from pocketburst.graphs.shipped import BUNDLES, CHECKPOINTS
 from pocketburst_convert.eager import EagerBundle
-from pocketburst_convert.export import Exporter
+from pocketburst_train.data.batches import make_batch
+from pocketburst_train.data.capture import scene_side
+from pocketburst_train.data.photos import Photos
+from pocketburst_train.fit.loss import squared_errors
 from pocketburst_train.model.model import Model, load_checkpoint
 from pocketburst_train.model.network import Network, NetworkConfig
 from pocketburst_train.model.refiner import RefinerConfig
+from pocketburst_train.model.upgrade import upgraded_tensor
 from scenes import burst_of, merged, psnr, scene
 
 SCENE = scene(200, 150)
@@ -56,9 +62,7 @@ def test_the_command_line_takes_their_names(tmp_path):
     assert "fast, best" in refusal("enhance", DEMO_BURST, "-o", photos[0], "--model", "fats")
 
 
-@pytest.mark.parametrize(
-    "shape", [(8, 5, 4, False), (8, 1, 2, False), (8, 2, 3, True), (8, 3, 5, True)]
-)
+@pytest.mark.parametrize("shape", [(8, 5, 4, 3), (8, 1, 2, 3), (8, 2, 3, 2), (8, 3, 5, 2)])
 def test_no_shape_of_network_leaves_a_seam(shape):
     torch.manual_seed(0)
     model = Model(NetworkConfig(*shape), RefinerConfig(8, 4, 0))
@@ -70,7 +74,7 @@ def test_no_shape_of_network_leaves_a_seam(shape):
 
 
 def test_widening_keeps_the_result_and_lets_every_weight_learn():
-    network, features = Network(NetworkConfig(8, 2)), torch.randn(1, 4, 24, 256)
+    network, features = Network(NetworkConfig(8, 2)), torch.randn(1, 16, 16, 96)
     torch.nn.init.normal_(network.head.weight)
     wide = network.widened(12)
     torch.testing.assert_close(wide(features), network(features), atol=1e-4, rtol=0)
@@ -78,16 +82,33 @@ def test_widening_keeps_the_result_and_lets_every_weight_learn():
     assert wide.neck.weight.grad[:16, 8:].abs().sum() > 0
 
 
-@pytest.mark.parametrize("form", ["executorch", "tflite", "coreml"])
-def test_the_light_merge_converts(form, tmp_path, light):
-    entry = light.graph(form, "merge_4", "float", tmp_path)
-    assert entry.outputs["features"][2] == 16
-    dark = [
-        np.full(shape, name in ("valid", "weights"), "f") for name, shape in entry.inputs.items()
-    ]
-    assert all(np.isfinite(x).all() for x in open_backend(form).load(tmp_path / entry.file)(*dark))
+@pytest.mark.parametrize("grid", range(1, 9))
+def test_an_older_stem_reads_the_same_features_in_their_new_places(grid):
+    """The places are those of docs/bundle.md."""
+    torch.manual_seed(0)
+    config, points = NetworkConfig(4, 1, grid), grid**2
+    channels = points + -(-points // 4) + 4
+    old, features = torch.randn(4, channels, 2, 2), torch.randn(channels, 4)
+    new = torch.randn(config.groups, 96)
+    for q in range(points):
+        new[q // 16, q % 16 : 64 : 16] = features[q]
+    for q, coverage in enumerate(features[points:-4].flatten()):
+        new[q // 16, 64 + q % 16] = coverage
+    new[:, 80:] = features[-4:].T.flatten()
+    stem = upgraded_tensor("network.stem.weight", old, config, False)
+    torch.testing.assert_close(stem.flatten(1) @ new.flatten(), old.flatten(1) @ features.flatten())
 
 
-@pytest.fixture(scope="module")
-def light():
-    return Exporter("fast", TILE)
+def test_a_model_of_the_light_merge_still_rejects_moving_objects(tmp_path):
+    Image.fromarray(data.astronaut()).save(tmp_path / "a.png")
+    photos = Photos([tmp_path / "a.png"], scene_side(16), torch.device("cpu"))
+    batch, model = make_batch(photos, (0,), 48, 1, 8), load_checkpoint(Path("fast"))
+
+    @torch.no_grad()
+    def scores():
+        return -10 * squared_errors(model(batch.inputs)[0], batch).mean((1, 2, 3)).log10()
+
+    upgraded, stored = scores(), load_file(CHECKPOINTS["fast"])
+    model.load_state_dict({k: v for k, v in stored.items() if "reject" in k}, strict=False)
+    gains = upgraded - scores()
+    assert gains.max() > 3 and gains.mean() > 0.3

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from safetensors.torch import load_file, save_file
 from skimage import data
@@ -17,7 +18,7 @@ from torchvision.models.feature_extraction import create_feature_extractor
 from cli import refusal, run, run_without
 from pocketburst import PocketburstError, enhance, load_bundle
 from pocketburst.graphs.bundle import DEMO_BURST
-from pocketburst.graphs.contract import SCALES, refiner_shapes
+from pocketburst.graphs.contract import SCALES
 from pocketburst.pipeline.refine import noise_window
 from pocketburst.simulate.phone import phone_scene
 from pocketburst_convert.eager import EagerBundle
@@ -28,8 +29,8 @@ from pocketburst_train.distill.texture import dots_loss, grid_loss, texture_loss
 from pocketburst_train.model.cells import to_cells, to_planes
 from pocketburst_train.model.encoded import Encoded
 from pocketburst_train.model.model import load_checkpoint, save_checkpoint
-from pocketburst_train.model.network import at_scale
-from pocketburst_train.model.refiner import RefinedNetwork
+from pocketburst_train.model.network import at_scale, trimmed
+from pocketburst_train.model.refiner import RefinedNetwork, noised
 from pocketburst_train.quantize.calibrate import snr_db
 from pocketburst_train.quantize.quantizer import quantize
 from pocketburst_train.quantize.tune import adopt
@@ -118,15 +119,16 @@ def test_the_exported_step_is_the_trained_one(scale):
     torch.manual_seed(0)
     model = load_checkpoint().requires_grad_(False)
     both = RefinedNetwork.of(model.network, model.refiner, scale)
-    features, noise = torch.randn(1, 16, 24, 256), torch.randn(2, 1, 18, 18, 16)
-    early, late = (x[..., 7:-7, 7:-7] for x in model.network.encode(features))
-    encoded, base = Encoded(early, late, None, None, None), model.network(features)[:, 8:-8, 8:-8]
-    state, change = torch.zeros(1, 18, 18, 16), torch.zeros(1, 16, 16, 192)
+    features, noise = torch.randn(both.input_shapes(16, 12)[0]), torch.randn(2, 1, 18, 14, 16)
+    early, late = (trimmed(x, both.halo - 1) for x in model.network.encode(features))
+    encoded = Encoded(early, late, None, None, None)
+    base = model.network.decode(trimmed(late, 1))
+    state, change = torch.zeros(1, 16, 12, 16), torch.zeros(1, 16, 12, 192)
     for level, drawn in zip((0, 2), noise, strict=True):
-        detail, state = both(features, state, drawn, torch.tensor([1.0 * level]), torch.ones(1))
+        *made, state = both(features, F.pad(noised(state, drawn, level), (0, 3)))
         change = refine(model.refiner, encoded, change, drawn, level)
-        wanted = at_scale((base + change).movedim(-1, 0), scale).movedim(0, -1)
-        torch.testing.assert_close(detail, wanted, atol=1e-4, rtol=0)
+        wanted = [at_scale(x.movedim(-1, 0), scale).movedim(0, -1) for x in (base, change)]
+        torch.testing.assert_close(made, wanted, atol=1e-4, rtol=0)
 
 
 def test_a_tuned_graphs_weights_return_to_the_model():
@@ -156,12 +158,23 @@ def test_a_version_2_refiner_gives_its_old_output_quantizes_and_resumes(photos, 
     frozen = Path(__file__).with_name("frozen")
     model = load_checkpoint(frozen / "refiner-2.safetensors")
     stored = load_file(frozen / "refiner-2-outputs.safetensors")
-    rng, halo = np.random.default_rng(0), model.network.config.halo
-    shapes = refiner_shapes(8, halo)["refine_x2"].values()
-    inputs = tuple(torch.tensor(rng.random(shape, np.float32)) for shape in shapes)
+    # The inputs that gave those outputs. The features were 3x3 blocks of 24 mosaics, with a halo
+    # of 8 cells, and the state had a rim.
+    rng, shapes = np.random.default_rng(0), [(3, 3, 24, 8, 2, 8, 2), *[(1, 10, 10, 16)] * 2, 1, 1]
+    blocks, state, noise, level, strength = (torch.tensor(rng.random(s, "f")) for s in shapes)
+    sites = blocks.permute(0, 3, 1, 5, 2, 4, 6).reshape(1, 24, 24, 24, 4)[:, 5:-5, 5:-5]
+    means, coverage, rest = sites.split([16, 4, 4], 3)
+    features = torch.cat([x.flatten(3) for x in (means.mT, coverage, rest.mT)], 3)
+    noisy = noised(state, F.pad(noise, (0, 0, 1, 1, 1, 1)), level.item())[:, 1:-1, 1:-1]
+    inputs = features, F.pad(noisy, (0, 3))
+
+    def detail(outputs):
+        return (outputs[0] + strength * outputs[1]).unflatten(3, (3, 16)).mT.flatten(3)
+
     both = RefinedNetwork.of(model.network, model.refiner, 2)
-    torch.testing.assert_close(both(*inputs), (stored["detail"], stored["state"]))
-    assert snr_db(stored["detail"], quantize(both, model.ranges, inputs)(*inputs)[0]) > 15
+    torch.testing.assert_close(detail(both(*inputs)), stored["detail"])
+    torch.testing.assert_close(both(*inputs)[2], stored["state"][:, 1:-1, 1:-1])
+    assert snr_db(stored["detail"], detail(quantize(both, model.ranges, inputs)(*inputs))) > 15
     shutil.copy(frozen / "refiner-state-2.pt", tmp_path / "state.pt")
     assert "from step 1" in run("train", "distill", photos, "-o", tmp_path).stderr
 

@@ -77,7 +77,7 @@ def test_wide_batches_fit_their_truth_and_give_finite_gradients(photos, seed):
     batch = make_batch(source, (seed,), 8, wide_share=1)
     assert all(map(torch.equal, batch, make_batch(source, (seed,), 8, wide_share=1)))
     model = load_checkpoint()
-    prediction, base = model(*batch.inputs, fit_rule=True)
+    prediction, base = model(batch.inputs, fit_rule=True)
     assert squared_errors(prediction, batch).mean((1, 2, 3)).median() < 2e-3
     training_loss(prediction, base, batch).backward()
     trained = [*model.merge.parameters(), *model.network.parameters()]

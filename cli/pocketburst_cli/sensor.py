@@ -2,16 +2,15 @@
 
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from pocketburst.burst.frame import Burst, Frame
+from pocketburst.burst.frame import Frame, Noise
 from pocketburst.errors import PocketburstError
 from pocketburst.files.output import check_output
 from pocketburst.files.read import find_frames, read_burst
-from pocketburst.graphs.bundle import load_bundle
-from pocketburst.pipeline.noise import estimate_noise
 from pocketburst.pipeline.prepare import prepare
 from pocketburst.simulate.camera import typical_read_noise
 from pocketburst.simulate.lens import edge_blurs
@@ -22,8 +21,8 @@ MIN_EDGES = 20
 
 
 def _measure(frame: Frame, is_stated: bool) -> Shot:
-    noise = (is_stated and frame.noise) or estimate_noise(prepare(Burst([frame]), 0, load_bundle()))
-    shot, read = noise.shot[1], noise.read[1]
+    noise = (is_stated and frame.noise) or Noise(*prepare([replace(frame, noise=None)]).noise.array)
+    shot, read = float(noise.shot[1]), float(noise.read[1])
     if not shot > 0:
         raise PocketburstError(f"{frame.name}: shows no noise to measure; is it black or blown?")
     floor = np.clip(-frame.black.mean() / frame.span, -1, 0)

@@ -15,11 +15,10 @@ from pocketburst.evaluate.flow import DIS
 from pocketburst.evaluate.sets.burstsr import BurstSR
 from pocketburst.files.threads import thread_count
 from pocketburst.graphs.bundle import load_bundle
-from pocketburst.graphs.contract import BLOCK, BLOCK_PIXELS
-from pocketburst.pipeline.blocks import AlignedBurst
-from pocketburst.pipeline.noise import noise_and_weights
-from pocketburst.pipeline.prepare import prepare
+from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS
+from pocketburst.pipeline.prepare import AlignedBurst, prepare
 from pocketburst_train.data.capture import CELL
+from pocketburst_train.data.gathered import Gathered, from_window
 
 POOL = 48  # Crops that batches are drawn from at any time. Each takes about 10 MB.
 WINDOWS_PER_CROP = 32  # Preparing a crop costs as much as training on about so many windows.
@@ -29,14 +28,13 @@ class RealBatch(NamedTuple):
     """N windows of S cells.
 
     Attributes:
-        inputs: Those of `Merge`.
         truth: (N, 3, 8S, 8S) linear RGB of the other camera.
         places: (N, 8S, 8S, 2) x and y of each truth pixel in the prediction, which spans [-1, 1].
         matrix: (N, 3, 3) from the burst's colours to the truth's.
         valid: (N, 8S, 8S) 1 where the two can be compared, else 0.
     """
 
-    inputs: tuple[Tensor, ...]
+    inputs: Gathered
     truth: Tensor
     places: Tensor
     matrix: Tensor
@@ -47,14 +45,12 @@ class Crop(NamedTuple):
     """A burst as the host aligns it, and its truth as the metrics align it."""
 
     burst: AlignedBurst
-    noise: Floats
-    weights: Floats
     truth: Floats
     alignment: Alignment
 
-    def window(self, area: Rect, frames: list[int]) -> list[np.ndarray]:
+    def window(self, area: Rect, frames: list[int]) -> list[Tensor]:
         """One row of a `RealBatch`, for a square of blocks."""
-        blocks = (field[:, frames] for field in self.burst.blocks(area, len(self.weights)))
+        *each_frame, noise = (field[0] for field in from_window(self.burst.window(area)))
         flow, matrix, valid = self.alignment
         corner, side = np.array(area[:2]) * BLOCK * CELL, area.width * BLOCK * CELL
         # The truth's square is moved to where most of it falls inside the prediction's.
@@ -65,16 +61,10 @@ class Crop(NamedTuple):
         places = (flow[square] + grid + ((x, y) - corner + 0.5).astype(np.float32)) * (2 / side) - 1
         # The outermost cells lack the neighbours that they would have in a tile.
         inside = np.abs(places) < 1 - 2 * CELL / side
-        return [
-            self.burst.reference(area),
-            *blocks,
-            self.weights[frames],
-            self.noise,
-            self.truth[square].transpose(2, 0, 1),
-            places,
-            matrix,
-            valid[square] & inside[..., 0] & inside[..., 1],
-        ]
+        compared = valid[square] & inside[..., 0] & inside[..., 1]
+        truths = self.truth[square].transpose(2, 0, 1), places, matrix, compared
+        chosen = (field[frames] for field in each_frame)
+        return [*chosen, noise, *(torch.tensor(x, dtype=torch.float32) for x in truths)]
 
 
 def load_crop(files: BurstSR, name: str, cells: int) -> Crop:
@@ -83,12 +73,9 @@ def load_crop(files: BurstSR, name: str, cells: int) -> Crop:
     assert truth is not None
     if min(truth.shape[:2]) < CELL * cells:
         raise PocketburstError(f"{files.root / name}: is smaller than a crop of {cells} cells")
-    bundle = load_bundle()
-    picture = bundle_entrant(bundle, "", steps=0).predict(burst, name, 0).astype(np.float32)
+    picture = bundle_entrant(load_bundle(), "", steps=0).predict(burst, name, 0).astype(np.float32)
     alignment = fit_colors(DIS.estimate(truth, picture), truth, planes(burst.frames[0]))
-    aligned = prepare(burst, 0, bundle)
-    aligned.flow.compute([Rect(0, 0, *aligned.size // BLOCK_PIXELS)], map)
-    return Crop(aligned, *noise_and_weights(aligned), truth, alignment)
+    return Crop(prepare(burst.frames), truth, alignment)
 
 
 def real_batch(
@@ -96,16 +83,14 @@ def real_batch(
 ) -> RealBatch:
     """A random window of each crop, with its reference and a random choice of its other frames."""
     rows, side = [], cells // BLOCK
-    frames = min(frames, *(len(crop.weights) for crop in crops))
+    frames = min(frames, *(len(crop.burst.frames) for crop in crops))
     for crop in crops:
-        x, y = rng.integers(crop.burst.size // BLOCK_PIXELS - side + 1).tolist()
-        others = 1 + rng.permutation(len(crop.weights) - 1)[: frames - 1]
+        blocks = np.array(crop.burst.frames[0].mosaic.shape[::-1]) // BLOCK_PIXELS
+        x, y = rng.integers(blocks - side + 1).tolist()
+        others = 1 + rng.permutation(len(crop.burst.frames) - 1)[: frames - 1]
         rows.append(crop.window(Rect(x, y, side, side), [0, *others]))
-    fields = [
-        torch.as_tensor(np.array(field, np.float32), device=device)
-        for field in zip(*rows, strict=True)
-    ]
-    return RealBatch(tuple(fields[:-4]), *fields[-4:])
+    fields = [torch.stack(field).to(device) for field in zip(*rows, strict=True)]
+    return RealBatch(Gathered(*fields[:-4]), *fields[-4:])
 
 
 class CropPool:

@@ -10,13 +10,14 @@ from torch import Tensor
 from pocketburst.burst.frame import Floats
 from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS
 from pocketburst.simulate.camera import OVERSAMPLING, frame_to_scene
+from pocketburst_train.data.gathered import Gathered
 
 CELL = 2 * OVERSAMPLING  # Truth pixels per cell.
 SCENE_MARGIN = 16  # Truth pixels around the crop that shifted samples may reach.
 
 
 class Batch(NamedTuple):
-    """N bursts of F frames; all but the last four fields are the inputs of `Merge`.
+    """N bursts of F frames; all but the last four fields are those of `Gathered`.
 
     Attributes:
         truth: (N, 3, 8S, 8S) camera RGB in [0, 1], for a crop of S cells.
@@ -36,8 +37,8 @@ class Batch(NamedTuple):
     render: Tensor
 
     @property
-    def inputs(self) -> tuple[Tensor, ...]:
-        return tuple(self[:-4])
+    def inputs(self) -> Gathered:
+        return Gathered(*self[:-4])
 
 
 def scene_side(cells: int) -> int:

@@ -11,11 +11,10 @@ from torch import Tensor
 
 from pocketburst.burst.frame import Burst, Floats, Rect
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.bundle import load_bundle
-from pocketburst.graphs.contract import BLOCK
-from pocketburst.pipeline.noise import noise_and_weights
+from pocketburst.kernels.layout import BLOCK
 from pocketburst.pipeline.prepare import prepare
 from pocketburst_train.burstormer.model import Burstormer
+from pocketburst_train.data.gathered import Gathered, from_window
 from pocketburst_train.diffusion.schedule import reverse
 from pocketburst_train.diffusion.teacher import Teacher
 from pocketburst_train.fit.stage import seeded
@@ -52,16 +51,12 @@ def _packed(burst: Burst, cells: tuple[int, int], device: torch.device) -> Tenso
 
 
 def _encoded(base: Model, burst: Burst, shift: float, cells: tuple[int, int]) -> Encoded:
-    """As `enhance` would run the base, but on one window. Alignment has no weights."""
-    aligned = prepare(burst, 0, load_bundle(), shift)
-    blocks = -(-max(cells) // BLOCK) + 2
-    window = Rect(-1, -1, blocks, blocks)
-    aligned.flow.compute([window], map)
-    noise, weights = noise_and_weights(aligned, map)
-    arrays = aligned.reference(window), *aligned.blocks(window, len(weights)), weights, noise
-    device = base.network.head.weight.device
-    inputs = tuple(torch.tensor(x[None], dtype=torch.float32, device=device) for x in arrays)
-    return encode(base, inputs, *(slice(BLOCK, BLOCK + side) for side in cells))
+    """As `enhance` would run the base, but on one window with a block to spare all round."""
+    rows, columns = (-(-side // BLOCK) + 2 for side in cells)
+    area, device = Rect(-1, -1, columns, rows), base.network.head.weight.device
+    bursts = from_window(prepare(burst.frames, area).window(area, shift))
+    merged = base.merge(Gathered(*(field.to(device) for field in bursts)))
+    return encode(base, merged, *(slice(BLOCK, BLOCK + side) for side in cells))
 
 
 def _picture(light: Tensor, burst: Burst) -> Floats:

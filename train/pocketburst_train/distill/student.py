@@ -14,7 +14,15 @@ from pocketburst_train.diffusion.teacher import SPREADS, Teacher
 from pocketburst_train.model.cells import to_cells, to_planes
 from pocketburst_train.model.checkpoint import read_checkpoint
 from pocketburst_train.model.encoded import Encoded
-from pocketburst_train.model.refiner import FALL, FIRST_SIGMA, TEXTURE, Refiner, noise_of, noised, state_of
+from pocketburst_train.model.refiner import (
+    FALL,
+    FIRST_SIGMA,
+    TEXTURE,
+    Refiner,
+    noise_of,
+    noised,
+    state_of,
+)
 
 LAST_LEVEL = max(STEP_PLANS[max(STEP_PLANS)])
 _INNER = slice(STATE_RADIUS, -STATE_RADIUS)

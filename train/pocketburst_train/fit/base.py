@@ -54,7 +54,7 @@ class BaseStage(Stage[BaseConfig, Model]):
     def loss(self, model: Model, average: Model, key: tuple[int, ...]) -> Tensor:
         batch = make_batch(self.photos, key, self.config.batch, self.config.wide_share)
         fit_rule = self.config.fits_rule(key[-1])
-        prediction, base = model(*batch.inputs, bf16=self.config.bf16, fit_rule=fit_rule)
+        prediction, base = model(batch.inputs, bf16=self.config.bf16, fit_rule=fit_rule)
         return training_loss(prediction, base, batch)
 
     def validate(self, model: Model) -> Iterator[tuple[str, float | Tensor]]:
@@ -63,7 +63,7 @@ class BaseStage(Stage[BaseConfig, Model]):
             errors = []
             for index in range(BATCHES):
                 batch = make_batch(self.held_out, (index,), BURSTS, wide_share, frames)
-                prediction, _ = model(*batch.inputs)
+                prediction, _ = model(batch.inputs)
                 inner = squared_errors(prediction, batch)[:, BORDER:-BORDER, BORDER:-BORDER]
                 errors.append(inner.mean((1, 2, 3)))
             yield f"psnr/{name}", -10 * (torch.cat(errors) + 1e-10).log10().mean().item()

@@ -69,7 +69,7 @@ class BurstSRStage(BaseStage):
         crops = self.pool.draw(key, self.config.batch, rng)
         batch = real_batch(crops, self.config.crop, draw_frames(rng), rng, self.device)
         fit_rule = self.config.fits_rule(key[-1])
-        prediction, _ = model(*batch.inputs, bf16=self.config.bf16, fit_rule=fit_rule)
+        prediction, _ = model(batch.inputs, bf16=self.config.bf16, fit_rule=fit_rule)
         return aligned_loss(to_planes(prediction), batch)
 
     def validate(self, model: Model) -> Iterator[tuple[str, float | Tensor]]:
@@ -78,7 +78,7 @@ class BurstSRStage(BaseStage):
         for crop in self.held_crops:
             crops = [crop] * VALIDATION_WINDOWS
             batch = real_batch(crops, self.config.crop, VALIDATION_FRAMES, rng, self.device)
-            picture = aligned(to_planes(model(*batch.inputs)[0]), batch)
+            picture = aligned(to_planes(model(batch.inputs)[0]), batch)
             errors.append(_mean((picture - batch.truth) ** 2, batch))
         yield "psnr/aligned_8", -10 * (torch.cat(errors) + 1e-10).log10().mean().item()
         yield "aligned_8", sheet([picture, batch.truth])

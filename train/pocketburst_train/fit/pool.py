@@ -48,7 +48,7 @@ def make_examples(
     batch = make_batch(photos, key, count, wide_share if zoom == 1 else 0, frames, zoom)
     truth = to_cells(batch.truth)
     inner = slice(BORDER, truth.shape[1] - BORDER)
-    encoded = encode(base, base.merge(*batch.inputs), inner, inner)
+    encoded = encode(base, base.merge(batch.inputs), inner, inner)
     soft = torch.full((count,), zoom > 1, device=truth.device)
     return Examples(encoded, truth[:, inner, inner], batch.render, soft)
 

@@ -10,17 +10,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS, GROUP_POINTS
+from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS, GROUP_POINTS, SAMPLE_UNIT
+from pocketburst_train.data.gathered import Gathered, pedestal
 from pocketburst_train.model.network import NetworkConfig
 from pocketburst_train.model.reject import Reject
 
-MIN_PEDESTAL = 0.003
 MIN_VARIANCE = 2**-22  # Of a root: the shot noise of a well of a million electrons.
 SPLAT_SIGMA = 0.46  # In steps of the grid.
 PRIOR_WEIGHT = 0.06  # A grid point with less weight than this falls back to the blurred mosaic.
+SAMPLED_ROWS = [1, 6, 9, 14]  # These rows stand for a block's trust in the coverage.
 
 
-class Merged(NamedTuple):
+class MergedBatch(NamedTuple):
     """What the merge makes of N windows of H x W cells.
 
     Attributes:
@@ -98,28 +99,21 @@ def _splat(
         torch.einsum("nijyxsf,nfijp->nijyxsp", by_block(x), kernel)
         for x in (residual * trust, trust)
     )
-    means = sums / (totals + PRIOR_WEIGHT * by_block(trust[:, :1]))
+    means = sums / (totals + PRIOR_WEIGHT)
 
     # A point's share of the block's trusted weight, times the weight at one site of each cell.
-    usual = _blocks(trust).mean((3, 5))[..., None]
+    usual = _blocks(trust)[:, :, :, SAMPLED_ROWS].mean((3, 5))[..., None]
     share = (kernel * usual).sum(1) / (weights * usual).sum(1)
     total = by_block((weights[..., 0] * trust).sum(1, keepdim=True))[..., 0]
     coverage = share[:, :, :, None, None] * total.tile(share.shape[-1] // 4)
     return by_cell(means), by_cell(1.5 - 3 / (coverage + 1))
 
 
-def merge(
-    samples: Tensor,
-    valid: Tensor,
-    offsets: Tensor,
-    weights: Tensor,
-    noise: Tensor,
-    reject: Reject,
-    config: NetworkConfig,
-) -> Merged:
-    """Rejects, normalises and splats. The tensors are those that `Merge` takes."""
-    lift = (MIN_PEDESTAL + 2 * noise[:, 0, 1] + 3 * noise[:, 1, 1].sqrt()).view(-1, 1, 1, 1)
-    roots = (samples + lift).relu().sqrt()
+def differentiable_merge(bursts: Gathered, reject: Reject, config: NetworkConfig) -> MergedBatch:
+    """Rejects, normalises and splats."""
+    samples, valid, offsets, weights, noise = bursts
+    lift = pedestal(noise)
+    roots = (samples.clamp(max=1) + lift).clamp(min=SAMPLE_UNIT**-2).sqrt()
     reference, relative = roots[:, :1], offsets - offsets[:, :1]
 
     smooth, error = _blurred(reference), (roots - _shifted(reference, relative)) * valid
@@ -147,4 +141,4 @@ def merge(
     groups = zip(means.split(GROUP_POINTS, -1), coverage.split(GROUP_POINTS, -1), strict=True)
     each = _sites(torch.cat(context, 1)).flatten(3)
     features = [part for own, cover in groups for part in (own.flatten(3), cover, each)]
-    return Merged(torch.cat(features, -1), base, spread, lift)
+    return MergedBatch(torch.cat(features, -1), base, spread, lift)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from pocketburst_train.model.differentiable import MergedBatch
 from pocketburst_train.model.enlarge import enlarge
-from pocketburst_train.model.differentiable import Merged
 from pocketburst_train.model.model import Model
 
 
@@ -37,7 +37,7 @@ class Encoded(NamedTuple):
 
 
 @torch.no_grad()
-def encode(model: Model, merged: Merged, rows: slice, columns: slice) -> Encoded:
+def encode(model: Model, merged: MergedBatch, rows: slice, columns: slice) -> Encoded:
     """For some cells that stay at least one from the window's edge."""
     features, base, spread, lift = merged
     early, late = model.network.encode(features)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pocketburst.burst.frame import Floats
 from pocketburst.graphs.shipped import CHECKPOINTS, DEFAULT
+from pocketburst_train.data.gathered import Gathered
 from pocketburst_train.model.checkpoint import Stored, read_checkpoint
 from pocketburst_train.model.checkpoint import save_checkpoint as save_checkpoint
 from pocketburst_train.model.enlarge import enlarge
@@ -38,19 +39,19 @@ class Model(Stored):
         self.ranges: Ranges = {}
 
     def forward(
-        self, *inputs: Tensor, bf16: bool = False, fit_rule: bool = False
+        self, bursts: Gathered, bf16: bool = False, fit_rule: bool = False
     ) -> tuple[Tensor, Tensor]:
         """The base's picture of some bursts.
 
         Args:
-            inputs: Those of `Merge`, for H x W cells.
+            bursts: Windows of H x W cells.
             bf16: Whether the network runs in bfloat16.
             fit_rule: Whether gradients reach the rejection rule, which is slower.
 
         Returns:
             (N, H, W, 192) camera RGB by cells, and a (N, 1, 2H, 2W) blurred mosaic; white is 1.
         """
-        features, base, spread, lift = self.merge(*inputs, differentiable=fit_rule)
+        features, base, spread, lift = self.merge(bursts, differentiable=fit_rule)
         with torch.autocast(features.device.type, torch.bfloat16, enabled=bf16):
             detail = self.network(features)
         root = torch.addcmul(enlarge(base), enlarge(spread), detail.float())

@@ -62,7 +62,7 @@ class Tiles:
     def __call__(self, index: int) -> tuple[Tensor, ...]:
         """Every second batch is for a later step of the refiner, with the state that it gets."""
         key = self.seed, index
-        features = self.merge(*make_batch(self.photos, key, BURSTS, WIDE_SHARE).inputs).features
+        features = self.merge(make_batch(self.photos, key, BURSTS, WIDE_SHARE).inputs).features
         spare = (features.shape[1] - TILE) // 2 - self.network.halo
         features = features[:, spare:-spare, spare:-spare].contiguous()
         if not isinstance(self.network, RefinedNetwork):

@@ -1,0 +1,96 @@
+"""What training computes in PyTorch, for the sake of gradients, is held to the kernels."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from skimage import data
+
+from pocketburst.burst.frame import Rect
+from pocketburst.kernels.buffer import Buffer
+from pocketburst.kernels.layout import NOISY_CHANNELS, RULE_SIZE, STATE
+from pocketburst.kernels.library import run
+from pocketburst.pipeline import records
+from pocketburst.pipeline.merge import FLOATS
+from pocketburst.pipeline.prepare import prepare
+from pocketburst_convert.eager import EagerBundle
+from pocketburst_train.data.batches import make_batch
+from pocketburst_train.data.capture import scene_side
+from pocketburst_train.data.gathered import from_window
+from pocketburst_train.data.photos import Photos
+from pocketburst_train.model.cells import to_planes
+from pocketburst_train.model.merge import Merge
+from pocketburst_train.model.model import load_checkpoint
+from pocketburst_train.model.network import NetworkConfig
+from pocketburst_train.model.refiner import noised
+from pocketburst_train.model.reject import Reject
+from scenes import burst_of, merged, scene
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    Image.fromarray(data.astronaut()).save(path := tmp_path_factory.mktemp("photos") / "a.png")
+    return Photos([path], scene_side(24), torch.device("cpu"))
+
+
+@pytest.mark.parametrize(
+    ("frames", "grid", "coarse_blurs"), [(8, 4, 3), (1, 4, 3), (5, 3, 2), (32, 5, 3), (2, 1, 2)]
+)
+def test_the_differentiable_merge_is_the_kernels(photos, frames, grid, coarse_blurs):
+    """On bursts with moving objects, frame edges and clipping, cut so that they are not square."""
+    merge = Merge(NetworkConfig(grid=grid, coarse_blurs=coarse_blurs))
+    merge.reject = load_checkpoint().merge.reject
+    bursts = make_batch(photos, (frames,), 12, 0.75, frames).inputs
+    bursts = bursts._replace(
+        samples=bursts.samples[:, :, :32],
+        valid=bursts.valid[:, :, :32],
+        offsets=bursts.offsets[:, :, :2],
+    )
+    kernels, twin = merge(bursts), merge(bursts, differentiable=True)
+    assert twin.features.requires_grad and not kernels.features.requires_grad
+    # The kernels round the samples to 16 bits, which shows where the spread is only faint noise.
+    errors = (twin.features - kernels.features).abs()
+    assert errors.max() < 0.05 and errors.mean((0, 1, 2)).max() < 1e-3
+    torch.testing.assert_close(twin.base, kernels.base, atol=2e-4, rtol=0)
+    torch.testing.assert_close(twin.spread, kernels.spread, atol=0, rtol=0.02)
+
+
+def test_a_rule_survives_its_flat_form():
+    flat = np.random.default_rng(0).random(RULE_SIZE, np.float32)
+    assert np.array_equal(Reject.of(flat).flat(), flat)
+
+
+def test_the_picture_that_training_scores_is_the_one_that_enhance_develops():
+    burst, model = burst_of(scene(96, 64), 4), load_checkpoint()
+    developed = merged(burst, scale=4, steps=0, reference=0, model=EagerBundle(model))
+    area = Rect(-2, -2, 10, 8)
+    with torch.no_grad():
+        cells, _ = model(from_window(prepare(burst.frames, area).window(area)))
+    picture = to_planes(cells[:, 16:-16, 16:-16])[0].permute(1, 2, 0).clamp(0, 1)
+    np.testing.assert_allclose(picture, developed, atol=1 / 65535)
+
+
+@pytest.mark.parametrize("level", range(4))
+def test_the_refiner_is_trained_on_the_noisy_state_that_the_kernel_makes(level):
+    def kernel(state, as_unit_noise):
+        noisy, port = Buffer.empty((7, 9, NOISY_CHANNELS), -1, -1, 0), records.port(FLOATS)
+        run(
+            "add_noise_f32",
+            Buffer(state[0].numpy()),
+            port,
+            port,
+            0,
+            0,
+            3,
+            level,
+            as_unit_noise,
+            noisy,
+        )
+        return torch.tensor(noisy.array[None])
+
+    state = torch.randn(1, 5, 7, STATE, generator=torch.Generator().manual_seed(0)) * (level > 0)
+    noise = kernel(state * 0, True)[..., :STATE]
+    assert noise.std() == pytest.approx(1, abs=0.1)
+    wanted = F.pad(noised(state, noise, level), (0, NOISY_CHANNELS - STATE - 1))
+    torch.testing.assert_close(kernel(state, False), wanted)
