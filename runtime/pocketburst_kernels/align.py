@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import halide as hl
 import numpy as np
 
-from pocketburst.kernels.layout import PANEL, PANEL_BLOCKS, PATCH, TOP_SIDE
+from pocketburst.kernels.layout import MOTION_FIELDS, PANEL, PANEL_BLOCKS, PATCH, TOP_SIDE
 from pocketburst_kernels.common import (
     bx,
     by,
@@ -23,6 +23,7 @@ from pocketburst_kernels.common import (
     square,
     table,
     total,
+    whole_multiples,
     x,
     xi,
     y,
@@ -46,6 +47,7 @@ from pocketburst_kernels.symmetric import Symmetric
 # The lowest levels hold nearly all panels. They search only where the predicted motion bends by
 # more than this many pixels from patch to patch, as at the edge of a near object.
 LOW_LEVELS, TORN = 2, 2.0
+IS_TORN = 2  # The field of a motion that says so, after x and y.
 PRIOR_PRECISION = 0.5  # Of the prediction, per square pixel.
 RADIUS = PANEL * PATCH / 2  # Positions in a panel are in units of this.
 # Plausible stretch and shear, and rotation, between two frames of a burst.
@@ -172,7 +174,7 @@ def align(
     number: Int,
     is_repeat: Int,
 ) -> Func:
-    """(block x, block y, axis, frame) motion in the level's pixels, for whole panels.
+    """(block x, block y, field, frame) motion in the level's pixels, for whole panels.
 
     Args:
         level: (x, y, frame) with its border. Frame 0 is the reference.
@@ -181,7 +183,7 @@ def align(
     """
     motion, size = Func("motion"), level_size(level)
     panel, each_frame = hl.LoopLevel(motion, ux), hl.LoopLevel(motion, f)
-    gains, predicted, searches = Func("gains"), Func("predicted"), Func("searches")
+    gains, predicted = Func("gains"), Func("predicted")
     spans = Calibration(calibrations, 0).span / Calibration(calibrations, f).span
     gains[f] = spans / exposures[f]
     ratio = hl.select(is_repeat != 0, 2, 1)
@@ -195,14 +197,9 @@ def align(
         for axis in range(2)
     )
 
-    r, bends = over(PANEL - 2, PANEL), []
-    for axis in range(2):
-        across = [predicted[PANEL * ux + r.x + n, PANEL * uy + r.y, f][axis] for n in range(3)]
-        down = [predicted[PANEL * ux + r.y, PANEL * uy + r.x + n, f][axis] for n in range(3)]
-        bends += [hl.abs(a - 2 * b + c) for a, b, c in (across, down)]
     is_high = (number >= LOW_LEVELS) | (hl.max(*size) <= TOP_SIDE)
-    searches[PANEL_OF_FRAME] = is_high | (hl.maximum(hl.max(*bends)) > TORN)
-    measure = Measure(level, size, gains, predicted, searches[f, px // PANEL, py // PANEL])
+    searches = is_high | (guess[*blocks[0], IS_TORN, f] > 0)
+    measure = Measure(level, size, gains, predicted, searches)
 
     # A patch past the level's edge has no evidence, and so keeps its prediction.
     stages, patch = _Panel(each_frame), (PANEL * ux + x, PANEL * uy + y)
@@ -242,27 +239,37 @@ def align(
     own = _believed(matrix, [left[axis] - shared[axis] for axis in range(2)])
     local = stages.patches("local", [shared[axis] + own[axis] + usual[axis] for axis in range(2)])
 
-    in_panel = Func("in_panel")
-    smooth = _affine(
-        fit, [_centre(n, PANEL_BLOCKS) - at for n, at in zip((xi, yi), centre, strict=True)]
+    centres = [_centre(n, PANEL_BLOCKS) - at for n, at in zip((xi, yi), centre, strict=True)]
+    field, parts = (
+        Func("field"),
+        zip(_affine(fit, centres), stages.moved(local, xi // 2, yi // 2), strict=True),
     )
-    local = stages.moved(local, xi // 2, yi // 2)
-    in_panel[xi, yi, c, *PANEL_OF_FRAME] = hl.mux(
-        c, [smooth[axis] + local[axis] for axis in range(2)]
-    )
-    within = bx % PANEL_BLOCKS, by % PANEL_BLOCKS
-    motion[bx, by, c, f] = in_panel[*within, c, f, bx // PANEL_BLOCKS, by // PANEL_BLOCKS]
+    field[xi, yi, *PANEL_OF_FRAME] = tuple(smooth + own for smooth, own in parts)
 
+    # Each quarter of this panel is the prediction for a whole one at the next level.
+    r, bends, is_torn = over(PANEL, PANEL - 2), [], Func("is_torn")
     for axis in range(2):
-        bounds = motion.output_buffer().dim(axis)
-        bounds.set_bounds(
-            *(n // PANEL_BLOCKS * PANEL_BLOCKS for n in (bounds.min(), bounds.extent()))
-        )
+        for steps in ([(r.x, r.y + n) for n in range(3)], [(r.y + n, r.x) for n in range(3)]):
+            line = [
+                field[PANEL * x + dx, PANEL * y + dy, *PANEL_OF_FRAME][axis] for dx, dy in steps
+            ]
+            bends.append(hl.abs(line[0] - 2 * line[1] + line[2]))
+    is_torn[x, y, *PANEL_OF_FRAME] = hl.f32(2 * hl.maximum(hl.max(*bends)) > TORN)
+    column, row, own = (
+        bx % PANEL_BLOCKS,
+        by % PANEL_BLOCKS,
+        (f, bx // PANEL_BLOCKS, by // PANEL_BLOCKS),
+    )
+    torn = hl.select(column < PANEL, *(hl.f32(is_torn[n, row // PANEL, *own]) for n in range(2)))
+    motion[bx, by, c, f] = hl.mux(c, [*(field[column, row, *own][n] for n in range(2)), torn])
+
+    whole_multiples(motion.output_buffer(), PANEL_BLOCKS)
     motion.tile(bx, by, ux, uy, xi, yi, PANEL_BLOCKS, PANEL_BLOCKS, hl.TailStrategy.RoundUp)
-    motion.bound(c, 0, 2).reorder(xi, c, yi, f, ux, uy).vectorize(xi).unroll(c)
+    motion.bound(c, 0, MOTION_FIELDS).reorder(xi, c, yi, f, ux, uy).vectorize(xi).unroll(c)
     motion.never_partition_all()
     gains.compute_root()
-    predicted.compute_at(panel)
-    searches.compute_at(panel)
-    measure.sums.compute_at(panel)
+    for stage in (predicted, measure.sums):
+        stage.compute_at(panel)
+    field.compute_at(each_frame).bound(xi, 0, PANEL_BLOCKS).bound(yi, 0, PANEL_BLOCKS).vectorize(xi)
+    is_torn.compute_at(each_frame)
     return motion

@@ -44,11 +44,24 @@ def index(value: Expr, low: Expr, high: Expr) -> Expr:
 
 
 def mirror(position: Expr, size: Expr) -> Expr:
-    """Reflects into [0, size) about the end pixels, which keeps each pixel's Bayer colour."""
-    period = hl.max(2 * size - 2, 1)
-    folded = hl.clamp(hl.min(position % period, period - position % period), 0, size - 1)
-    inside = hl.clamp(hl.likely(position), 0, size - 1)
-    return hl.select((position < 0) | (position >= size), folded, inside)
+    """Reflects into [0, size) about the end pixels, which keeps each pixel's Bayer colour.
+
+    A position that one reflection does not bring back takes the first pixel of its colour.
+    """
+    distance = hl.max(position, -position)
+    reflected = hl.min(distance, 2 * size - 2 - distance)
+    return hl.clamp(hl.max(reflected, reflected & 1), 0, size - 1)
+
+
+def by_site(value: Callable[[Expr, Expr], Expr], column: Expr, row: Expr) -> Expr:
+    """A function of a pixel's parities, from a table that a block's row loads as one vector.
+
+    Halide would split a vector that depends on `x % 2` into halves, and interleave them again.
+    """
+    sites = Func("sites")
+    sites[i, j] = value(i % 2, j)
+    sites.compute_root().bound(i, 0, LANES).bound(j, 0, 2)
+    return sites[column % LANES, row % 2]
 
 
 def from_zero(image: Image, *extents: Expr | None) -> None:
@@ -57,6 +70,18 @@ def from_zero(image: Image, *extents: Expr | None) -> None:
         image.dim(axis).set_min(0)
         if extent is not None:
             image.dim(axis).set_extent(extent)
+
+
+def whole_multiples(image: Image, step: int) -> tuple[list[Expr], list[Expr]]:
+    """Requires the first two dimensions to start and end on multiples of a step.
+
+    Returns their starts and their extents, in steps.
+    """
+    starts = [image.dim(axis).min() // step for axis in range(2)]
+    extents = [image.dim(axis).extent() // step for axis in range(2)]
+    for axis in range(2):
+        image.dim(axis).set_bounds(starts[axis] * step, extents[axis] * step)
+    return starts, extents
 
 
 def bilinear(at: Callable[[Expr, Expr], Expr], place: Sequence[Expr], size: Sequence[Expr]) -> Expr:

@@ -177,7 +177,7 @@ def _develop(
     tall.compute_at(run).store_in(STACK).bound(k, 0, 4).bound(c, 0, 2).unroll(k).unroll(c)
     cells.compute_at(run).store_in(STACK).bound(c, 0, 3).unroll(c)
     for width in (4, 8, 2):
-        pixels.specialize(zoom == width).unroll(k).unroll(j)
+        pixels.specialize(zoom == width).vectorize(k).unroll(j)
     pixels.specialize_fail("a cell is 2, 4 or 8 pixels across")
     for stage in (tall, cells):
         stage.specialize(zoom == 2).vectorize(i, 4)

@@ -17,20 +17,22 @@ from pocketburst.kernels.layout import (
 from pocketburst_kernels.common import (
     GUARD,
     LANES,
-    STACK,
     bilinear,
     bx,
     by,
+    by_site,
     f,
     index,
     k,
     mirror,
+    whole_multiples,
     x,
     xi,
     y,
     yi,
 )
 from pocketburst_kernels.kernel import (
+    U16,
     Expr,
     Float,
     Floats1,
@@ -120,45 +122,39 @@ def gather(
     reference, frame 0, is mirrored past its edges instead, so that every pixel has a sample.
     """
     sensor, size = Calibration(calibration), (mosaic.width(), mosaic.height())
-    block = x // BLOCK_PIXELS, y // BLOCK_PIXELS
-    step = x % BLOCK_PIXELS, y % BLOCK_PIXELS
-    corner = [index(placement[*block, field, frame], -FAR, FAR) for field in (CORNER_X, CORNER_Y)]
-    held = [hl.clamp(corner[axis], 0, size[axis] - BLOCK_PIXELS) for axis in range(2)]
-    at = [corner[axis] + step[axis] for axis in range(2)]
-    gain = placement[*block, GAIN, frame]
+    samples = Func(U16, 2, "samples")
+    first, count = whole_multiples(samples.output_buffer(), BLOCK_PIXELS)
 
-    def code(count: Expr, is_inside: Expr) -> Expr:
-        black = sensor.black(x + sensor.red[0], y + sensor.red[1])
-        is_unclipped = hl.f32(count) < hl.select(gain < 1, sensor.white, float(FAR))
-        light = (hl.f32(count) - black) * (gain / sensor.span)
-        return _code(light, (is_inside & is_unclipped) | (frame == 0), noise)
+    def corners(*block: Expr) -> tuple[list[Expr], list[Expr]]:
+        """A block's first sensor pixel, and that of the nearest block that is wholly inside."""
+        own = [index(placement[*block, n, frame], -FAR, FAR) for n in (CORNER_X, CORNER_Y)]
+        return own, [hl.clamp(own[n], 0, size[n] - BLOCK_PIXELS) for n in range(2)]
 
-    at_edge, samples = Func("at_edge"), Func("samples")
-    columns, rows = Func("columns"), Func("rows")
-    columns[x, by] = mirror(
-        index(placement[block[0], by, CORNER_X, frame], -FAR, FAR) + step[0], size[0]
-    )
-    rows[bx, y] = mirror(
-        index(placement[bx, block[1], CORNER_Y, frame], -FAR, FAR) + step[1], size[1]
-    )
-    column, row = columns[x, block[1]], rows[block[0], y]
-    count = mosaic[hl.clamp(column, 0, size[0] - 1), hl.clamp(row, 0, size[1] - 1)]
-    at_edge[x, y] = code(count, (column == at[0]) & (row == at[1]))
-    inside = code(mosaic[held[0] + step[0], held[1] + step[1]], hl.cast(hl.Bool(), 1))
-    is_whole = (held[0] == corner[0]) & (held[1] == corner[1])
-    samples[x, y] = hl.select(is_whole, inside, at_edge[x, y])
-
-    for axis in range(2):
-        bounds = samples.output_buffer().dim(axis)
-        bounds.set_bounds(
-            *(n // BLOCK_PIXELS * BLOCK_PIXELS for n in (bounds.min(), bounds.extent()))
+    def code(value: Expr, is_inside: Expr, column: Expr, row: Expr) -> Expr:
+        gain = placement[column // BLOCK_PIXELS, row // BLOCK_PIXELS, GAIN, frame]
+        black = by_site(
+            lambda i, j: sensor.black(i + sensor.red[0], j + sensor.red[1]), column, row
         )
+        ceiling = hl.select((gain < 1) & (frame != 0), sensor.white, float(FAR))
+        light = (hl.f32(value) - black) * (gain / sensor.span)
+        return _code(light, is_inside & (hl.f32(value) < ceiling), noise)
+
+    held = corners(x // BLOCK_PIXELS, y // BLOCK_PIXELS)[1]
+    samples[x, y] = code(mosaic[held[0] + x % BLOCK_PIXELS, held[1] + y % BLOCK_PIXELS], True, x, y)
+
+    # The few blocks that cross the frame's edge are read again, pixel by pixel.
+    r = hl.RDom([hl.Range(0, BLOCK_PIXELS)] * 2 + list(map(hl.Range, first, count)))
+    own, held = corners(r.z, r.w)
+    r.where((own[0] != held[0]) | (own[1] != held[1]))
+    at = own[0] + r.x, own[1] + r.y
+    source = [mirror(at[n], size[n]) for n in range(2)]
+    pixel = r.z * BLOCK_PIXELS + r.x, r.w * BLOCK_PIXELS + r.y
+    is_inside = ((source[0] == at[0]) & (source[1] == at[1])) | (frame == 0)
+    samples[pixel] = code(mosaic[*source], is_inside, *pixel)
+
     samples.tile(x, y, bx, by, xi, yi, BLOCK_PIXELS, BLOCK_PIXELS, hl.TailStrategy.RoundUp)
     samples.vectorize(xi).unroll(yi, 2).never_partition_all()
-    # Halide skips these for a block that does not use them.
-    for stage in (at_edge, columns, rows):
-        stage.compute_at(samples, bx).store_in(STACK).never_partition_all()
-    at_edge.vectorize(x, LANES)
+    samples.update().allow_race_conditions().vectorize(r.x).never_partition_all()
     return samples
 
 

@@ -114,8 +114,8 @@ class Measure:
 
         guess = [predicted[px, py, f][axis] for axis in range(2)]
         whole = [hl.round(value) for value in guess]
-        match, start = self._match(whole, gx * gx + gy * gy), Func("start")
-        found = [hl.select(searches, match[px, py, f][axis], 0.0) for axis in range(2)]
+        match, start = self._match(whole, gx * gx + gy * gy, searches), Func("start")
+        found = [match[px, py, f][axis] for axis in range(2)]
         is_kept = (found[0] == 0) & (found[1] == 0)
         rest = [hl.select(is_kept, guess[axis] - whole[axis], 0.0) for axis in range(2)]
         start[px, py, f] = whole[0] + found[0], whole[1] + found[1], *rest
@@ -175,27 +175,32 @@ class Measure:
             stage.compute_at(self.patch).store_in(STACK).vectorize(x, PATCH)
         return known
 
-    def _match(self, whole: Sequence[Expr], energy: Expr) -> Func:
-        """(px, py, f) the whole shift with the least squared difference, if it clearly beats none."""
-        window = self._window("searched", whole, f, [px, py, f], SEARCH).compute_at(self.frame)
-        cost, match = Func("cost"), Func("match")
+    def _match(self, whole: Sequence[Expr], energy: Expr, searches: Expr) -> Func:
+        """(px, py, f) the whole shift of least squared difference, if it clearly beats none."""
+        match, side = Func("match"), 2 * SEARCH + 1
+        # The third axis has one step, inside the condition, at which to compute what shifts share.
+        r = hl.RDom([hl.Range(-SEARCH, side), hl.Range(-SEARCH, side), hl.Range(0, 1)])
+        r.where(searches)
+        once, each_shift = hl.LoopLevel(match, r.z), hl.LoopLevel(match, r.x)
+        window = self._window("searched", whole, f, [px, py, f], SEARCH).compute_at(once)
         difference = window[x + i, y + j, px, py, f] - self.reference[x, y, px, py]
-        sums = _sums([difference, square(difference)], [i, j, px, py, f], hl.LoopLevel(cost, i))
-        first, second = (sums[i, j, px, py, f][n] for n in range(2))
+        sums = _sums([difference, square(difference)], [i, j, px, py, f], each_shift)
+        first, second = (sums[r.x, r.y + r.z, px, py, f][n] for n in range(2))
         # What a shift of under a pixel would cost anyway. The ramp breaks ties of one length.
-        slack = _sums([energy, 0.0], [px, py], self.frame)[px, py][0] / 2 + LEAST_ENERGY
-        side = 2 * SEARCH + 1
+        slack = _sums([energy, 0.0], [px, py], once)[px, py][0] / 2 + LEAST_ENERGY
         length = np.hypot(*(np.indices((side, side)) - SEARCH))
         penalty = table(1 + SHIFT_PENALTY * length + 1e-4 * np.arange(side**2).reshape(side, side))
         squares = hl.max(second - square(first) / PATCH**2, 0.0)
-        cost[i, j, px, py, f] = (squares + slack) * penalty[i + SEARCH, j + SEARCH]
-        r = hl.RDom([hl.Range(-SEARCH, side)] * 2)
-        best = hl.argmin(cost[r.x, r.y, px, py, f])
-        match[px, py, f] = hl.f32(best[0]), hl.f32(best[1])
+        cost = (squares + slack) * penalty[r.x + SEARCH, r.y + SEARCH]
+        match[px, py, f] = 0.0, 0.0, 1e30
+        best = [hl.f32(match[px, py, f][n]) for n in range(3)]
+        candidate = hl.f32(r.x), hl.f32(r.y), cost
+        match[px, py, f] = tuple(
+            hl.select(cost < best[2], new, old) for new, old in zip(candidate, best, strict=True)
+        )
 
-        # Halide skips all of these for a patch that does not search.
-        cost.compute_at(self.frame)
-        return match.compute_at(self.frame)
+        match.compute_at(self.frame).update().unscheduled()
+        return match
 
     def _shown(self, shift: Sequence[Expr]) -> Func:
         """(pixel, axis, px, py, f) 1 for a column or row that both frames show, else 0.

@@ -5,9 +5,10 @@ sample's residual from the base is divided by the spread and splatted onto a sma
 cell, so the network sees values near 1 whatever the brightness and contrast.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import halide as hl
+import numpy as np
 
 from pocketburst.kernels.layout import (
     BLOCK,
@@ -32,6 +33,7 @@ from pocketburst_kernels.common import (
     mirror,
     over,
     square,
+    table,
     total,
     x,
     xi,
@@ -72,21 +74,32 @@ def _blocks_of(image: Image) -> tuple[Expr, Expr]:
     return width, height
 
 
+def _mirrored_rows(
+    value: Callable[[Expr], Expr], width: Expr, reach: int, at: hl.LoopLevel
+) -> Func:
+    """(x, y) a function of the column, mirrored some pixels past both ends of each row."""
+    rows, inner, edge = Func("rows"), over(width), hl.RDom([hl.Range(1, reach)])
+    rows[x, y] = hl.undef(F32)
+    rows[inner.x, y] = value(inner.x)
+    rows[hl.scatter([-edge.x, width - 1 + edge.x]), y] = rows[
+        hl.gather([edge.x, width - 1 - edge.x]), y
+    ]
+
+    rows.compute_at(at).update(0).vectorize(inner.x, LANES)
+    rows.update(1).unroll(edge.x)
+    return rows
+
+
 def _blurred(plane: Func, taps: Sequence[Expr], size: Sequence[Expr], at: hl.LoopLevel) -> Expr:
     """A separable filter on each colour site, with taps one cell apart, at (x, y)."""
-    width, reach = size[0], len(taps) - 1
-    steps = range(-reach, reach + 1, 2)
-    tall = Func("tall")
-    tall[x, y] = hl.undef(F32)
-    r, edge = over(width), hl.RDom([hl.Range(1, reach)])
-    rows = [plane[r.x, mirror(y + step, size[1])] for step in steps]
-    tall[r.x, y] = total([tap * row for tap, row in zip(taps, rows, strict=True)])
-    ends = hl.scatter([-edge.x, width - 1 + edge.x])
-    tall[ends, y] = tall[hl.gather([edge.x, width - 1 - edge.x]), y]
+    reach = len(taps) - 1
+    steps = list(zip(taps, range(-reach, reach + 1, 2), strict=True))
 
-    tall.compute_at(at).update(0).vectorize(r.x, LANES).never_partition_all()
-    tall.update(1).unroll(edge.x)
-    return total([tap * tall[x + step, y] for tap, step in zip(taps, steps, strict=True)])
+    def down(column: Expr) -> Expr:
+        return total([tap * plane[column, mirror(y + step, size[1])] for tap, step in steps])
+
+    tall = _mirrored_rows(down, size[0], reach, at)
+    return total([tap * tall[x + step, y] for tap, step in steps])
 
 
 @kernel(hot=True)
@@ -187,12 +200,13 @@ def _splat(
     cover[i, j, bx, by] = covers[i, j, bx, by] / weight[bx, by]
 
     # Each sample less the base at its own position, in spreads.
-    base, spread, plane = Func("base"), maps[x, y, MAP_SPREAD], Func("plane")
-    base[x, y] = maps[mirror(x, width), mirror(y, height), MAP_BASE]
+    spread, plane = maps[x, y, MAP_SPREAD], Func("plane")
+    base = _mirrored_rows(lambda column: maps[column, y, MAP_BASE], width, 2, row)
+    below, above = (maps[x, mirror(y + step, height), MAP_BASE] for step in (2, -2))
     plane[x, y] = (
         maps[x, y, MAP_BASE] * SAMPLE_UNIT,
         (base[x + 2, y] - base[x - 2, y]) * (SAMPLE_UNIT / 2),
-        (base[x, y + 2] - base[x, y - 2]) * (SAMPLE_UNIT / 2),
+        (below - above) * (SAMPLE_UNIT / 2),
         1 / (spread * SAMPLE_UNIT),
     )
     level, across, down, inverse = (plane[x, y][n] for n in range(4))
@@ -226,7 +240,8 @@ def _splat(
     # The sites of a cell take turns to give the total weight for the coverage.
     lane, part = c % GROUP_POINTS, c // GROUP_POINTS
     sites = [maps[2 * x + n % 2, 2 * y + n // 2, MAP_WEIGHT] for n in range(4)]
-    site = hl.select(lane % 4 == 0, sites[0], lane % 4 == 1, sites[1], lane % 4 == 2, *sites[2:])
+    turns = table(np.tile(np.eye(4), 4))
+    site = total([turns[lane, n] * sites[n] for n in range(4)])
     coverage = 1.5 - 3 / (cover[lane, j, x // BLOCK, y // BLOCK] * site + 1)
     first_four = lane, hl.min(part, 3), j, x, y
     pairs = Func("pairs")
@@ -242,7 +257,7 @@ def _splat(
     from_zero(features.output_buffer(), GROUP_FEATURES, None)
     features.split(c, c, i, GROUP_POINTS).reorder(i, c, x, j, y).vectorize(i).unroll(c)
     features.never_partition_all()
-    pairs.compute_at(cell).bound(i, 0, 16).vectorize(i, 4).unroll(i)
+    pairs.compute_at(row).bound(i, 0, 16).vectorize(i, 4).unroll(i)
     points.compute_root().vectorize(i, GROUP_POINTS)
     kernels.compute_root().vectorize(i, GROUP_POINTS)
     cover.compute_root().vectorize(i, GROUP_POINTS)

@@ -15,6 +15,7 @@ from pocketburst_kernels.common import (
     STACK,
     bx,
     by,
+    by_site,
     f,
     from_zero,
     i,
@@ -54,15 +55,12 @@ def _gaussians(sigma: float) -> NDArray[np.float64]:
 
 def root_variance(noise: Image, code: Expr, column: Expr, row: Expr) -> Expr:
     """The variance of the reference's samples around a level, in codes, at a pixel of a window."""
-    lift = pedestal(noise)
-    shot, read = (
-        hl.select(column % 2 == 0, noise[row % 2, kind], noise[row % 2 + 1, kind])
-        for kind in range(2)
-    )
+    lift, unit = pedestal(noise), SAMPLE_UNIT**2 / 4
+    bright = by_site(lambda i, j: noise[i + j, 0] * unit, column, row)
+    dark = by_site(lambda i, j: noise[i + j, 1] / lift * unit, column, row)
     black = lift * float(SAMPLE_UNIT**2)
     darkness = black / hl.max(code * code, black)
-    variance = hl.max(hl.lerp(shot, read / lift, darkness), 4 * MIN_VARIANCE)
-    return variance * (SAMPLE_UNIT**2 / 4)
+    return hl.max(bright + (dark - bright) * darkness, MIN_VARIANCE * SAMPLE_UNIT**2)
 
 
 class PixelTrust:

@@ -26,9 +26,8 @@ class Calibration:
         return self.records[field, *self.frame]
 
     def black(self, x: Expr, y: Expr) -> Expr:
-        """At a sensor pixel. Across a vector of x it is one blend."""
-        row = layout.FRAME_BLACK + 2 * (y % 2)
-        return hl.select(x % 2 == 0, self[row], self[row + 1])
+        """At a sensor pixel."""
+        return self[layout.FRAME_BLACK + 2 * (y % 2) + x % 2]
 
     def neutral(self, x: Expr, y: Expr) -> Expr:
         """The response of a sensor pixel's colour to grey."""

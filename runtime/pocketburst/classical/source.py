@@ -61,7 +61,7 @@ class Source(ABC):
             (np.arange(start, start + count) * BLOCK).clip(0, size - 1) // BLOCK_PIXELS
             for start, count, size in zip(area[:2], area[2:], self.size, strict=True)
         )
-        return 2 * self.aligned.motion.array.transpose(2, 3, 0, 1)[rows[:, None], columns]
+        return 2 * self.aligned.motion.array[:, :2].transpose(2, 3, 0, 1)[rows[:, None], columns]
 
     def cut(self, area: Rect, whole: Ints, margin: int) -> Cut:
         """Each block with a margin, moved by (R, Q, F, 2) whole pixels."""

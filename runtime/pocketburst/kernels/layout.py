@@ -52,6 +52,7 @@ PORT_FIELDS = 3
 # Lengths of the records that only the kernels read.
 SURVEY_FIELDS = 131
 EVIDENCE_FIELDS = 5
+MOTION_FIELDS = 3  # x and y come first.
 PLACEMENT_FIELDS = 5
 CLOUD_FIELDS = 6
 MAP_FIELDS = 4

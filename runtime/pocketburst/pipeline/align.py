@@ -1,6 +1,6 @@
 """Motion from the reference to every other frame, coarse to fine, and the frames' brightness.
 
-A motion field is (F, 2, rows, columns): x and y for each frame and block, in its level's pixels.
+A motion field is (F, MOTION_FIELDS, rows, columns), with x and y in its level's pixels.
 Its buffer covers only the panels that were aligned, so a kernel refuses to read anywhere else.
 """
 
@@ -12,7 +12,14 @@ import numpy as np
 from pocketburst.burst.frame import Frame, Rect
 from pocketburst.files.threads import Mapper
 from pocketburst.kernels.buffer import Buffer
-from pocketburst.kernels.layout import BLOCK, PANEL_BLOCKS, PYRAMID_BORDER, TOP_ROUNDS, TOP_SIDE
+from pocketburst.kernels.layout import (
+    BLOCK,
+    MOTION_FIELDS,
+    PANEL_BLOCKS,
+    PYRAMID_BORDER,
+    TOP_ROUNDS,
+    TOP_SIDE,
+)
 from pocketburst.kernels.library import run
 from pocketburst.pipeline import records
 from pocketburst.pipeline.spans import stage
@@ -51,7 +58,7 @@ def _size(level: Buffer) -> tuple[int, int]:
 
 def _no_motion(frames: int, panels: Rect) -> Buffer:
     x, y, width, height = (PANEL_BLOCKS * n for n in panels)
-    return Buffer(np.zeros((frames, 2, height, width), np.float32), y, x)
+    return Buffer(np.zeros((frames, MOTION_FIELDS, height, width), np.float32), y, x)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class AlignedBurst:
     """
     Attributes:
         frames: The reference first, with their bad pixels filled.
-        motion: (F, 2, rows, columns) x and y in cells, for the blocks that were asked for.
+        motion: (F, MOTION_FIELDS, rows, columns) in cells, for the blocks that were asked for.
         exposures: (F,) light in each frame, relative to the reference.
         uneven: (F, h, w) smooth gains across the view, on top of those.
         noise: (2, 3) the reference's shot and read variance for R, G and B.
