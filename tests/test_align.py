@@ -1,20 +1,18 @@
 """Motion, exposure, noise and the choice of reference, against what was planted."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
-from pocketburst.burst.hot_pixels import without_hot_pixels
-from pocketburst.burst.quantile import quantiles
-from pocketburst.burst.reference import sharpest
-from pocketburst.pipeline.noise import estimate_noise
 
-from pocketburst import Burst, load_bundle
+from pocketburst import Burst, Frame, PocketburstError
 from pocketburst.burst.frame import PATTERNS, Rect
-from pocketburst.burst.squares import Squares, square
+from pocketburst.burst.squares import Squares
+from pocketburst.pipeline.align import build_pyramids
+from pocketburst.pipeline.bad_pixels import without_bad_pixels
 from pocketburst.pipeline.prepare import prepare
+from pocketburst.pipeline.reference import merging_order
 from pocketburst.simulate import phone
 from pocketburst.simulate.camera import frame_to_scene
 from scenes import READ, SHOT, WHITE, burst_of, collage, moved, scene, shake, shoot
@@ -22,14 +20,14 @@ from scenes import READ, SHOT, WHITE, burst_of, collage, moved, scene, shake, sh
 
 def flow_errors(burst, motion, area):
     """(blocks, frames) distances in sensor pixels between the found motion and the true one."""
-    flow = prepare(burst, 0, load_bundle()).flow
-    flow.compute([area])
+    found = prepare(burst.frames).motion.array[:, :2].transpose(2, 3, 0, 1)
+    found = found[area.y :, area.x :][: area.height, : area.width]
     height, width = burst.frames[0].mosaic.shape
     affine = frame_to_scene(motion * [1, 1, np.pi / 180], (width / 2, height / 2))
     rows, columns = np.indices((area.height, area.width))
     centres = np.stack([columns + area.x, rows + area.y], -1)[:, :, None] * 16 + 7.5
     true = np.einsum("fji,yxfj->yxfi", affine[..., :2], centres - affine[..., 2]) - centres
-    return np.linalg.norm(2 * flow.blocks(area) - true, axis=-1).reshape(-1, len(motion))[:, 1:]
+    return np.linalg.norm(2 * found - true, axis=-1).reshape(-1, len(motion))[:, 1:]
 
 
 @pytest.mark.parametrize(("pixels", "degrees"), [(3, 0), (6, 2), (100, 0.5)])
@@ -62,11 +60,28 @@ def test_a_near_object_gets_its_own_motion():
 
 @pytest.mark.parametrize("ratio", [1, 5])
 def test_the_lowest_levels_search_only_where_the_motion_is_torn(ratio):
-    flow, called = prepare(with_near_object(shake(3, 4, 0), ratio), 0, load_bundle()).flow, []
-    flow.bundle = SimpleNamespace(graph=lambda n: called.append(n) or load_bundle().graph(n))
-    flow.compute([Rect(0, 0, 35, 25)])
-    assert len(called) == 2 + 6
-    assert ("align_coarse" in called) == (ratio > 1)
+    torn = prepare(with_near_object(shake(3, 4, 0), ratio).frames).motion.array[1:, 2]
+    assert torn.any() == (ratio > 1)
+    assert not torn.all()
+
+
+def test_a_crop_has_the_motion_of_the_whole_and_none_elsewhere():
+    frames = burst_of(np.tile(phone.phone_scene(collage()), (2, 2, 1)), 3).frames
+    whole, part = prepare(frames), prepare(frames, Rect(34, 20, 4, 4))
+    assert part.motion.origin == (16, 32)
+    np.testing.assert_array_equal(part.motion.array, whole.motion.array[..., 16:32, 32:48])
+    with pytest.raises(PocketburstError, match="motion is accessed"):
+        part.window(Rect(0, 0, 4, 4))
+
+
+@pytest.mark.parametrize("size", [(16, 16), (17, 300), (97, 51), (128, 130)])
+def test_pyramids_are_opencvs(size):
+    finer = np.random.default_rng(0).integers(65536, size=size, dtype=np.uint16)
+    for level in build_pyramids([Frame(finer, "RGGB", 0, 65535)], map):
+        finer = cv2.pyrDown(finer)
+        reach = min(min(finer.shape) - 1, 32)
+        shown = level.array[0, 32 - reach : -32 + reach or None, 32 - reach : -32 + reach or None]
+        np.testing.assert_array_equal(shown, np.pad(finer, reach, "reflect"))
 
 
 @pytest.mark.parametrize("tags", ["none", "right", "wrong"])
@@ -77,7 +92,7 @@ def test_exposures_are_measured_whatever_the_tags_say(tags):
         shoot(moved(scene(), *move), i, gain=gains[i], exposure=stated[i])
         for i, move in enumerate(shake(6))
     ]
-    found = prepare(Burst(frames), 0, load_bundle()).flow.exposures
+    found = prepare(frames).exposures.array
     np.testing.assert_allclose(found, gains, rtol=0.01)
 
 
@@ -85,9 +100,9 @@ def test_exposures_are_measured_whatever_the_tags_say(tags):
 @pytest.mark.parametrize(("shot", "read"), [(SHOT, READ), (5e-3, 4e-5), (1e-4, 4e-4)])
 def test_noise_is_estimated(frames, shot, read):
     burst = burst_of(scene(), frames, shot=shot, read=read, noise=None)
-    found = estimate_noise(prepare(burst, 0, load_bundle()))
+    found = prepare(burst.frames).noise.array[:, 1]
     for level in (0.05, 0.2):
-        ratio = (found.shot[1] * level + found.read[1]) / (shot * level + read)
+        ratio = (found[0] * level + found[1]) / (shot * level + read)
         assert (
             0.65 < ratio < {1: 2.5, 2: 1.4, 8: 1.25}[frames]
         )  # One frame cannot tell texture apart.
@@ -102,7 +117,7 @@ def test_the_sharpest_frame_is_not_the_noisiest_nor_a_stray(pattern):
     frames[3] = shoot(views[3], 3, pattern, gain=0.2, shot=3e-3)
     busy = np.random.default_rng(0).random((60, 80, 1), np.float32).repeat(3, 2)
     frames[4] = shoot(cv2.resize(busy, (640, 480), interpolation=cv2.INTER_NEAREST), 4, pattern)
-    assert sharpest(frames) == 2
+    assert merging_order(frames)[0] == 2
 
 
 @pytest.mark.parametrize("frames", [1, 6])
@@ -115,7 +130,7 @@ def test_hot_pixels_are_filled_and_stars_are_kept(frames):
     for frame in damaged:
         frame.mosaic[hot] = WHITE
     for before, filled, truth in zip(
-        damaged, without_hot_pixels(damaged, False, map), clean, strict=True
+        damaged, without_bad_pixels(damaged, False, map), clean, strict=True
     ):
         assert np.abs(filled.mosaic.astype(int) - truth.mosaic).max() < 80
         assert (before.mosaic[hot] == WHITE).all()
@@ -128,7 +143,6 @@ def test_squares_equal_cuts_from_a_mirrored_image(seed):
     padded, corners = np.pad(image, 80, "reflect"), rng.integers(-50, 50, (40, 2))
     for (x, y), taken in zip(corners, Squares(image, 16).take(corners), strict=True):
         np.testing.assert_array_equal(taken, padded[y + 80 : y + 96, x + 80 : x + 96])
-        np.testing.assert_array_equal(taken, square(image, x, y, 16))
 
 
 @pytest.mark.parametrize("side", [4, 12, 40])
@@ -139,9 +153,3 @@ def test_squares_of_a_stack_are_those_of_its_images(side):
     taken = Squares(stack, side).take(corners, planes)
     for i, plane in enumerate(planes):
         np.testing.assert_array_equal(taken[:, i], Squares(stack[plane], side).take(corners[:, i]))
-
-
-@pytest.mark.parametrize("count", [1, 2, 7, 100])
-def test_quantiles_are_numpys(count):
-    values, shares = np.random.default_rng(count).normal(size=(3, count)), (0, 0.05, 0.5, 0.75, 1)
-    np.testing.assert_allclose(quantiles(values, *shares), np.quantile(values, shares, axis=1))

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image, ImageOps
-from pocketburst_train.model.develop import encode_srgb
 
-from pocketburst import Burst, PocketburstError, enhance
+from pocketburst import Burst, Frame, PocketburstError, enhance
+from pocketburst.pipeline.develop import encode_light
 from pocketburst.simulate import phone
 from scenes import burst_of, scene
 
@@ -45,12 +44,15 @@ def test_blown_highlights_are_white(shading):
     assert pixels[80:176, 80:176].min() >= 253
 
 
+def grey_codes(light):
+    frame, rgb = Frame(np.zeros((16, 16), int), "RGGB", 0, 1), np.repeat(light, 3).reshape(1, -1, 3)
+    return encode_light(rgb, np.zeros(len(light)), np.zeros(1), frame, is_linear=False)[0, :, 1]
+
+
 def test_the_curve_is_srgb():
-    light = torch.linspace(0, 1, 100_001) ** 2
-    exact = torch.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
-    codes = encode_srgb(light, torch.tensor(65535.0))
-    assert (codes / 65535 - exact).abs().max() < 0.08 / 255
-    assert (int(codes[0] + 0.5), int(codes[-1] + 0.5)) == (0, 65535)
+    light = np.linspace(0, 1, 100_001) ** 2
+    exact = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    assert np.abs(grey_codes(light) - exact).max() < 0.08 / 255
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -87,5 +89,4 @@ def test_unusable_options_are_refused(options, message):
 
 @pytest.mark.parametrize("peak", [255, 65535])
 def test_black_and_white_are_the_first_and_last_code(peak):
-    codes = encode_srgb(torch.tensor([-1.0, 0.0, 1.0, 2.0]), torch.tensor([float(peak)]), 0.5)
-    assert codes.int().tolist() == [0, 0, peak, peak]
+    assert np.rint(grey_codes([-1, 0, 1, 2]) * peak).tolist() == [0, 0, peak, peak]

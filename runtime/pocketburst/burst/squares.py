@@ -1,4 +1,4 @@
-"""Copies squares out of an image: the host's only contact with pixels."""
+"""Copies squares out of an image, for the classical methods and the lens's measurement."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,15 +19,6 @@ def within(starts: Ints, side: int, size: Ints | int) -> NDArray[np.bool_]:
     """(...) starts of runs -> (..., side) whether each pixel of the run is in [0, size)."""
     index = starts[..., None] + np.arange(side)
     return (index >= 0) & (index < size)
-
-
-def square(image: Counts, x: int, y: int, side: int) -> Counts:
-    """(side, side) from a top-left corner, mirrored past the image's edges."""
-    height, width = image.shape
-    if 0 <= x <= width - side and 0 <= y <= height - side:
-        return image[y : y + side, x : x + side]
-    run = np.arange(side)
-    return image[mirror(y + run, height)[:, None], mirror(x + run, width)]
 
 
 class Squares:
