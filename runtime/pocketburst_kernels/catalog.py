@@ -9,6 +9,7 @@ from pocketburst_kernels import (  # noqa: F401
     merge,
     noise,
     old_bundles,
+    preview,
     pyramid,
     refine,
     reject,
