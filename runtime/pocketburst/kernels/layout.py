@@ -67,3 +67,9 @@ TOP_SIDE = 24  # The top level is no larger, so its search spans a sixth of the 
 TOP_ROUNDS = 3  # Levels that fit one panel start furthest from the answer, so they are repeated.
 PROBES = 3  # Noise is measured on up to 3x3 panels,
 PROBE_VARIANCE = 1e-3  # which are gathered as if they had this much, so that none is cut off.
+
+# The largest settings of a bundle and of its refiner that a host accepts.
+MAX_TILE, MAX_HALO, MAX_GRID = 1024, 64, 8
+MAX_STRENGTH = 1.5
+NOISE_LEVELS = 4  # The refiner's steps are spread evenly over these, from 0 for the highest.
+SAMPLER_MARGIN = BLOCK // 2  # Cells at each side of a tile that later steps get wrong.

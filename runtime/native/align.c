@@ -1,0 +1,124 @@
+/* Motion from the reference to every other frame, coarse to fine, and the frames' brightness.
+ *
+ * A motion field is (frames, PB_MOTION_FIELDS, rows, columns), with x and y in its level's
+ * pixels. It covers only the panels that were aligned, so a kernel refuses to read anywhere else.
+ */
+#include "host.h"
+
+enum { PANEL_SIDE = PB_PANEL_BLOCKS * PB_BLOCK };
+static const rect ONE_PANEL = {0, 0, 1, 1};
+
+/* Without the border. */
+static int32_t height_of(array level) { return level.axis[1].extent - 2 * PB_PYRAMID_BORDER; }
+static int32_t width_of(array level) { return level.axis[2].extent - 2 * PB_PYRAMID_BORDER; }
+
+typedef struct {
+  const stack *frames;
+  const array *levels;
+  int count;
+} pyramid_plan;
+
+static void fill_pyramid(task *t, const void *context, int index) {
+  const pyramid_plan *plan = context;
+  const stack *frames = plan->frames;
+  array finer = reshaped(frames->frames[index]->mosaic, SHAPE(1, frames->height, frames->width));
+  for (int number = 0; number < plan->count; number++) {
+    array coarser = moved(part(plan->levels[number], 0, index, 1), 0, 0);
+    RUN(t, halve, A(finer), A(coarser));
+    finer = inset(coarser, PB_PYRAMID_BORDER);
+  }
+}
+
+/* Gives the count of levels, each half the size of the last. */
+static int build_pyramids(task *t, const stack *frames, array *levels) {
+  int count = 0;
+  int32_t height = frames->height, width = frames->width, border = PB_PYRAMID_BORDER;
+  while (!count || greater(height, width) > PB_TOP_SIDE) {
+    height = ceil_div(height, 2);
+    width = ceil_div(width, 2);
+    shape size = SHAPE(frames->count, height + 2 * border, width + 2 * border);
+    levels[count++] = with_corner(pbh_empty(t, U16, size), -border, -border);
+  }
+  pbh_each(t, "align", frames->count, fill_pyramid, &(pyramid_plan){frames, levels, count});
+  return count;
+}
+
+static array no_motion(task *t, int32_t frames, rect panels) {
+  int32_t side = PB_PANEL_BLOCKS;
+  array motion =
+      pbh_filled(t, 0, SHAPE(frames, PB_MOTION_FIELDS, panels.height * side, panels.width * side));
+  return with_corner(motion, panels.y * side, panels.x * side);
+}
+
+/* Sets the exposures from one level under the present motion, and gives the frames' views. */
+static array measure_exposures(task *t, coarse_alignment *coarse, const stack *frames, int number,
+                               bool is_aligned) {
+  array level = coarse->levels[number];
+  array views = pbh_empty(t, F32, SHAPE(frames->count, height_of(level), width_of(level)));
+  coarse->exposures = pbh_empty(t, F32, SHAPE(frames->count));
+  RUN(t, overview, A(level), A(frames->calibrations), A(frames->frames[0]->shading),
+      A(coarse->motion), number, A(views));
+  RUN(t, exposures, A(views), A(frames->calibrations), is_aligned, A(coarse->exposures));
+  return views;
+}
+
+coarse_alignment pbh_align_coarsely(task *t, task *pyramids, const stack *frames) {
+  coarse_alignment coarse = {.calibrations = frames->calibrations};
+  int count = frames->count, top = build_pyramids(pyramids, frames, coarse.levels) - 1;
+  const array *levels = coarse.levels;
+  while (greater(height_of(levels[coarse.finest]), width_of(levels[coarse.finest])) > PANEL_SIDE)
+    coarse.finest++;
+
+  coarse.motion = no_motion(t, count, ONE_PANEL);
+  measure_exposures(t, &coarse, frames, top, false);
+  for (int number = top; number >= coarse.finest && count > 1; number--) {
+    for (int turn = 0; turn < PB_TOP_ROUNDS; turn++) {
+      array guess = coarse.motion;
+      coarse.motion = no_motion(t, count, ONE_PANEL);
+      RUN(t, align, A(levels[number]), A(frames->calibrations), A(coarse.exposures), A(guess),
+          number, turn > 0, A(others(coarse.motion)));
+    }
+  }
+  array views = measure_exposures(t, &coarse, frames, coarse.finest, true);
+  coarse.uneven = pbh_filled(t, 1, SHAPE(count, views.axis[1].extent, views.axis[2].extent));
+  if (count > 1) RUN(t, uneven, A(views), A(coarse.exposures), A(others(coarse.uneven)));
+  return coarse;
+}
+
+typedef struct {
+  const coarse_alignment *coarse;
+  int number;
+  array above, motion;
+} level_plan;
+
+static void align_row(task *t, const void *context, int row) {
+  const level_plan *plan = context;
+  const coarse_alignment *coarse = plan->coarse;
+  int32_t top = plan->motion.axis[2].min + row * PB_PANEL_BLOCKS;
+  RUN(t, align, A(coarse->levels[plan->number]), A(coarse->calibrations), A(coarse->exposures),
+      A(plan->above), plan->number, false, A(part(others(plan->motion), 2, top, PB_PANEL_BLOCKS)));
+}
+
+/* The panel of a level above a block of level 0, along a side of so many pixels. */
+static int32_t panel_above(int32_t block, int32_t side, int number) {
+  return lesser(greater(block, 0), (side - 1) / PB_BLOCK) / PB_PANEL_BLOCKS >> number;
+}
+
+array pbh_refine_motion(task *t, const coarse_alignment *coarse, rect area, bool on_all_threads) {
+  int32_t width = width_of(coarse->levels[0]), height = height_of(coarse->levels[0]);
+  int32_t frames = coarse->motion.axis[0].extent;
+  array motion = coarse->motion;
+  for (int number = coarse->finest - 1; number >= 0; number--) {
+    rect panels = {panel_above(area.x, width, number), panel_above(area.y, height, number), 0, 0};
+    panels.width = panel_above(area.x + area.width - 1, width, number) + 1 - panels.x;
+    panels.height = panel_above(area.y + area.height - 1, height, number) + 1 - panels.y;
+    level_plan plan = {coarse, number, motion, no_motion(t, frames, panels)};
+    int rows = frames > 1 ? panels.height : 0;
+    if (on_all_threads)
+      pbh_each(t, "align", rows, align_row, &plan);
+    else
+      for (int row = 0; row < rows; row++) align_row(t, &plan, row);
+    motion = plan.motion;
+  }
+  return motion;
+}

@@ -1,0 +1,204 @@
+/* pocketburst: merges a burst of RAW frames into one sharp photo.
+ *
+ * Create a burst, add its frames, find the sharpest, render, and destroy it. docs/native.md has an
+ * example.
+ *
+ * The library does all of the work but the network, which the caller runs in a callback with any
+ * runtime. It has no global state, starts no threads, opens no files and never aborts.
+ *
+ * Separate bursts may be used at once. Calls on one burst must not overlap, except for
+ * pocketburst_cancel, and callbacks may make no other call on it.
+ *
+ * A cell is one 2x2 repeat of the colour filter array. Light is (count - black) / (white - black).
+ */
+#ifndef POCKETBURST_H
+#define POCKETBURST_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef POCKETBURST_API
+#define POCKETBURST_API
+#endif
+
+#define POCKETBURST_MAX_FRAMES 32
+#define POCKETBURST_MAX_THREADS 64
+#define POCKETBURST_MIN_SIDE 16 /* Of a frame, in pixels. */
+#define POCKETBURST_MAX_SIDE 32768
+
+typedef struct pocketburst pocketburst; /* One burst. */
+
+/* After any failure the burst is as it was, and pocketburst_message names the cause. */
+typedef enum {
+  POCKETBURST_OK = 0,
+  POCKETBURST_INVALID = 1, /* An argument cannot be used. */
+  POCKETBURST_NO_MEMORY = 2,
+  POCKETBURST_CANCELLED = 3,
+  POCKETBURST_CALLBACK_FAILED = 4,
+  POCKETBURST_KERNEL_FAILED = 5
+} pocketburst_status;
+
+/* Threads ------------------------------------------------------------------------------------ */
+
+typedef void pocketburst_work(void *job, int thread);
+
+/* The caller's threads. Every callback is told on which it runs, so that it can keep buffers for
+ * each. The photo does not depend on their count. */
+typedef struct {
+  void *user;
+  int count;
+  /* Calls work(job, thread) for each thread from 0 to count - 1, side by side, and returns once
+   * all have returned. It may leave out threads that cannot be started. NULL if count is 1. */
+  void (*spread)(void *user, int count, pocketburst_work *work, void *job);
+  /* For profiling, or NULL. The thread has begun the stage of this name, or rests if it is NULL. */
+  void (*stage)(void *user, int thread, const char *name);
+} pocketburst_threads;
+
+/* Frames ------------------------------------------------------------------------------------- */
+
+/* Colours of the top-left cell, in the order of Camera2's SENSOR_INFO_COLOR_FILTER_ARRANGEMENT. */
+typedef enum {
+  POCKETBURST_RGGB = 0,
+  POCKETBURST_GRBG = 1,
+  POCKETBURST_GBRG = 2,
+  POCKETBURST_BGGR = 3
+} pocketburst_pattern;
+
+typedef struct {
+  const uint16_t *counts; /* The sensor's active area, in the processor's byte order. */
+  size_t stride_bytes;    /* From one row to the next. */
+  /* In place of `counts`, for a frame that has to be read or unpacked. It writes all rows with no
+   * padding, on the calling thread, and returns 0, or anything else to refuse the frame. */
+  int (*fill)(void *user, uint16_t *counts);
+  void *user;
+
+  int32_t width, height;
+  pocketburst_pattern pattern;
+  float black[4]; /* The counts at no light in the top-left cell, row by row. */
+  float white;    /* The count at which the sensor clips. */
+  float exposure; /* Light gathered, such as seconds * ISO / f-number^2, or 0 if unknown. */
+  /* The variance of R, G and B is shot * light + read. Leave all six 0 to have them estimated. */
+  float shot[3], read[3];
+  /* Lens-shading gains as (rows, columns, RGB), from corner to corner, or NULL. */
+  const float *shading;
+  int32_t shading_columns, shading_rows;
+  float neutral[3];        /* Camera RGB of a grey object. */
+  float camera_to_srgb[9]; /* White-balanced camera RGB to linear sRGB, row by row. */
+  float baseline_exposure; /* Stops of gain on display. */
+} pocketburst_frame;
+
+/* The network -------------------------------------------------------------------------------- */
+
+typedef enum {
+  POCKETBURST_FLOAT32 = 0,
+  POCKETBURST_UINT8 = 1,
+  POCKETBURST_INT8 = 2
+} pocketburst_type;
+
+/* How a graph stores a tensor. For 8-bit types, real = scale * (code - zero_point). */
+typedef struct {
+  pocketburst_type type;
+  float scale;
+  int32_t zero_point;
+} pocketburst_port;
+
+/* Contiguous values in the library's memory, valid until the callback returns. */
+typedef struct {
+  const char *name; /* As in the manifest. */
+  void *data;
+  size_t bytes;
+  pocketburst_type type;
+  int32_t rank;
+  int64_t shape[4];
+} pocketburst_tensor;
+
+/* One graph of a bundle: network_xS if steps is 0, and otherwise refine_xS. */
+typedef struct {
+  /* From the bundle's manifest. */
+  int32_t version;
+  int32_t scale;      /* Output pixels for each sensor pixel: 1, 2 or 4. */
+  int32_t tile, halo; /* Cells across the graph's output, and cells that it reads around them. */
+  int32_t flexible;   /* Whether the graph also takes smaller tiles. */
+  int32_t grid, coarse_blurs;
+  const float *rejection;
+  size_t rejection_length;
+  pocketburst_port features, detail;
+  pocketburst_port noisy, change, state; /* Only refine_xS has these. */
+
+  /* As for `pocketburst enhance`, where seed is 0 and strength is 1 by default. */
+  int32_t steps;
+  uint32_t seed;
+  float strength;
+
+  /* Runs the graph and fills the outputs. Both lists are in the graph's calling order. Several
+   * threads call it at once. It returns 0, or anything else to end the render. */
+  void *user;
+  int (*run)(void *user, int thread, const pocketburst_tensor *inputs, int input_count,
+             const pocketburst_tensor *outputs, int output_count);
+} pocketburst_network;
+
+/* The photo ---------------------------------------------------------------------------------- */
+
+typedef struct {
+  int32_t x, y, width, height;
+} pocketburst_rect;
+
+/* A part of the photo, valid until the callback returns. */
+typedef struct {
+  pocketburst_rect place; /* In the photo's pixels. */
+  const uint8_t *pixels;  /* 8-bit sRGB, as R, G, B. */
+  size_t stride_bytes;
+  int32_t done, total; /* Tiles so far, this one included, and in all. */
+} pocketburst_tile;
+
+/* The photo is never whole in the library's memory, and is not turned upright. */
+typedef struct {
+  int32_t reference;       /* The frame whose view it shows, counted in the order of adding. */
+  pocketburst_rect region; /* The sensor pixels that it shows. */
+
+  /* Takes each pixel once. Tiles are begun row by row, from the top, but several threads call this
+   * at once, in any order. It returns 0, or anything else to end the render. */
+  void *user;
+  int (*take)(void *user, int thread, const pocketburst_tile *tile);
+} pocketburst_photo;
+
+/* Calls -------------------------------------------------------------------------------------- */
+
+/* Makes an empty burst. With NULL for `threads`, all work is done on the calling thread. On failure
+ * *burst is NULL, and there is no message: the threads are invalid, or memory is short. */
+POCKETBURST_API pocketburst_status pocketburst_create(const pocketburst_threads *threads,
+                                                      pocketburst **burst);
+
+/* Copies a frame, so the caller may free it at once. All must be alike in size and pattern. */
+POCKETBURST_API pocketburst_status pocketburst_add_frame(pocketburst *burst,
+                                                         const pocketburst_frame *frame);
+
+/* Finds the best reference: the sharpest frame among those that show what most of them show. */
+POCKETBURST_API pocketburst_status pocketburst_sharpest(pocketburst *burst, int32_t *index);
+
+/* Demosaics the reference alone, at scale 1, in the colours that the merged photo will have. */
+POCKETBURST_API pocketburst_status pocketburst_preview(pocketburst *burst,
+                                                       const pocketburst_photo *photo);
+
+/* Aligns and merges the frames. It may be called again, as for another region or scale. */
+POCKETBURST_API pocketburst_status pocketburst_render(pocketburst *burst,
+                                                      const pocketburst_network *network,
+                                                      const pocketburst_photo *photo);
+
+/* From any thread: ends the call that is under way, or else the next, as POCKETBURST_CANCELLED. */
+POCKETBURST_API void pocketburst_cancel(pocketburst *burst);
+
+/* One line on why the last call failed, or "" if it did not. Valid until the next call. */
+POCKETBURST_API const char *pocketburst_message(const pocketburst *burst);
+
+/* Frees the burst, which may be NULL. */
+POCKETBURST_API void pocketburst_destroy(pocketburst *burst);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,78 @@
+/* Everything that is decided once for a burst, before any tile is merged. */
+#include "host.h"
+
+window pbh_gather(task *t, const aligned_burst *burst, rect area) {
+  const stack *frames = burst->frames;
+  int32_t count = frames->count, rows = area.height + 2, columns = area.width + 2;
+  int32_t side = PB_BLOCK_PIXELS;
+  array placement = pbh_empty(t, F32, SHAPE(count, PB_PLACEMENT_FIELDS, rows, columns));
+  array samples = pbh_empty(t, U16, SHAPE(count, rows * side, columns * side));
+  window cut = {with_corner(samples, -side, -side), with_corner(placement, -1, -1)};
+  RUN(t, place, A(burst->motion), A(at(frames->calibrations, 0)), A(frames->frames[0]->shading),
+      A(burst->exposures), A(burst->uneven), area.x, area.y, 0, A(cut.placement));
+  for (int index = 0; index < count; index++) /* Only the reference's margin is read. */
+    RUN(t, gather, A(frames->frames[index]->mosaic), A(at(frames->calibrations, index)),
+        A(cut.placement), A(burst->noise), index,
+        A(inset(at(cut.samples, index), index ? side : 0)));
+  return cut;
+}
+
+/* Evenly spread runs of blocks along one side of the frame, which do not depend on the crop. */
+typedef struct {
+  int32_t count, length, starts[PB_PROBES];
+} probe_runs;
+
+static probe_runs probes_along(int32_t pixels) {
+  int32_t blocks = pixels / PB_BLOCK_PIXELS, panels = blocks / PB_PANEL_BLOCKS;
+  if (!panels) return (probe_runs){1, blocks, {0}};
+  probe_runs runs = {lesser(panels, PB_PROBES), PB_PANEL_BLOCKS - 2, {0}};
+  for (int n = 0; n < runs.count; n++)
+    runs.starts[n] = (2 * n + 1) * panels / (2 * runs.count) * PB_PANEL_BLOCKS + 1;
+  return runs;
+}
+
+typedef struct {
+  const aligned_burst *burst;
+  const coarse_alignment *coarse;
+  probe_runs across, down;
+  array cloud;
+} probing;
+
+static void probe(task *t, const void *context, int index) {
+  const probing *plan = context;
+  rect area = {plan->across.starts[index / plan->down.count],
+               plan->down.starts[index % plan->down.count], plan->across.length, plan->down.length};
+  aligned_burst burst = *plan->burst;
+  burst.motion = pbh_refine_motion(t, plan->coarse, grown(area, 1), false);
+  window cut = pbh_gather(t, &burst, area);
+  RUN(t, probe_noise, A(cut.samples), A(cut.placement), A(burst.exposures), A(burst.noise),
+      A(slice(plan->cloud, 1, index)));
+}
+
+/* Writes (2,) shot and read variance. */
+static void estimate_noise(task *t, const aligned_burst *burst, const coarse_alignment *coarse,
+                           array estimate) {
+  probe_runs across = probes_along(burst->frames->width),
+             down = probes_along(burst->frames->height);
+  int32_t areas = across.count * down.count, points = areas * down.length * across.length * 4;
+  array cloud = pbh_empty(t, F32, SHAPE(PB_CLOUD_FIELDS, areas, down.length, across.length, 4));
+  pbh_each(t, "prepare", areas, probe, &(probing){burst, coarse, across, down, cloud});
+  RUN(t, fit_noise, A(reshaped(cloud, SHAPE(PB_CLOUD_FIELDS, points))), A(estimate));
+}
+
+aligned_burst pbh_prepare(task *t, const stack *frames, rect area) {
+  task pyramids = pbh_branch(t);
+  coarse_alignment coarse = pbh_align_coarsely(t, &pyramids, frames);
+  aligned_burst burst = {.frames = frames, .exposures = coarse.exposures, .uneven = coarse.uneven};
+  burst.motion = pbh_refine_motion(t, &coarse, grown(area, 1), true);
+  pbh_stage(t, "prepare");
+  burst.noise = pbh_filled(t, (float)PB_PROBE_VARIANCE, SHAPE(2, 3));
+  burst.weights = pbh_empty(t, F32, SHAPE(frames->count));
+  array estimate = pbh_filled(t, 0, SHAPE(2));
+  if (!frames->frames[0]->calibration[PB_FRAME_HAS_NOISE])
+    estimate_noise(t, &burst, &coarse, estimate);
+  pbh_release(&pyramids);
+  RUN(t, weigh_frames, A(frames->calibrations), A(estimate), A(burst.exposures), A(burst.noise),
+      A(burst.weights));
+  return burst;
+}

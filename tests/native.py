@@ -1,0 +1,191 @@
+"""The C host through ctypes. The structures repeat those of runtime/native/pocketburst.h."""
+
+import ctypes as C
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from pocketburst.burst.frame import PATTERNS
+from pocketburst.graphs.contract import graph_name
+from pocketburst.kernels.library import library_path
+
+OK, INVALID, NO_MEMORY, CANCELLED, CALLBACK_FAILED = range(5)
+TYPES = ("float32", "uint8", "int8")
+Address, Int, Float, Size = C.c_void_p, C.c_int32, C.c_float, C.c_size_t
+
+
+def structure(**fields):
+    return type("Structure", (C.Structure,), {"_fields_": list(fields.items())})
+
+
+def each(kind, names):
+    return dict.fromkeys(names.split(), kind)
+
+
+Work = C.CFUNCTYPE(None, Address, Int)
+Spread = C.CFUNCTYPE(None, Address, Int, Work, Address)
+Threads = structure(user=Address, count=Int, spread=Spread, stage=Address)
+Fill = C.CFUNCTYPE(Int, Address, Address)
+Frame = structure(
+    counts=Address,
+    stride_bytes=Size,
+    fill=Fill,
+    user=Address,
+    **each(Int, "width height pattern"),
+    black=Float * 4,
+    **each(Float, "white exposure"),
+    **each(Float * 3, "shot read"),
+    shading=Address,
+    **each(Int, "shading_columns shading_rows"),
+    neutral=Float * 3,
+    camera_to_srgb=Float * 9,
+    baseline_exposure=Float,
+)
+Port = structure(type=Int, scale=Float, zero_point=Int)
+Tensor = structure(
+    name=C.c_char_p, data=Address, bytes=Size, type=Int, rank=Int, shape=C.c_int64 * 4
+)
+Run = C.CFUNCTYPE(Int, Address, Int, C.POINTER(Tensor), Int, C.POINTER(Tensor), Int)
+Network = structure(
+    **each(Int, "version scale tile halo flexible grid coarse_blurs"),
+    rejection=Address,
+    rejection_length=Size,
+    **each(Port, "features detail noisy change state"),
+    steps=Int,
+    seed=C.c_uint32,
+    strength=Float,
+    user=Address,
+    run=Run,
+)
+Tile = structure(place=Int * 4, pixels=Address, stride_bytes=Size, done=Int, total=Int)
+Take = C.CFUNCTYPE(Int, Address, Int, C.POINTER(Tile))
+Photo = structure(reference=Int, region=Int * 4, user=Address, take=Take)
+
+
+class HostError(Exception):
+    """Its arguments are the status and the message."""
+
+
+def _memory(address, count):
+    return np.frombuffer((C.c_uint8 * count).from_address(address), np.uint8)
+
+
+def _values(tensor):
+    values = _memory(tensor.data, tensor.bytes).view(TYPES[tensor.type])
+    return values.reshape(tensor.shape[: tensor.rank])
+
+
+@Spread
+def _spread(_, count, work, job):
+    with ThreadPoolExecutor(count) as pool:
+        list(pool.map(work, [job] * count, range(count)))
+
+
+class Host:
+    """One burst. Keywords that its methods do not name replace fields of the C structure.
+
+    Attributes:
+        progress: The `done` and `total` of each tile so far.
+    """
+
+    def __init__(self, frames=(), threads=1):
+        self.library, self.burst, self.progress = C.CDLL(library_path()), Address(), []
+        self.library.pocketburst_message.restype = C.c_char_p
+        lent = Threads(count=threads, spread=_spread)
+        if status := self.library.pocketburst_create(C.byref(lent), C.byref(self.burst)):
+            raise HostError(status, "")
+        for frame in frames:
+            self.add(frame)
+
+    def __del__(self):
+        self.library.pocketburst_destroy(self.burst)
+
+    def call(self, name, *structures):
+        pointers = [None if value is None else C.byref(value) for value in structures]
+        if status := self.library[f"pocketburst_{name}"](self.burst, *pointers):
+            raise HostError(status, self.library.pocketburst_message(self.burst).decode())
+
+    def cancel(self):
+        self.library.pocketburst_cancel(self.burst)
+
+    def add(self, frame, **changes):
+        """The rows are padded, as a camera's are."""
+        padded = np.pad(frame.mosaic, ((0, 0), (0, 5)), constant_values=65535)
+        shot, read = frame.noise or ((0, 0, 0),) * 2
+        fields = {
+            "counts": padded.ctypes.data,
+            "stride_bytes": padded.strides[0],
+            "width": frame.mosaic.shape[1],
+            "height": frame.mosaic.shape[0],
+            "pattern": PATTERNS.index(frame.pattern),
+            "black": tuple(frame.black.flat),
+            "white": frame.white,
+            "exposure": frame.exposure or 0,
+            "shot": tuple(shot),
+            "read": tuple(read),
+            "neutral": tuple(frame.neutral),
+            "camera_to_srgb": tuple(frame.camera_to_srgb.flat),
+            "baseline_exposure": frame.baseline_exposure,
+        }
+        if frame.shading is not None:
+            gains = frame.shading.astype(np.float32)
+            fields["shading"] = gains.ctypes.data
+            fields["shading_rows"], fields["shading_columns"], _ = gains.shape
+        self.call("add_frame", Frame(**fields | changes))
+
+    def sharpest(self):
+        self.call("sharpest", index := Int())
+        return index.value
+
+    def _picture(self, name, region, reference, scale, *network, take=None):
+        sums = np.zeros((max(region[3], 0) * scale, max(region[2], 0) * scale, 3), np.uint16)
+
+        def paste(_, thread, pointer):
+            """It adds, so that a pixel that comes twice shows."""
+            tile = pointer.contents
+            (x, y, width, height), stride = tile.place, tile.stride_bytes
+            memory = _memory(tile.pixels, stride * (height - 1) + 3 * width)
+            rows = np.ndarray((height, width, 3), np.uint8, memory, strides=(stride, 3, 1))
+            sums[y : y + height, x : x + width] += rows
+            self.progress.append((tile.done, tile.total))
+            return (take and take()) or 0
+
+        self.call(name, *network, Photo(reference, tuple(region), None, Take(paste)))
+        return sums
+
+    def preview(self, region, reference=0):
+        return self._picture("preview", region, reference, 1)
+
+    def render(self, bundle, region, reference=0, scale=2, steps=None, take=None, **changes):
+        """(height, width, 3) sRGB. `take` is called after each tile, and may return a failure."""
+        steps = int(bundle.has_refiner) if steps is None else steps
+        name = graph_name(scale if scale in bundle.scales else 2, steps > 0)
+        graph, (inputs, outputs) = bundle.graph(name), bundle.ports(name)
+
+        def run(_, thread, given, given_count, wanted, wanted_count):
+            tensors = given[:given_count] + wanted[:wanted_count]
+            if [tensor.name.decode() for tensor in tensors] != [*inputs, *outputs]:
+                return 1
+            results = graph(*map(_values, given[:given_count]))
+            for tensor, result in zip(wanted[:wanted_count], results, strict=True):
+                np.copyto(_values(tensor), result, casting="no")
+            return 0
+
+        fields = {
+            "version": 2 if bundle.in_blocks else 3,
+            "scale": scale,
+            "tile": bundle.tile,
+            "halo": bundle.halo(name),
+            "flexible": bundle.flexible,
+            "grid": bundle.grid,
+            "coarse_blurs": bundle.coarse_blurs,
+            "rejection": bundle.rejection.ctypes.data,
+            "rejection_length": bundle.rejection.size,
+            "steps": steps,
+            "strength": 1,
+            "run": Run(run),
+        }
+        for key, port in ({} if bundle.in_blocks else inputs | outputs).items():
+            fields[key] = Port(TYPES.index(port.dtype), port.scale, port.zero_point)
+        network = Network(**fields | changes)
+        return self._picture("render", region, reference, scale, network, take=take)

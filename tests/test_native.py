@@ -1,0 +1,294 @@
+"""The C host: the same photo as Python's to the last bit, its refusals, and the sanitizers."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from bundles import thawed
+from native import CALLBACK_FAILED, CANCELLED, INVALID, Fill, Host, HostError, Port, Run
+from pocketburst import Burst, enhance, read_burst
+from pocketburst.burst.limits import MAX_FRAMES, MIN_SIDE
+from pocketburst.graphs import contract
+from pocketburst.graphs.bundle import DEMO_BURST, Wrapped, load_bundle
+from pocketburst.kernels import layout
+from pocketburst.kernels.library import library_path
+from pocketburst.pipeline.reference import merging_order
+from scenes import WHITE, burst_of, moved, psnr, scene, shake, shoot
+
+ROOT = Path(__file__).parent.parent
+HEADERS = ROOT / "build" / "kernels" / "include"
+CORNER = (0, 0, 32, 32)
+
+
+class Recast(Wrapped):
+    """The default bundle with small, fixed tiles, and with tensors of another type."""
+
+    def __init__(self, dtype):
+        super().__init__(load_bundle())
+        self.dtype, self.tile, self.flexible = dtype, 32, False
+
+    def ports(self, name):
+        def recast(port):
+            sides = (side - self.bundle.tile + self.tile for side in port.shape[1:3])
+            shape = (1, *sides, port.shape[3])
+            if self.dtype == "float32":
+                return contract.Port(shape)
+            return contract.Port(shape, "int8", port.scale, port.zero_point - 128)
+
+        sides = self.bundle.ports(name)
+        return tuple({key: recast(port) for key, port in ports.items()} for ports in sides)
+
+    def graph(self, name):
+        def convert(arrays, sources, targets):
+            for array, old, new in zip(arrays, sources.values(), targets.values(), strict=True):
+                codes = (array.astype(np.float32) - old.zero_point) * old.scale / new.scale
+                if new.dtype != "float32":
+                    limits = np.iinfo(new.dtype)
+                    codes = np.rint(codes + new.zero_point).clip(limits.min, limits.max)
+                yield codes.astype(new.dtype)
+
+        ours, theirs, graph = self.ports(name), self.bundle.ports(name), self.bundle.graph(name)
+        return lambda *given: list(
+            convert(graph(*convert(given, ours[0], theirs[0])), theirs[1], ours[1])
+        )
+
+
+@pytest.fixture(scope="module")
+def demo():
+    return read_burst(DEMO_BURST)
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return shoot(scene(64, 48))
+
+
+def faulty_frames(pattern, count, noise, width=301, height=203):
+    """Odd sizes, coloured shading, uneven blacks, hot pixels, flicker, clipping, a soft frame."""
+    rng = np.random.default_rng(count)
+    view, frames = scene(width, height, x=0, y=0) * 1.6, []
+    fields = {"noise": noise, "shading": rng.uniform(1, 2, (5, 7, 3))}
+    fields["crop"] = 3, 5, width - 6, height - 7
+    corners = [0, 0], [height - 1, width - 1], [1, width - 2]
+    hot = np.c_[rng.integers(0, (height, width), (30, 2)).T, *corners]
+    for i, motion in enumerate(shake(count, pixels=9, seed=count)):
+        seen = moved(view, *motion)
+        if i == 0:
+            seen = (seen + moved(view, 1.5, 0) + moved(view, 0, 1.5)) / 3
+        bands = 1 + 0.08 * np.sin(np.arange(height)[:, None] / 20 + i)
+        frame = shoot(seen, i, pattern, bands * (1 + 0.1 * (i % 3)), **fields)
+        frame.mosaic[*hot] = WHITE
+        frame.mosaic[4 + i, 10] = WHITE
+        frames.append(replace(frame, black=[254, 256.5, 257, 255], baseline_exposure=-0.5))
+    return frames
+
+
+def assert_same_photo(frames, bundle=None, crop=None, threads=2, **options):
+    bundle, host = bundle or load_bundle(), Host(frames, threads)
+    x, y, *size = frames[0].visible
+    region = (x + crop[0], y + crop[1], *crop[2:]) if crop else (x, y, *size)
+    ours = host.render(bundle, region, **({"reference": host.sharpest()} | options))
+    theirs = enhance(Burst(frames), crop=crop, model=bundle, upright=False, **options)
+    np.testing.assert_array_equal(ours, theirs.pixels)
+
+
+def refusal(call, *arguments, status=INVALID, **options):
+    with pytest.raises(HostError) as caught:
+        call(*arguments, **options)
+    assert caught.value.args[0] == status
+    return caught.value.args[1]
+
+
+@pytest.mark.parametrize(
+    ("model", "scale"), [(None, 1), (None, 2), (None, 4), ("fast", 2), ("best", 1)]
+)
+def test_the_demo_is_pythons(demo, model, scale):
+    assert_same_photo(demo.frames, load_bundle(model), scale=scale)
+
+
+@pytest.mark.parametrize("steps", [0, 2, 4])
+def test_the_refiners_options_give_pythons_photo(demo, steps):
+    options = {"seed": 2**32 - 5, "strength": 1.5, "crop": (37, 21, 251, 50), "reference": 3}
+    assert_same_photo(demo.frames, steps=steps, **options)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count", "noise", "size"),
+    [
+        ("RGGB", 1, None, (301, 203)),
+        ("GRBG", 3, (6e-4, 0), (17, 19)),
+        ("GBRG", 9, (6e-4, 2e-6), (301, 203)),
+        ("BGGR", 5, None, (555, 275)),
+    ],
+)
+def test_a_phones_faults_give_pythons_photo(pattern, count, noise, size):
+    assert_same_photo(faulty_frames(pattern, count, noise, *size), steps=0, threads=count)
+
+
+@pytest.mark.parametrize("crop", [(0, 0, 1, 1), (1013, 507, 70, 33), (1098, 788, 1, 1)])
+def test_a_crop_of_a_larger_frame_is_pythons(crop):
+    frames = [
+        replace(frame, mosaic=np.tile(frame.mosaic, (2, 2))[:789, :1099], noise=None)
+        for frame in burst_of(scene(550, 396, x=0, y=0), 2, pattern="GRBG").frames
+    ]
+    assert_same_photo(frames, crop=crop)
+
+
+def test_copies_and_stated_exposures_are_treated_as_python_does():
+    frames = burst_of(scene(64, 48), 3, exposure=2.0).frames
+    brighter = shoot(scene(64, 48), 9, gain=1.5, exposure=3.0)
+    assert_same_photo([*frames, frames[1], brighter, frames[0]])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize("steps", [0, 2])
+def test_other_ports_and_fixed_tiles_give_pythons_photo(demo, dtype, steps):
+    assert_same_photo(demo.frames, Recast(dtype), crop=(51, 31, 99, 77), steps=steps)
+
+
+@pytest.mark.parametrize(("version", "steps", "scale"), [(1, 0, 4), (2, 0, 1), (2, 2, 2)])
+def test_old_bundles_give_pythons_photo(demo, tmp_path, version, steps, scale):
+    bundle = load_bundle(thawed(f"bundle-v{version}", tmp_path))
+    options = {"steps": steps, "scale": scale, "strength": 0.7, "crop": (9, 5, 270, 60)}
+    assert_same_photo(demo.frames, bundle, **options)
+
+
+def test_a_render_leaves_the_burst_as_it_was():
+    """It fills bad pixels, and more of them in its reference than in the other frames."""
+    frames, region = faulty_frames("RGGB", 3, None, 99, 65), (0, 0, 99, 65)
+    host, bundle = Host(frames), load_bundle("fast")
+    before = host.preview(region)
+    host.render(bundle, region)
+    np.testing.assert_array_equal(host.preview(region), before)
+    np.testing.assert_array_equal(
+        host.render(bundle, region, 1), Host(frames).render(bundle, region, 1)
+    )
+    assert host.sharpest() == merging_order(frames)[0] != 0
+
+
+@pytest.mark.parametrize("pattern", ["RGGB", "GRBG", "GBRG", "BGGR"])
+def test_the_preview_of_a_soft_scene_looks_like_the_merged_photo(pattern):
+    soft = cv2.GaussianBlur(scene(151, 141), None, 5)
+    fields = {"pattern": pattern, "shot": 1e-6, "read": 0, "baseline_exposure": -0.5}
+    fields["shading"] = np.random.default_rng(0).uniform(1, 2, (3, 4, 3))
+    host, region = Host(burst_of(soft, 4, **fields).frames, 2), (3, 1, 148, 140)
+    photo = host.render(load_bundle(), region, scale=1, steps=0)
+    assert psnr(host.preview(region) / 255, photo / 255) > 37
+
+
+def test_progress_counts_every_tile_and_cancelling_ends_one_render(demo):
+    host, bundle, region = Host(demo.frames), Recast("int8"), (0, 0, 150, 100)
+    assert refusal(host.render, bundle, region, take=host.cancel, status=CANCELLED) == "cancelled"
+    ((_, total),) = host.progress
+    host.render(bundle, region)
+    assert host.progress[1:] == [(done + 1, total) for done in range(total)] and total >= 6
+    host.cancel()
+    refusal(host.sharpest, status=CANCELLED)
+    assert host.sharpest() == merging_order(demo.frames)[0]
+
+
+def test_a_callbacks_failure_ends_the_call(frame):
+    host, bundle = Host([frame]), load_bundle("fast")
+    failed = {"status": CALLBACK_FAILED}
+    assert "network" in refusal(host.render, bundle, CORNER, run=Run(lambda *_: 7), **failed)
+    assert "tile" in refusal(host.render, bundle, CORNER, take=lambda: 1, **failed)
+    assert "frame 1" in refusal(host.add, frame, counts=None, fill=Fill(lambda *_: 1), **failed)
+    assert "from 0 to 0" in refusal(host.preview, CORNER, 1)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"counts": None}, "either counts or fill"),
+        ({"stride_bytes": 126}, "must hold 64 counts"),
+        ({"width": MIN_SIDE - 1}, f"sides must be from {MIN_SIDE}"),
+        ({"height": 2**31 - 1}, "sides must be from"),
+        ({"height": 46}, "frame 1 differs"),
+        ({"pattern": 1}, "frame 1 differs"),
+        ({"pattern": -1}, "pattern must be"),
+        ({"black": (0, 0, 0, np.nan)}, "black must be finite"),
+        ({"black": (0, 0, WHITE, 0)}, "white must be"),
+        ({"white": np.inf}, "white must be"),
+        ({"exposure": -1}, "exposure must be"),
+        ({"read": (0, 2, 0)}, "shot and read"),
+        ({"neutral": (1, 0, 1)}, "neutral must be"),
+        ({"camera_to_srgb": (0,) * 9}, "all zeros"),
+        ({"baseline_exposure": 17}, "within 16 stops"),
+        ({"shading_rows": 0}, "shading must be"),
+        ({"shading_columns": 2**30}, "shading must be"),
+    ],
+)
+def test_a_bad_frame_is_refused(frame, changes, message):
+    shaded = replace(frame, shading=np.ones((2, 2, 3)))
+    assert message in refusal(Host([frame]).add, shaded, **changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"version": 4}, "version must be from 1 to 3"),
+        ({"version": 2}, "is not flexible"),
+        ({"scale": 3}, "scale must be"),
+        ({"steps": 3}, "steps must be"),
+        ({"strength": np.nan}, f"strength must be from 0 to {layout.MAX_STRENGTH}"),
+        ({"tile": 0}, f"tile must be from 8 to {layout.MAX_TILE}"),
+        ({"tile": 8, "steps": 2}, "tile must be from 16"),
+        ({"tile": 30}, "multiple of 8"),
+        ({"halo": -1}, "halo must be"),
+        ({"grid": 0}, f"grid must be from 1 to {layout.MAX_GRID}"),
+        ({"coarse_blurs": 1}, "coarse_blurs must be"),
+        ({"rejection_length": 5}, "rejection rule"),
+        ({"features": Port(3, 1, 0)}, "the port features"),
+        ({"detail": Port(1, 0, 0)}, "the port detail"),
+        ({"state": Port(2, 1, 128)}, "the port state"),
+        ({"change": Port(0)}, "one size of type"),
+        ({"run": Run()}, "NULL"),
+        ({"reference": 1}, "reference must be from 0 to 0"),
+        ({"reference": -1}, "reference must be from 0 to 0"),
+        ({"region": (0, 0, 0, 5)}, "not inside the 64x48 frames"),
+        ({"region": (-1, 0, 5, 5)}, "not inside"),
+        ({"region": (2**31 - 1, 0, 5, 5)}, "not inside"),
+        ({"region": (0, 44, 5, 5)}, "not inside"),
+    ],
+)
+def test_a_bad_render_is_refused(frame, changes, message):
+    assert message in refusal(Host([frame]).render, load_bundle(), **{"region": CORNER} | changes)
+
+
+def test_missing_and_surplus_things_are_refused(frame):
+    for threads in (0, 65):
+        refusal(Host, threads=threads)
+    host = Host()
+    assert refusal(host.sharpest) == refusal(host.preview, CORNER) == "the burst has no frames"
+    for name, count in ("add_frame", 1), ("sharpest", 1), ("preview", 1), ("render", 2):
+        assert "NULL" in refusal(host.call, name, *[None] * count)
+        assert host.library[f"pocketburst_{name}"](None, None, None) == INVALID
+    assert f"at most {MAX_FRAMES} frames" in refusal(Host([frame] * MAX_FRAMES).add, frame)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("gcc"), reason="needs gcc on Linux")
+@pytest.mark.skipif(not HEADERS.exists(), reason="`make check-kernels` writes the kernels' header")
+@pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
+def test_the_sanitizers_find_nothing(tmp_path, sanitizers):
+    """On odd sizes, with threads, a cancellation, and a failure of each allocation in turn."""
+    native, library = ROOT / "runtime" / "native", library_path()
+    folders = native, ROOT / "runtime/pocketburst_kernels/build", HEADERS
+    sources = [path for path in native.glob("*.c") if path.name != "jni.c"]
+    subprocess.run(
+        [
+            *("gcc", "-std=c11", "-g", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"),
+            *(f"-I{folder}" for folder in folders),
+            *(ROOT / "tests" / "native_check.c", *sources, library, "-pthread"),
+            *(f"-Wl,--wrap=malloc,-rpath,{library.parent}", "-o", tmp_path / "check"),
+        ],
+        check=True,
+    )
+    rule = load_bundle().folder / "rejection.bin"
+    result = subprocess.run([tmp_path / "check", rule], capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("passed\n", "")
