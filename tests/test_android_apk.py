@@ -32,6 +32,7 @@ class Newer {
 
 @pytest.fixture(scope="module")
 def apk():
+    run(sys.executable, "-m", "pocketburst_kernels.build", "android-arm64")
     return built(build_apk)
 
 
@@ -45,6 +46,7 @@ def test_make_apk_checks_the_build_and_does_not_repeat_it(apk):
     assert apk.stat().st_mtime_ns == written
     names = zipfile.ZipFile(apk).namelist()
     assert {"assets/bundle/manifest.json", "assets/burst/frame_07.dng"} <= set(names)
+    assert {"lib/arm64-v8a/libpocketburst.so", "legacy-rejection.bin"} <= set(names)
 
 
 def test_a_changed_apk_fails_the_checks(apk, tmp_path):

@@ -10,16 +10,18 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from android_demo.tools.jvm import build_launcher, classpath, core_classpath
+from android_demo.tools.jvm import build_launcher, classpath, core_classpath, library_path
 from android_demo.tools.shell import BRIEF_JVM, PROJECT, SHIPPED, MissingToolsError, run
 from PIL import ExifTags, Image
 
+from bundles import thawed
 from pocketburst import enhance, read_burst
 from pocketburst.files.dng import write_raw_dng
 from pocketburst.graphs.bundle import DEMO_BURST, load_bundle
-from pocketburst.photo.color import encode_srgb, srgb_recipe
+from pocketburst.pipeline.develop import encode_light
 from pocketburst.profile.record import read_profile
-from scenes import BLACK, WHITE, burst_of, moved, psnr, scene, shake, shoot
+from scenes import BLACK, WHITE, burst_of, psnr, scene, shoot
+from test_native import faulty_frames
 
 CHECKS = PROJECT / "core" / "src" / "check"
 PARITY_DB = 50
@@ -90,6 +92,12 @@ def test_the_other_models_match_python(parity, name):
     assert parity(DEMO_BURST, model=load_bundle(name).folder) > PARITY_DB
 
 
+@pytest.mark.parametrize(("version", "steps"), [("v1", 0), ("v2", 2), ("v2-fast", 0)])
+def test_old_bundles_match_python(parity, tmp_path, version, steps):
+    folder = thawed(f"bundle-{version}", tmp_path)
+    assert parity(DEMO_BURST, model=folder, steps=steps) > PARITY_DB
+
+
 @pytest.mark.parametrize("steps", [0, 2, 4])
 def test_the_refiners_options_match_python(parity, steps):
     if steps and not load_bundle().has_refiner:
@@ -103,21 +111,7 @@ def test_the_refiners_options_match_python(parity, steps):
     [("RGGB", 1, None), ("GRBG", 3, (6e-4, 0)), ("GBRG", 9, (6e-4, 2e-6)), ("BGGR", 5, None)],
 )
 def test_a_phones_faults_are_handled_as_python_does(parity, tmp_path, pattern, count, noise):
-    """Odd sizes, coloured shading, uneven blacks, hot pixels, flicker, clipping, a soft frame."""
-    rng = np.random.default_rng(count)
-    view, frames = scene(301, 203) * 1.6, []
-    shading = rng.uniform(1, 2, (5, 7, 3))
-    hot = np.c_[rng.integers(0, (203, 301), (30, 2)).T, [0, 0], [202, 300], [1, 299]]
-    for i, motion in enumerate(shake(count, pixels=9, seed=count)):
-        seen = moved(view, *motion)
-        if i == 0:
-            seen = (seen + moved(view, 1.5, 0) + moved(view, 0, 1.5)) / 3
-        bands = 1 + 0.08 * np.sin(np.arange(203)[:, None] / 20 + i)
-        fields = {"noise": noise, "shading": shading, "crop": (3, 5, 295, 196)}
-        frame = shoot(seen, i, pattern, bands * (1 + 0.1 * (i % 3)), **fields)
-        frame.mosaic[*hot] = WHITE
-        frame.mosaic[40 + i, 50] = WHITE
-        frames.append(replace(frame, black=[254, 256.5, 257, 255], baseline_exposure=-0.5))
+    frames = faulty_frames(pattern, count, noise)
     assert parity(saved(frames, tmp_path, compress=count == 3)) > PARITY_DB
 
 
@@ -164,10 +158,10 @@ def test_the_jpeg_is_as_good_as_libjpegs_and_says_which_way_is_up(jvm, tmp_path)
     assert {name: float(shot[ExifTags.Base[name]]) for name in exif} == pytest.approx(exif)
 
     # The "before" picture has to be a fair one.
-    balance, matrix, _ = srgb_recipe(burst.frames[0], "srgb", 0)
+    columns, rows = np.arange(1, 202), np.arange(1, 300)
     opencv = cv2.cvtColor(burst.frames[0].mosaic, cv2.COLOR_BayerGBRG2RGB_EA)
     truth, rival = (
-        encode_srgb((light[1:-1, 1:-1] * balance).clip(max=1) @ matrix.T)
+        encode_light(light[1:-1, 1:-1], columns, rows, burst.frames[0], is_linear=False)
         for light in (
             view.reshape(301, 2, 203, 2, 3).mean((1, 3)),
             (opencv - float(BLACK)) / (WHITE - BLACK),
@@ -208,6 +202,8 @@ def test_the_logic_behind_the_camera(jvm, tmp_path):
         "ORT_DISABLE_TELEMETRY=1",
         "java",
         *BRIEF_JVM,
+        "-Xcheck:jni",  # It prints a warning at any misuse of JNI.
+        library_path(),
         "-cp",
         classpath(core_classpath()),
     )
@@ -243,10 +239,16 @@ def test_bad_files_get_a_message_and_leave_no_photo(jvm, tmp_path):
 
     burst = saved(burst_of(scene(64, 48), 2).frames, tmp_path)
     bundle = shutil.copytree(SHIPPED / "onnx-int8", tmp_path / "bundle")
-    (bundle / "srgb_x2.onnx").write_bytes(b"other")
-    assert "srgb_x2.onnx: is damaged" in refusal("--model", bundle)
+    (bundle / "refine_x1.onnx").write_bytes(b"other")
+    assert "refine_x1.onnx: is damaged" in refusal("--model", bundle, "--scale", 1)
     manifest = json.loads((bundle / "manifest.json").read_text())
-    for change, message in ({"version": 99}, "newer than"), ({"tile": 64}, "do not fit"):
+    for change, message in (
+        ({"version": 99}, "newer than"),
+        ({"tile": 64}, "do not fit"),
+        ({"grid": 99}, "grid must be"),  # The C host refuses this one,
+        ({"grid": 5}, "refine_x2: the runtime cannot run it"),  # and ONNX Runtime this one.
+        ({"graphs": {"network_x1": manifest["graphs"]["network_x1"]}}, "without scale 2"),
+    ):
         (bundle / "manifest.json").write_text(json.dumps(manifest | change))
         assert message in refusal("--model", bundle)
     write_raw_dng(burst / "02.dng", shoot(scene(48, 48)))

@@ -10,9 +10,11 @@ from android_demo.tools.jvm import CORE, classpath, compile_java
 from android_demo.tools.shell import (
     BRIEF_JVM,
     BUILD,
+    LEGACY_RULE,
     PROJECT,
     SHIPPED,
     TOOLS,
+    BuildError,
     cached,
     files_in,
     run,
@@ -22,6 +24,7 @@ APP = PROJECT / "app" / "src" / "main"
 PROPERTIES = PROJECT / "gradle.properties"
 SETTINGS = dict(line.split("=") for line in PROPERTIES.read_text().splitlines() if "=" in line)
 ABI = "arm64-v8a"
+LIBRARY = PROJECT.parent / "build" / "kernels" / "android" / ABI / "libpocketburst.so"
 WORK = BUILD / "apk"
 CLASSES = WORK / "desugared.jar"  # What the APK's classes.dex is made from.
 # Android Studio's, so that either build can replace the other on a phone.
@@ -29,13 +32,13 @@ KEYSTORE = Path.home() / ".android" / "debug.keystore"
 
 
 def assets() -> dict[str, Path]:
-    """Each asset's name in the APK, and its source."""
+    """The name in the APK, and the source, of each file that is copied into it."""
     folders = {"bundle": SHIPPED / "onnx-int8", "burst": SHIPPED / "demo"}
     return {
         f"assets/{name}/{path.name}": path
         for name, folder in folders.items()
         for path in files_in(folder)
-    }
+    } | {f"lib/{ABI}/{LIBRARY.name}": LIBRARY, LEGACY_RULE.name: LEGACY_RULE}
 
 
 def _manifest() -> Path:
@@ -118,6 +121,8 @@ def _assemble(apk: Path) -> None:
 
 def build_apk() -> Path:
     require(ANDROID)
+    if not LIBRARY.exists():
+        raise BuildError(f"{LIBRARY} is missing; `make kernels-android` builds it")
     libraries()
     sources = [POM, PROPERTIES, *TOOLS.glob("*.py"), *TOOLS.glob("*.java"), *files_in(CORE, APP)]
     return cached(BUILD / "pocketburst.apk", [*sources, *assets().values()], _assemble)

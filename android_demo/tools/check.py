@@ -11,7 +11,7 @@ from android_demo.tools.install import libraries
 from android_demo.tools.jvm import classpath
 from android_demo.tools.shell import BRIEF_JVM, TOOLS, BuildError, run
 
-NATIVE = {f"lib/{ABI}/libonnxruntime.so", f"lib/{ABI}/libonnxruntime4j_jni.so"}
+NATIVE = {f"lib/{ABI}/lib{name}.so" for name in ("pocketburst", "onnxruntime", "onnxruntime4j_jni")}
 PERMISSIONS = {"CAMERA", "WRITE_EXTERNAL_STORAGE"}
 AARCH64, LOADED, PAGE_BYTES = 183, 1, 16384
 # ONNX Runtime names java.nio.file, of API 26, only to load itself on a desktop and to train.

@@ -1,13 +1,24 @@
 """Builds the core for a desktop JVM, with a script that starts it."""
 
 import os
+import platform
 import shlex
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from android_demo.tools.install import POM, libraries
-from android_demo.tools.shell import BRIEF_JVM, BUILD, PROJECT, SHIPPED, cached, files_in, run
+from android_demo.tools.shell import (
+    BRIEF_JVM,
+    BUILD,
+    LEGACY_RULE,
+    PACKAGE,
+    PROJECT,
+    SHIPPED,
+    cached,
+    files_in,
+    run,
+)
 
 CORE = PROJECT / "core" / "src" / "main" / "java"
 # Android counts direct buffers as heap, so these two share a Galaxy S8's 256 MB.
@@ -18,6 +29,15 @@ SMALL_HEAP = ("-Xms16m", "-Xmn8m", "-XX:-ShrinkHeapInSteps")
 
 def classpath(paths: Sequence[Path]) -> str:
     return os.pathsep.join(map(str, paths))
+
+
+def library_path() -> str:
+    """The JVM's option that finds this machine's libpocketburst where the Python package does."""
+    if chosen := os.environ.get("POCKETBURST_KERNELS"):
+        return f"-Djava.library.path={Path(chosen).resolve().parent}"
+    system = platform.system().lower().replace("darwin", "macos")
+    machine = "arm64" if platform.machine().lower() in ("arm64", "aarch64") else "x86_64"
+    return f"-Djava.library.path={PACKAGE / 'kernels' / 'lib' / f'{system}-{machine}'}"
 
 
 def compile_java(output: Path, sources: Sequence[Path], against: Sequence[Path]) -> None:
@@ -31,13 +51,20 @@ def compile_java(output: Path, sources: Sequence[Path], against: Sequence[Path])
 def core_classpath() -> list[Path]:
     """The compiled core and what it needs."""
     jars = [libraries() / "onnxruntime.jar", libraries() / "json.jar"]
-    inputs = [POM, Path(__file__), *files_in(CORE)]
-    return [cached(BUILD / "jvm", inputs, lambda out: compile_java(out, [CORE], jars)), *jars]
+
+    def build(folder: Path) -> None:
+        compile_java(folder, [CORE], jars)
+        shutil.copy(LEGACY_RULE, folder)
+
+    return [
+        cached(BUILD / "jvm", [POM, Path(__file__), LEGACY_RULE, *files_in(CORE)], build),
+        *jars,
+    ]
 
 
 def build_launcher() -> Path:
     """The core's command line. It has the shipped bundle, and only a phone's heap."""
-    java = shlex.join(["java", *BRIEF_JVM, *PHONE_LIMITS, *SMALL_HEAP])
+    java = shlex.join(["java", *BRIEF_JVM, *PHONE_LIMITS, *SMALL_HEAP, library_path()])
     main = ["-cp", classpath(core_classpath()), "org.pocketburst.core.run.Main"]
     main += ["--model", str(SHIPPED / "onnx-int8")]
     launcher = BUILD / "pocketburst-jvm"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from android_demo.tools.apk import APP, CLASSES, WORK, build_apk
 from android_demo.tools.install import libraries
-from android_demo.tools.jvm import classpath, compile_java
+from android_demo.tools.jvm import classpath, compile_java, library_path
 from android_demo.tools.shell import BRIEF_JVM, BUILD, MissingToolsError, cached, files_in, run
 
 CHECK = APP.parent / "check"
@@ -47,7 +47,7 @@ def use_app(folder: Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         [
             *(java, *BRIEF_JVM, "-Drobolectric.offline=true", f"-Djava.io.tmpdir={folder}"),
-            *("-cp", classpath([folder / "classes", *path])),
+            *(library_path(), "-cp", classpath([folder / "classes", *path])),
             *("org.junit.runner.JUnitCore", "org.pocketburst.demo.AppTest"),
         ],
         cwd=folder,

@@ -8,7 +8,9 @@ from pathlib import Path
 TOOLS = Path(__file__).parent
 PROJECT = TOOLS.parent
 BUILD = PROJECT / "build"
-SHIPPED = PROJECT.parent / "runtime" / "pocketburst" / "shipped"
+PACKAGE = PROJECT.parent / "runtime" / "pocketburst"
+SHIPPED = PACKAGE / "shipped"
+LEGACY_RULE = SHIPPED / "legacy-rejection.bin"  # The core reads it from the class path.
 # The tools, and even a 12 MP merge, end before the optimizing compiler would pay off.
 BRIEF_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 

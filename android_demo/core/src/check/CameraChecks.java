@@ -2,6 +2,7 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.CharBuffer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CancellationException;
@@ -44,8 +45,10 @@ public final class CameraChecks {
       same(2400, copy.capacity());
       mosaic = new Mosaic(copy, 80, 16, Shooting.active(40, 30, new Rect(3, 2, 35, 26)));
       same("34 26", mosaic.width + " " + mosaic.height);
-      same(40000 + 2 * 40 + 4, (int) mosaic.cut(0, 0, 1, 1)[0]);
-      same(40000 + 27 * 40 + 36, (int) mosaic.cut(34, 25, 1, 1)[0]);
+      CharBuffer counts = CharBuffer.allocate(34 * 26);
+      mosaic.copyTo(counts);
+      same(40000 + 2 * 40 + 4, (int) counts.get(0));
+      same(40000 + 27 * 40 + 37, (int) counts.get(34 * 26 - 1));
     }
     same(0, scratch.list().length);
     same(S8, Shooting.active(4032, 3024, new Rect(8, 8, 4032, 3024)));
@@ -60,9 +63,7 @@ public final class CameraChecks {
     frame.setSiteNoise(new double[] {0.4, 0.04, 0.3, 0, 0.1, 0.01, 0.2, 0.02});
     same("[0.1, 0.4, 0.3, 0.01, 0.04, 0.0]", Arrays.toString(frame.noise));
     frame.setShading(new float[] {2, 3, 5, 6}, 1, 1);
-    same(
-        "2.0 4.0 6.0",
-        frame.gain(0, 0, 0) + " " + frame.gain(1, 9, 9) + " " + frame.gain(2, 99, 99));
+    same("[2.0, 4.0, 6.0]", Arrays.toString(frame.shading));
     int[] usual = {64, 64, 64, 64};
     same(64.0, Shooting.black(null, usual)[3]);
     same(64.0, Shooting.black(new float[4], usual)[3]);

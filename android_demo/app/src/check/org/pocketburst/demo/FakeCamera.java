@@ -17,6 +17,7 @@ import android.util.Size;
 import android.view.Surface;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.CharBuffer;
 import java.util.*;
 import java.util.function.Supplier;
 import org.pocketburst.core.burst.Frame;
@@ -84,7 +85,7 @@ final class FakeCamera extends CameraDevice {
         SENSOR_BLACK_LEVEL_PATTERN,
         new BlackLevelPattern(Arrays.stream(frame.black).mapToInt(level -> (int) level).toArray()));
     Rational[] forward = new Rational[9];
-    float[] matrix = SRGB_TO_D50.times(frame.cameraToSrgb).floats(1);
+    float[] matrix = SRGB_TO_D50.times(frame.cameraToSrgb).floats();
     Arrays.setAll(forward, i -> rational(matrix[i]));
     data.set(SENSOR_FORWARD_MATRIX1, new ColorSpaceTransform(forward));
     data.set(SENSOR_REFERENCE_ILLUMINANT2, (byte) 17);
@@ -117,12 +118,11 @@ final class FakeCamera extends CameraDevice {
     Arrays.setAll(
         noise, i -> Pair.create(frame.noise[frame.colour(i)], frame.noise[3 + frame.colour(i)]));
     data.set(CaptureResult.SENSOR_NOISE_PROFILE, noise);
-    float[] gains = new float[4 * frame.shading[0].values.length];
-    for (int i = 0; i < gains.length; i++) gains[i] = frame.shading[(i % 4 + 1) / 2].values[i / 4];
+    float[] gains = new float[frame.shading.length / 3 * 4];
+    for (int i = 0; i < gains.length; i++) gains[i] = frame.shading[i / 4 * 3 + (i % 4 + 1) / 2];
     if (isSloppy) gains[0] = 0.99f;
     // As in Android, the map is made when it is read.
-    Supplier<?> map =
-        () -> new LensShadingMap(gains, frame.shading[0].height, frame.shading[0].width);
+    Supplier<?> map = () -> new LensShadingMap(gains, frame.shadingRows, frame.shadingColumns);
     String key = CaptureResult.STATISTICS_LENS_SHADING_CORRECTION_MAP.getName();
     Shadow.<Shadows.Metadata>extract(data).values.put(key, map);
     return new TotalCaptureResult(data, index);
@@ -131,7 +131,8 @@ final class FakeCamera extends CameraDevice {
   private Image image(int index) {
     int stride = 2 * size.getWidth() + PADDING, width = frames.get(index).mosaic.width;
     ByteBuffer bytes = ByteBuffer.allocateDirect(stride * size.getHeight() - PADDING);
-    char[] counts = frames.get(index).mosaic.cut(0, 0, width, frames.get(index).mosaic.height);
+    char[] counts = new char[width * frames.get(index).mosaic.height];
+    frames.get(index).mosaic.copyTo(CharBuffer.wrap(counts));
     bytes.order(ByteOrder.nativeOrder());
     for (int i = 0; i < counts.length; i++) {
       bytes.putChar((i / width + BORDER) * stride + 2 * (i % width + BORDER), counts[i]);

@@ -42,7 +42,7 @@ public final class App extends Application {
     return new Bundle("shipped", file -> context.getAssets().open("bundle/" + file));
   }
 
-  /** Copies the bundled burst to a folder, since frames are read from mapped files. */
+  /** Copies the bundled burst to a folder, since frames are read from files. */
   static File sampleBurst(Context context) throws IOException {
     File folder = new File(context.getCacheDir(), "sample");
     for (String name : context.getAssets().list("burst")) {

@@ -107,22 +107,23 @@ final class Darkroom {
     List<Frame> frames = job.shot.frames();
     job.frames = frames.size();
     Options options = Shooting.options(frames.get(0).visible, job.shot.zoom, memory.totalMem);
-    Enhance merge = new Enhance(frames, options);
-    job.width = merge.region.width * options.scale;
-    job.height = merge.region.height * options.scale;
-    job.turn = Viewfinder.degrees(merge.reference.orientation);
     File before = new File(folder, start + "-before.jpg"), after = new File(folder, start + ".jpg");
-    merge.writeSingleFrame(before);
-    job.before = before;
-    announce();
-    merge.write(
-        after,
-        App.shippedBundle(context),
-        (done, tiles) -> {
-          if (job.cancelled) throw new CancellationException();
-          job.progress = 1000 * done / tiles;
-          announce();
-        });
+    try (Enhance merge = new Enhance(frames, options)) {
+      job.width = merge.region.width * options.scale;
+      job.height = merge.region.height * options.scale;
+      job.turn = Viewfinder.degrees(merge.reference.orientation);
+      merge.writeSingleFrame(before);
+      job.before = before;
+      announce();
+      merge.write(
+          after,
+          App.shippedBundle(context),
+          (done, tiles) -> {
+            if (job.cancelled) throw new CancellationException();
+            job.progress = 1000 * done / tiles;
+            announce();
+          });
+    }
     job.seconds = (System.nanoTime() - start) / 1e9;
     job.after = after;
   }

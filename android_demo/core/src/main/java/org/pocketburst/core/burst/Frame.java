@@ -16,15 +16,15 @@ public final class Frame {
   public static final int MAX_FRAMES = 32;
   private static final int MIN_SIDE = 16, MAX_GAIN = 256;
 
-  public final Plane mosaic;
+  public final Mosaic mosaic;
 
   /** Colours of the top-left 2x2 sites, row by row, and their counts at no light. */
   public final String pattern;
 
   public final double[] black;
 
-  /** The count at which the sensor clips, and the counts from the highest black to there. */
-  public final double white, span;
+  /** The count at which the sensor clips. */
+  public final double white;
 
   /** Camera RGB of a grey object. */
   public double[] neutral = {1, 1, 1};
@@ -38,8 +38,10 @@ public final class Frame {
   /** Shot variance for R, G, B, then read variance, for light in [0, 1]; null to estimate it. */
   public double[] noise;
 
-  /** Lens-shading gains for R, G, B, or null. */
-  public Grid[] shading;
+  /** Lens-shading gains as (rows, columns, RGB), from corner to corner, or null. */
+  public float[] shading;
+
+  public int shadingColumns, shadingRows;
 
   /** The part of the mosaic that the photo shows. */
   public Rect visible;
@@ -52,7 +54,7 @@ public final class Frame {
 
   public String make = "", model = "", date = "";
 
-  public Frame(Plane mosaic, String pattern, double[] black, double white) {
+  public Frame(Mosaic mosaic, String pattern, double[] black, double white) {
     Refusal.unless(PATTERNS.contains(pattern), "not a Bayer mosaic");
     Refusal.unless(
         Math.min(mosaic.width, mosaic.height) >= MIN_SIDE, "under %d pixels a side", MIN_SIDE);
@@ -61,7 +63,6 @@ public final class Frame {
     this.pattern = pattern;
     this.black = black;
     this.white = white;
-    span = white - max(black);
     visible = new Rect(0, 0, mosaic.width, mosaic.height);
   }
 
@@ -95,36 +96,15 @@ public final class Frame {
 
   /** Takes R, G, G, B for each point, row by row, as Camera2 does. Senseless maps are ignored. */
   public void setShading(float[] gains, int columns, int rows) {
-    Grid[] grids = {new Grid(columns, rows), new Grid(columns, rows), new Grid(columns, rows)};
+    float[] colours = new float[3 * columns * rows];
     for (int i = 0; i < 4 * columns * rows; i++) {
       if (!(gains[i] >= 1f / MAX_GAIN && gains[i] <= MAX_GAIN)) return;
       int colour = (i % 4 + 1) / 2;
-      grids[colour].values[i / 4] += colour == 1 ? gains[i] / 2 : gains[i];
+      colours[i / 4 * 3 + colour] += colour == 1 ? gains[i] / 2 : gains[i];
     }
-    shading = grids;
-  }
-
-  /** The lens-shading gain of a colour at a sensor pixel. */
-  public float gain(int colour, double x, double y) {
-    return shading == null ? 1 : shading[colour].over(mosaic, x, y);
-  }
-
-  /** Fills `out` with `factor` times those gains along a row, `step` pixels apart. */
-  public void gains(int colour, double x, double y, int step, float factor, float[] out) {
-    if (shading == null) Arrays.fill(out, factor);
-    else shading[colour].along(mosaic, x, y, step, factor, out);
-  }
-
-  /** None is below 1, so that a sensor clipped in every colour is clipped to white. */
-  public float[] balance() {
-    float[] gains = new float[3];
-    for (int c = 0; c < 3; c++) gains[c] = (float) (max(neutral) / neutral[c]);
-    return gains;
-  }
-
-  /** Balanced camera RGB to linear sRGB with the baseline's gain, row by row. */
-  public float[] displayMatrix() {
-    return cameraToSrgb.floats(Math.pow(2, baselineExposure));
+    shading = colours;
+    shadingColumns = columns;
+    shadingRows = rows;
   }
 
   /** Relative light gathered, or 0 if unknown. */

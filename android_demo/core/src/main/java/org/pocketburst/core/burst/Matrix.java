@@ -59,9 +59,9 @@ public final class Matrix {
     return new Matrix(blend);
   }
 
-  public float[] floats(double gain) {
+  public float[] floats() {
     float[] floats = new float[9];
-    for (int i = 0; i < 9; i++) floats[i] = (float) (values[i] * gain);
+    for (int i = 0; i < 9; i++) floats[i] = (float) values[i];
     return floats;
   }
 

@@ -10,24 +10,31 @@ import org.pocketburst.core.common.Rect;
 import org.pocketburst.core.common.Refusal;
 
 /**
- * A sensor's counts, read in place from a mapped file. Eight frames of 12 MP would fill a phone's
- * Java heap, and on Android so would direct buffers.
+ * Where a sensor's counts lie, in a buffer or in a file, until the C host copies them. Eight frames
+ * of 12 MP would fill a phone's Java heap, and on Android so would direct buffers.
  */
-public final class Mosaic extends Plane {
-  private final ByteBuffer bytes;
-  private final CharBuffer words;
+public final class Mosaic {
+  public final int width, height;
+  private final ByteBuffer data;
+  private final File file;
   private final int stride, bits, left, top;
 
   /**
-   * @param data rows of `stride` bytes: 16-bit words in its byte order, or fewer bits packed from
-   *     the highest down
+   * @param data from its position on, rows of `stride` bytes: 16-bit words in its byte order, or
+   *     fewer bits packed from the highest down
    * @param active the part that sees light
    */
   public Mosaic(ByteBuffer data, int stride, int bits, Rect active) {
-    super(active.width, active.height);
+    this(data, null, stride, bits, active);
+  }
+
+  /** If `data` maps a whole file, naming that keeps its pages out of this process's memory. */
+  public Mosaic(ByteBuffer data, File file, int stride, int bits, Rect active) {
+    width = active.width;
+    height = active.height;
     Refusal.unless((long) stride * (active.y + height) <= data.remaining(), "damaged or truncated");
-    bytes = data.slice().order(data.order());
-    words = bytes.asCharBuffer();
+    this.data = data.duplicate().order(data.order());
+    this.file = file;
     this.stride = stride;
     this.bits = bits;
     left = active.x;
@@ -55,21 +62,36 @@ public final class Mosaic extends Plane {
     }
   }
 
-  @Override
-  protected void copy(int x, int y, int across, int down, char[] out, int at) {
-    CharBuffer own = words.duplicate(); // Its position is this thread's.
-    for (int row = top + y; row < top + y + down; row++, at += across) {
-      if (bits == 16) {
-        own.position(row * (stride / 2) + left + x);
-        own.get(out, at, across);
-      } else {
-        int first = (left + x) * bits, place = row * stride + first / 8, word = 0;
-        for (int i = 0, held = -(first % 8); i < across; i++) {
-          for (; held < bits; held += 8) word = word << 8 | bytes.get(place++) & 255;
-          held -= bits;
-          out[at + i] = (char) (word >> held & (1 << bits) - 1);
-        }
+  /** Writes the counts row by row. `char` is Java's unsigned 16-bit type. */
+  public void copyTo(CharBuffer out) {
+    ByteBuffer source = data.duplicate(), bytes = ByteBuffer.allocate(stride).order(data.order());
+    char[] counts = new char[width];
+    source.position(data.position() + top * stride);
+    try (RandomAccessFile access = file == null ? null : new RandomAccessFile(file, "r")) {
+      if (access != null) access.seek(source.position());
+      for (int row = 0; row < height; row++) {
+        if (access == null) source.get(bytes.array());
+        else access.readFully(bytes.array());
+        unpack(bytes, counts);
+        out.put(counts);
       }
+    } catch (IOException error) {
+      throw new Refusal("%s: can no longer be read", file);
+    }
+  }
+
+  private void unpack(ByteBuffer row, char[] counts) {
+    if (bits == 16) {
+      CharBuffer words = row.asCharBuffer();
+      words.position(left);
+      words.get(counts);
+      return;
+    }
+    int place = left * bits / 8, word = 0;
+    for (int i = 0, held = -(left * bits % 8); i < counts.length; i++) {
+      for (; held < bits; held += 8) word = word << 8 | row.get(place++) & 255;
+      held -= bits;
+      counts[i] = (char) (word >> held & (1 << bits) - 1);
     }
   }
 }

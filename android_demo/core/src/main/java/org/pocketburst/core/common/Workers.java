@@ -3,67 +3,62 @@ package org.pocketburst.core.common;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.Semaphore;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.IntConsumer;
 
-/** Spreads loops over threads, and adds up the time that each stage takes. */
+/** Runs a task on several threads, and adds up the time that each stage takes. */
 public final class Workers {
-  /** `slot` numbers the calling thread from 0, so that a task can keep buffers for each. */
-  public interface Task {
-    void run(int index, int slot);
-  }
-
   public final int threads;
   private final Map<String, Double> stages = new LinkedHashMap<>();
+  private final String[] current;
+  private final long[] since;
 
   public Workers(int threads) {
     this.threads = threads;
+    current = new String[threads];
+    since = new long[threads];
   }
 
-  /** Starts the tasks in order. It returns, or throws the first failure, once none is running. */
-  public void each(int count, Task task) {
-    AtomicInteger next = new AtomicInteger();
+  /**
+   * Calls the task with each number below `count`, and with 0 on the calling thread. It returns, or
+   * throws the first failure, only once none is running.
+   */
+  public void spread(int count, IntConsumer task) {
     AtomicReference<Throwable> failure = new AtomicReference<>();
     Semaphore finished = new Semaphore(0);
-    int used = Math.min(threads, count);
-    for (int slot = used - 1; slot >= 0; slot--) {
-      int own = slot;
-      Runnable loop =
-          () -> {
-            try {
-              for (int i; failure.get() == null && (i = next.getAndIncrement()) < count; ) {
-                task.run(i, own);
+    int started = 0;
+    try {
+      for (; started < count - 1; started++) {
+        int thread = started + 1;
+        Runnable share =
+            () -> {
+              try {
+                task.accept(thread);
+              } catch (RuntimeException | Error error) {
+                failure.compareAndSet(null, error);
+              } finally {
+                finished.release();
               }
-            } catch (RuntimeException | Error error) {
-              failure.compareAndSet(null, error);
-            } finally {
-              finished.release();
-            }
-          };
-      if (slot == 0) loop.run();
-      else new Thread(loop, "pocketburst-" + slot).start();
+            };
+        new Thread(share, "pocketburst-" + thread).start();
+      }
+      task.accept(0);
+    } finally {
+      finished.acquireUninterruptibly(started);
     }
-    finished.acquireUninterruptibly(used);
     if (failure.get() instanceof Error) throw (Error) failure.get();
     if (failure.get() != null) throw (RuntimeException) failure.get();
   }
 
-  /** The same, with the tasks' time counted towards a stage. */
-  public void each(String stage, int count, Task task) {
-    each(
-        count,
-        (index, slot) -> {
-          long start = System.nanoTime();
-          task.run(index, slot);
-          lap(stage, start);
-        });
-  }
-
-  /** Counts the time since `start` towards a stage, and returns the present `nanoTime`. */
-  public synchronized long lap(String stage, long start) {
+  /** Counts a thread's time from now on towards a stage, or towards none if that is null. */
+  public synchronized void enter(int thread, String stage) {
     long now = System.nanoTime();
-    stages.put(stage, stages.getOrDefault(stage, 0.0) + (now - start) / 1e6);
-    return now;
+    String left = current[thread];
+    if (left != null) {
+      stages.put(left, stages.getOrDefault(left, 0.0) + (now - since[thread]) / 1e6);
+    }
+    current[thread] = stage;
+    since[thread] = now;
   }
 
   /** Milliseconds in each stage, summed over threads. */

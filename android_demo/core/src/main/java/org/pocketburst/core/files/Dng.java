@@ -76,7 +76,8 @@ public final class Dng {
     List<Frame> frames = new ArrayList<>();
     for (File file : files) {
       try (RandomAccessFile access = new RandomAccessFile(file, "r")) {
-        frames.add(read(access.getChannel().map(FileChannel.MapMode.READ_ONLY, 0, file.length())));
+        ByteBuffer data = access.getChannel().map(FileChannel.MapMode.READ_ONLY, 0, file.length());
+        frames.add(read(file, data));
       } catch (IndexOutOfBoundsException | BufferUnderflowException | IllegalArgumentException e) {
         throw new Refusal("%s: damaged or truncated", file);
       } catch (Refusal refusal) {
@@ -86,7 +87,7 @@ public final class Dng {
     return frames;
   }
 
-  private static Frame read(ByteBuffer file) {
+  private static Frame read(File path, ByteBuffer file) {
     file.order(file.get(0) == 'I' ? ByteOrder.LITTLE_ENDIAN : ByteOrder.BIG_ENDIAN);
     Refusal.unless(file.getShort(2) == 42, "not a DNG");
     int first = file.getInt(4), sensor = first;
@@ -101,7 +102,7 @@ public final class Dng {
       pattern.append("RGB?".charAt(Math.min((int) site, 3)));
     double largest = Math.pow(2, tags.number(BITS, 0)) - 1;
     double white = Math.min(tags.number(WHITE, largest), largest);
-    Frame frame = new Frame(mosaic(file, tags), pattern.toString(), black(tags), white);
+    Frame frame = new Frame(mosaic(path, file, tags), pattern.toString(), black(tags), white);
 
     Calibration colour = new Calibration(tags.numbers(ANALOG_BALANCE));
     for (int i = 0; i < 2; i++) {
@@ -132,7 +133,7 @@ public final class Dng {
     return frame;
   }
 
-  private static Mosaic mosaic(ByteBuffer file, Tags tags) {
+  private static Mosaic mosaic(File path, ByteBuffer file, Tags tags) {
     int width = (int) tags.number(WIDTH, 0), height = (int) tags.number(HEIGHT, 0);
     int bits = (int) tags.number(BITS, 0);
     double[] offsets = tags.numbers(STRIP_OFFSETS), lengths = tags.numbers(STRIP_BYTES);
@@ -153,7 +154,7 @@ public final class Dng {
     Refusal.unless(active.fits(width, height), "damaged: its active area is outside the image");
     ByteBuffer data = file.duplicate().order(file.order());
     data.position((int) offsets[0]);
-    return new Mosaic(data, (width * bits + 7) / 8, bits, active);
+    return new Mosaic(data, path, (width * bits + 7) / 8, bits, active);
   }
 
   /** Offsets for rows and columns are averaged for each site. */

@@ -1,81 +1,109 @@
 package org.pocketburst.core.graphs;
 
+import ai.onnxruntime.OnnxJavaType;
 import ai.onnxruntime.OnnxTensor;
+import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtSession;
-import java.util.ArrayList;
-import java.util.Collections;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.Semaphore;
 import org.pocketburst.core.common.Refusal;
 
-/** One thread's use of a graph, with the tensors that it fills again for each call. */
+/** One network in ONNX Runtime, which reads and writes the C host's memory without a copy. */
 public final class Graph implements AutoCloseable {
-  private final Bundle bundle;
+  /** What the manifest says of a graph. `pocketburst_network` explains the fields. */
+  public static final class Traits {
+    public int version, scale, tile, halo, grid, coarseBlurs;
+    public boolean flexible;
+    public float[] rejection;
+
+    /** For each port. */
+    public final int[] types, zeroPoints;
+
+    public final float[] scales;
+
+    Traits(int ports) {
+      types = new int[ports];
+      zeroPoints = new int[ports];
+      scales = new float[ports];
+    }
+  }
+
+  /** A `pocketburst_tensor`. */
+  public static final class Tensor {
+    private final String name;
+    private final boolean isOutput;
+    private final ByteBuffer data;
+    private final int type;
+    private final long[] shape;
+
+    public Tensor(String name, boolean isOutput, ByteBuffer data, int type, long[] shape) {
+      this.name = name;
+      this.isOutput = isOutput;
+      this.data = data.order(ByteOrder.nativeOrder());
+      this.type = type;
+      this.shape = shape;
+    }
+  }
+
+  private static final OnnxJavaType[] TYPES = {
+    OnnxJavaType.FLOAT, OnnxJavaType.UINT8, OnnxJavaType.INT8
+  };
+
+  public final Traits traits;
   private final String name;
+
+  /** It has to exist before any options do. */
+  private final OrtEnvironment environment = OrtEnvironment.getEnvironment();
+
   private final OrtSession session;
-  private final Map<String, OnnxTensor> inputs = new HashMap<>();
-  private final Map<String, OnnxTensor> pinned = new HashMap<>();
-  private final List<Tensor> owned = new ArrayList<>();
 
-  public Graph(Bundle bundle, String name) {
-    this.bundle = bundle;
+  Graph(String name, byte[] model, Traits traits) {
     this.name = name;
-    session = bundle.session(name);
-  }
-
-  /** A new tensor of the manifest's shape, which serves as an input from now on. */
-  public Tensor input(String tensor) {
-    Tensor input = create("inputs", tensor);
-    feed(tensor, input.value);
-    return input;
-  }
-
-  /** A new tensor into which `run` writes the graph's only output. */
-  public Tensor output(String tensor) {
-    Tensor output = create("outputs", tensor);
-    pinned.put(tensor, output.value);
-    return output;
-  }
-
-  public void feed(String tensor, OnnxTensor value) {
-    inputs.put(tensor, value);
-  }
-
-  /** Takes outputs of another graph as the inputs of the same names. */
-  public void feed(OrtSession.Result outputs, String... tensors) {
-    for (String tensor : tensors) feed(tensor, (OnnxTensor) outputs.get(tensor).get());
-  }
-
-  /** The caller closes the result. Outputs other than `output`'s stay in the runtime's memory. */
-  public OrtSession.Result run() {
-    try {
-      if (pinned.isEmpty()) return session.run(inputs);
-      return session.run(inputs, Collections.<String>emptySet(), pinned);
+    this.traits = traits;
+    try (OrtSession.SessionOptions options = new OrtSession.SessionOptions()) {
+      environment.setTelemetry(false);
+      options.setIntraOpNumThreads(1); // The host runs one tile on each thread.
+      options.setMemoryPatternOptimization(false); // Planned buffers take more memory.
+      session = environment.createSession(model, options);
     } catch (OrtException error) {
-      throw new Refusal("%s: the runtime cannot run it: %s", name, error.getMessage());
+      throw new Refusal("%s: the runtime cannot load it: %s", name, error.getMessage());
     }
   }
 
-  /** The same, once one of a limited number of turns is free. */
-  public OrtSession.Result run(Semaphore turns) {
-    turns.acquireUninterruptibly();
+  /** Fills the outputs among the tensors. Several threads may call it at once. */
+  public void run(List<Tensor> tensors) {
+    Map<String, OnnxTensor> inputs = new HashMap<>(), outputs = new HashMap<>();
     try {
-      return run();
+      for (Tensor tensor : tensors) {
+        (tensor.isOutput ? outputs : inputs).put(tensor.name, wrap(tensor));
+      }
+      session.run(inputs, outputs).close();
+    } catch (OrtException error) {
+      String cause = error.getMessage().replaceAll("\\s+", " ");
+      throw new Refusal("%s: the runtime cannot run it: %s", name, cause);
     } finally {
-      turns.release();
+      for (OnnxTensor tensor : inputs.values()) tensor.close();
+      for (OnnxTensor tensor : outputs.values()) tensor.close();
     }
   }
 
-  private Tensor create(String side, String tensor) {
-    owned.add(new Tensor(bundle.shape(name, side, tensor)));
-    return owned.get(owned.size() - 1);
+  private OnnxTensor wrap(Tensor tensor) throws OrtException {
+    return TYPES[tensor.type] == OnnxJavaType.FLOAT
+        ? OnnxTensor.createTensor(environment, tensor.data.asFloatBuffer(), tensor.shape)
+        : OnnxTensor.createTensor(environment, tensor.data, tensor.shape, TYPES[tensor.type]);
   }
 
+  /** Frees the network and its working memory. It may not be running. */
   @Override
   public void close() {
-    for (Tensor tensor : owned) tensor.close();
+    try {
+      session.close();
+    } catch (OrtException error) {
+      throw new IllegalStateException(error);
+    }
   }
 }

@@ -99,7 +99,7 @@ public final class Options {
   }
 
   public int steps(Bundle bundle) {
-    boolean refines = bundle.has("refine_x1");
+    boolean refines = bundle.hasRefiner;
     if (steps == null) return refines ? 1 : 0;
     Refusal.unless(steps == 0 || refines, "the bundle has no refiner, so steps must be 0");
     return steps;

@@ -6,6 +6,7 @@ import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.Locale;
 import java.util.Queue;
@@ -25,13 +26,7 @@ public final class Canvas {
     void paint(Canvas canvas);
   }
 
-  /** Gives `count` pixels of a tile's row as sRGB codes plus a half, so that truncating rounds. */
-  public interface Pixels {
-    void get(int column, int row, int count, float[] out);
-  }
-
-  private final Rect region;
-  private final int scale, width, height;
+  private final int width, height;
   private final Format format;
   private final OutputStream out;
   private final byte[][] strips, encoded;
@@ -40,58 +35,48 @@ public final class Canvas {
   private final Queue<byte[]> spare = new ArrayDeque<>();
   private int written;
 
-  private Canvas(Rect region, int scale, Format format, OutputStream out) {
-    this.region = region;
-    this.scale = scale;
+  private Canvas(int width, int height, Format format, OutputStream out) {
+    this.width = width;
+    this.height = height;
     this.format = format;
     this.out = out;
-    width = region.width * scale;
-    height = region.height * scale;
     filled = new int[(height + STRIP - 1) / STRIP];
     strips = new byte[filled.length][];
     encoded = new byte[filled.length][];
   }
 
-  /** Writes an enlarged region of a frame's sensor, in the format that the file's suffix names. */
-  public static void write(File file, Frame frame, Rect region, int scale, Painter painter)
+  /** Writes a photo with a frame's EXIF, in the format that the file's suffix names. */
+  public static void write(File file, Frame frame, int width, int height, Painter painter)
       throws IOException {
     String name = file.getName().toLowerCase(Locale.ROOT);
     Refusal.unless(name.matches("(?s).*\\.(jpe?g|ppm)"), "%s: must end in .jpg or .ppm", file);
-    int width = region.width * scale, height = region.height * scale;
     Format format = name.endsWith(".ppm") ? new Ppm(width, height) : new Jpeg(width, height, frame);
     Streams.write(
         file,
         out -> {
           out.write(format.head());
-          Canvas canvas = new Canvas(region, scale, format, out);
+          Canvas canvas = new Canvas(width, height, format, out);
           painter.paint(canvas);
-          canvas.flush();
           if (canvas.written < canvas.filled.length)
             throw new IllegalStateException("tiles are missing");
           out.write(format.tail());
         });
   }
 
-  /** Copies what the photo shows of an enlarged tile, whose place and size are in sensor pixels. */
-  public void paste(int x, int y, int across, int down, Pixels tile) {
-    int tileX = (x - region.x) * scale, tileY = (y - region.y) * scale;
-    int left = Math.max(tileX, 0), count = Math.min(tileX + across * scale, width) - left;
-    int bottom = Math.min(tileY + down * scale, height);
-    float[] codes = new float[3 * count];
-    for (int row = Math.max(tileY, 0); row < bottom; ) {
+  /**
+   * Copies a tile's rows of 8-bit sRGB, which are `stride` bytes apart. Then it encodes the strips
+   * that are full, as every thread does before it starts its next tile.
+   */
+  public void paste(Rect place, ByteBuffer tile, int stride) {
+    for (int row = place.y, bottom = place.y + place.height; row < bottom; ) {
       int index = row / STRIP, rows = Math.min((index + 1) * STRIP, bottom) - row;
       byte[] strip = strip(index);
       for (int end = row + rows; row < end; row++) {
-        tile.get(left - tileX, row - tileY, count, codes);
-        int at = 3 * (row % STRIP * width + left);
-        for (int i = 0; i < codes.length; i++) strip[at + i] = (byte) (int) codes[i];
+        tile.position((row - place.y) * stride);
+        tile.get(strip, 3 * (row % STRIP * width + place.x), 3 * place.width);
       }
-      count(index, rows * count);
+      count(index, rows * place.width);
     }
-  }
-
-  /** Encodes the strips that are full. Every thread helps with that before it starts a tile. */
-  public void flush() {
     for (Integer index; (index = full.poll()) != null; ) {
       emit(index, format.strip(index, strip(index), rows(index)));
     }

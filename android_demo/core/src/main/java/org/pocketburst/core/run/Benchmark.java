@@ -5,6 +5,7 @@ import java.io.FileInputStream;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
+import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.json.JSONArray;
@@ -43,7 +44,6 @@ public final class Benchmark {
     JSONObject input = new JSONObject(), result = new JSONObject();
     JSONArray times = new JSONArray();
     for (int run = 0; run <= runs; run++) {
-      Runtime.getRuntime().gc(); // Only a collection unmaps the last run's frames.
       double time = once(burst, bundle, options, photo, input, result);
       if (run == 0) result.put("cold_ms", time);
       else times.put(time);
@@ -69,7 +69,8 @@ public final class Benchmark {
     double time = (System.nanoTime() - start) / 1e6;
     input.put("frames", frames.size()).put("scale", options.scale);
     input.put("width", merge.region.width).put("height", merge.region.height);
-    result.put("stages_ms", new JSONObject(merge.workers.stages()).put("read", reading));
+    Map<String, Double> stages = merge.workers.stages();
+    result.put("stages_ms", new JSONObject(stages).put("read", reading + stages.get("read")));
     return time;
   }
 

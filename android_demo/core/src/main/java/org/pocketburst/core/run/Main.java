@@ -23,7 +23,7 @@ public final class Main {
   public static void main(String[] args) {
     try {
       run(args);
-    } catch (Refusal | IOException | JSONException | OutOfMemoryError error) {
+    } catch (Refusal | IOException | JSONException | OutOfMemoryError | LinkageError error) {
       System.err.println("pocketburst-jvm: " + Refusal.describe(error));
       System.exit(1);
     }
@@ -52,9 +52,10 @@ public final class Main {
     Options options = Options.parse(words);
     Bundle bundle = Bundle.inFolder(new File(model));
     if (json == null) {
-      Enhance merge = new Enhance(Dng.readBurst(new File(burst)), options);
-      merge.write(new File(photo), bundle, (done, tiles) -> {});
-      if (before != null) merge.writeSingleFrame(new File(before));
+      try (Enhance merge = new Enhance(Dng.readBurst(new File(burst)), options)) {
+        merge.write(new File(photo), bundle, (done, tiles) -> {});
+        if (before != null) merge.writeSingleFrame(new File(before));
+      }
     } else {
       String java = "Java " + System.getProperty("java.version");
       new Benchmark(java, System.getProperty("os.name"), System.getProperty("os.arch"), runs)

@@ -1,0 +1,186 @@
+package org.pocketburst.core.merge;
+
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.FloatBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import org.pocketburst.core.burst.Frame;
+import org.pocketburst.core.burst.Mosaic;
+import org.pocketburst.core.common.Rect;
+import org.pocketburst.core.common.Refusal;
+import org.pocketburst.core.common.Workers;
+import org.pocketburst.core.graphs.Graph;
+import org.pocketburst.core.photo.Canvas;
+
+/**
+ * A burst in the C host of runtime/native. Its jni.c holds the native methods, and finds the
+ * callbacks by their names. Whatever a callback throws ends the call, which throws it again.
+ */
+final class Host implements AutoCloseable {
+  private static final int NO_MEMORY = 2;
+
+  static {
+    System.loadLibrary("pocketburst");
+  }
+
+  private final Workers workers;
+
+  /** The tensors of each thread's next call of the network. */
+  private final List<List<Graph.Tensor>> tensors = new ArrayList<>();
+
+  private long handle;
+  private Mosaic mosaic;
+  private Graph graph;
+  private Canvas canvas;
+  private Enhance.Progress progress;
+
+  Host(List<Frame> frames, Workers workers) {
+    this.workers = workers;
+    for (int i = 0; i < workers.threads; i++) tensors.add(new ArrayList<>());
+    handle = create(workers.threads);
+    if (handle == 0) throw new OutOfMemoryError();
+    try {
+      for (Frame frame : frames) add(frame);
+    } catch (RuntimeException | Error error) {
+      close();
+      throw error;
+    }
+  }
+
+  private void add(Frame frame) {
+    FloatBuffer values = FloatBuffer.allocate(25);
+    for (double black : frame.black) values.put((float) black);
+    values.put((float) frame.white).put((float) frame.exposure());
+    for (int i = 0; i < 6; i++) values.put(frame.noise == null ? 0 : (float) frame.noise[i]);
+    for (double neutral : frame.neutral) values.put((float) neutral);
+    values.put(frame.cameraToSrgb.floats()).put((float) frame.baselineExposure);
+    mosaic = frame.mosaic;
+    int pattern = Frame.PATTERNS.indexOf(frame.pattern);
+    int columns = frame.shadingColumns, rows = frame.shadingRows;
+    Refusal.unless(
+        frame.shading == null || frame.shading.length == 3L * columns * rows,
+        "a frame's shading does not have its columns and rows");
+    int[] sizes = {mosaic.width, mosaic.height, pattern, columns, rows};
+    check(addFrame(handle, sizes, values.array(), frame.shading));
+  }
+
+  int sharpest() {
+    int[] index = new int[1];
+    check(sharpest(handle, index));
+    return index[0];
+  }
+
+  void preview(int reference, Rect region, Canvas canvas) {
+    this.canvas = canvas;
+    progress = (done, tiles) -> {};
+    check(preview(handle, view(reference, region)));
+  }
+
+  /** `steps` stands for the option, which may be unset. */
+  void render(
+      int reference,
+      Rect region,
+      Graph graph,
+      int steps,
+      Options options,
+      Canvas canvas,
+      Enhance.Progress progress) {
+    this.graph = graph;
+    this.canvas = canvas;
+    this.progress = progress;
+    Graph.Traits of = graph.traits;
+    int flexible = of.flexible ? 1 : 0, seed = (int) options.seed;
+    int[] sizes = {
+      of.version, of.scale, of.tile, of.halo, flexible, of.grid, of.coarseBlurs, steps, seed
+    };
+    int[] view = view(reference, region);
+    float strength = (float) options.strength;
+    check(render(handle, view, sizes, strength, of.rejection, of.types, of.scales, of.zeroPoints));
+  }
+
+  private static int[] view(int reference, Rect region) {
+    return new int[] {reference, region.x, region.y, region.width, region.height};
+  }
+
+  private void check(int status) {
+    if (status == NO_MEMORY) throw new OutOfMemoryError(message(handle));
+    if (status != 0) throw new Refusal("%s", message(handle));
+  }
+
+  @Override
+  public void close() {
+    destroy(handle);
+    handle = 0;
+  }
+
+  /** Android 7 has no Cleaner. */
+  @Override
+  protected void finalize() {
+    close();
+  }
+
+  private void fill(ByteBuffer counts) {
+    mosaic.copyTo(counts.order(ByteOrder.nativeOrder()).asCharBuffer());
+  }
+
+  private void spread(int count, long work, long job) {
+    workers.spread(count, thread -> work(handle, work, job, thread));
+  }
+
+  private void stage(int thread, String name) {
+    workers.enter(thread, name);
+  }
+
+  private void bind(
+      int thread, String name, boolean isOutput, ByteBuffer data, int type, long[] shape) {
+    tensors.get(thread).add(new Graph.Tensor(name, isOutput, data, type, shape));
+  }
+
+  private void run(int thread) {
+    try {
+      graph.run(tensors.get(thread));
+    } finally {
+      tensors.get(thread).clear();
+    }
+  }
+
+  private void take(
+      int thread,
+      int x,
+      int y,
+      int width,
+      int height,
+      ByteBuffer rgb,
+      int stride,
+      int done,
+      int all) {
+    stage(thread, "encode");
+    canvas.paste(new Rect(x, y, width, height), rgb, stride);
+    progress.report(done, all);
+  }
+
+  private native long create(int threads);
+
+  private native void work(long handle, long work, long job, int thread);
+
+  private native int addFrame(long handle, int[] sizes, float[] values, float[] shading);
+
+  private native int sharpest(long handle, int[] index);
+
+  private native int preview(long handle, int[] view);
+
+  private native int render(
+      long handle,
+      int[] view,
+      int[] sizes,
+      float strength,
+      float[] rejection,
+      int[] types,
+      float[] scales,
+      int[] zeroPoints);
+
+  private native String message(long handle);
+
+  private native void destroy(long handle);
+}
