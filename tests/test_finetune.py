@@ -24,7 +24,6 @@ from pocketburst_train.data.batches import make_batch
 from pocketburst_train.data.burstsr import load_crop, real_batch
 from pocketburst_train.data.photos import Photos
 from pocketburst_train.fit.burstsr import BurstSRConfig, BurstSRStage, aligned_loss
-from pocketburst_train.model.cells import to_planes
 from pocketburst_train.model.model import SHIPPED_CHECKPOINT, load_checkpoint
 
 CPU = torch.device("cpu")
@@ -47,7 +46,7 @@ def test_the_aligned_loss_is_lowest_where_the_burst_saw_the_scene(burstsr):
     crop = load_crop(BurstSR(burstsr, "train"), "0000_0000", 24)
     batch = real_batch([crop] * 6, 24, 8, np.random.default_rng(0), CPU)
     with torch.no_grad():
-        picture = to_planes(load_checkpoint()(batch.inputs)[0])
+        picture = load_checkpoint()(batch.inputs)[0]
     others = [picture.roll(way, axis) for way in (1, -1) for axis in (2, 3)]
     others += [picture * 1.03, picture * 0.97]
     assert all(aligned_loss(picture, batch) < aligned_loss(other, batch) for other in others)

@@ -19,7 +19,9 @@ from cli import refusal, run, run_without
 from pocketburst import PocketburstError, enhance, load_bundle
 from pocketburst.graphs.bundle import DEMO_BURST
 from pocketburst.graphs.contract import SCALES
-from pocketburst.pipeline.refine import noise_window
+from pocketburst.kernels import library
+from pocketburst.kernels.buffer import Buffer
+from pocketburst.kernels.layout import NOISY_CHANNELS, STATE
 from pocketburst.simulate.phone import phone_scene
 from pocketburst_convert.eager import EagerBundle
 from pocketburst_train.distill.perceptual import BLOCKS, MEAN, SD, Perceptual
@@ -47,6 +49,14 @@ def photos(tmp_path_factory):
     Image.fromarray(data.coffee()).save(folder / "a.png")
     Image.fromarray(data.astronaut()).save(folder / "b.png")
     return folder
+
+
+def noise_window(seed, level, x, y, side):
+    """(1, side, side, STATE) the refiner's unit noise from cell (x, y) on."""
+    state, port = Buffer.of(np.zeros((1, 1, STATE))), Buffer.of((1, 0, 0))
+    noisy = Buffer.empty((side, side, NOISY_CHANNELS))
+    library.run("add_noise_f32", state, port, port, x, y, seed, level, True, noisy)
+    return noisy.array[None, ..., :STATE]
 
 
 def test_noise_is_normal_white_and_fixed_by_seed_level_and_place():

@@ -19,7 +19,6 @@ from pocketburst_train.data.batches import make_batch
 from pocketburst_train.data.capture import scene_side
 from pocketburst_train.data.gathered import from_window
 from pocketburst_train.data.photos import Photos
-from pocketburst_train.model.cells import to_planes
 from pocketburst_train.model.merge import Merge
 from pocketburst_train.model.model import load_checkpoint
 from pocketburst_train.model.network import NetworkConfig
@@ -66,8 +65,8 @@ def test_the_picture_that_training_scores_is_the_one_that_enhance_develops():
     developed = merged(burst, scale=4, steps=0, reference=0, model=EagerBundle(model))
     area = Rect(-2, -2, 10, 8)
     with torch.no_grad():
-        cells, _ = model(from_window(prepare(burst.frames, area).window(area)))
-    picture = to_planes(cells[:, 16:-16, 16:-16])[0].permute(1, 2, 0).clamp(0, 1)
+        light, _ = model(from_window(prepare(burst.frames, area).window(area)))
+    picture = light[0, :, 128:-128, 128:-128].permute(1, 2, 0).clamp(0, 1)
     np.testing.assert_allclose(picture, developed, atol=1 / 65535)
 
 

@@ -20,9 +20,13 @@ MAX_FILES = 200
 MIN_EDGES = 20
 
 
+def _estimate_noise(frame: Frame) -> Noise:
+    return Noise(*prepare([replace(frame, noise=None)]).noise.array.astype(float))
+
+
 def _measure(frame: Frame, is_stated: bool) -> Shot:
-    noise = (is_stated and frame.noise) or Noise(*prepare([replace(frame, noise=None)]).noise.array)
-    shot, read = float(noise.shot[1]), float(noise.read[1])
+    noise = (is_stated and frame.noise) or _estimate_noise(frame)
+    shot, read = noise.shot[1], noise.read[1]
     if not shot > 0:
         raise PocketburstError(f"{frame.name}: shows no noise to measure; is it black or blown?")
     floor = np.clip(-frame.black.mean() / frame.span, -1, 0)

@@ -19,11 +19,19 @@ def _on_thread_error(failure: threading.ExceptHookArgs) -> None:
 
 
 def _stage(args: Namespace) -> tuple[type["Stage"], tuple[str, ...]]:
-    """A run's class, and the options that name checkpoints for it."""
-    if args.stage == "base":
-        from pocketburst_train.fit.burstsr import base_stage
+    """A run's class, and the options that name checkpoints for it.
 
-        return base_stage(args.photos), ()
+    Each is imported only when it is asked for, since BurstSR needs more libraries than the others.
+    """
+    if args.stage == "base":
+        from pocketburst.evaluate.sets.burstsr import BurstSR
+        from pocketburst_train.fit.base import BaseStage
+
+        if not (BurstSR(args.photos, "train").names or BurstSR(args.photos).names):
+            return BaseStage, ()
+        from pocketburst_train.fit.burstsr import BurstSRStage
+
+        return BurstSRStage, ()
     if args.stage == "teacher":
         from pocketburst_train.diffusion.stage import TeacherStage
 

@@ -18,7 +18,7 @@ OFFSET_FIELDS = [PLACEMENT_OFFSET_X, PLACEMENT_OFFSET_Y]
 
 
 class Gathered(NamedTuple):
-    """N windows of H x W pixels, in whole blocks, from F frames of which the first is the reference.
+    """N windows of H x W pixels, in whole blocks, from F frames with the reference first.
 
     Attributes:
         samples: (N, F, H, W) RGGB, linear, with black at 0 and the reference's white at 1. Each

@@ -13,7 +13,6 @@ from pocketburst_train.fit.config import RunConfig
 from pocketburst_train.fit.loss import squared_errors, training_loss
 from pocketburst_train.fit.pictures import sheet
 from pocketburst_train.fit.stage import Stage
-from pocketburst_train.model.cells import to_planes
 from pocketburst_train.model.model import Model
 from pocketburst_train.model.network import NetworkConfig
 
@@ -69,4 +68,4 @@ class BaseStage(Stage[BaseConfig, Model]):
             yield f"psnr/{name}", -10 * (torch.cat(errors) + 1e-10).log10().mean().item()
             planes = F.pixel_unshuffle(batch.samples[:, :1], 2)
             single = F.interpolate(planes[:, [0, 1, 3]], scale_factor=8)
-            yield name, sheet([single, to_planes(prediction), batch.truth])
+            yield name, sheet([single, prediction, batch.truth])

@@ -16,7 +16,6 @@ from pocketburst_train.data.batches import draw_frames
 from pocketburst_train.data.burstsr import CropPool, RealBatch, load_crop, real_batch
 from pocketburst_train.fit.base import BaseConfig, BaseStage
 from pocketburst_train.fit.pictures import sheet
-from pocketburst_train.model.cells import to_planes
 from pocketburst_train.model.model import Model
 
 ERROR_FLOOR = 5e-4  # Keeps flat, clean windows from outweighing the others under the logarithm.
@@ -70,7 +69,7 @@ class BurstSRStage(BaseStage):
         batch = real_batch(crops, self.config.crop, draw_frames(rng), rng, self.device)
         fit_rule = self.config.fits_rule(key[-1])
         prediction, _ = model(batch.inputs, bf16=self.config.bf16, fit_rule=fit_rule)
-        return aligned_loss(to_planes(prediction), batch)
+        return aligned_loss(prediction, batch)
 
     def validate(self, model: Model) -> Iterator[tuple[str, float | Tensor]]:
         """Aligned PSNR of fixed windows. The picture shows the result and the truth."""
@@ -78,13 +77,7 @@ class BurstSRStage(BaseStage):
         for crop in self.held_crops:
             crops = [crop] * VALIDATION_WINDOWS
             batch = real_batch(crops, self.config.crop, VALIDATION_FRAMES, rng, self.device)
-            picture = aligned(to_planes(model(batch.inputs)[0]), batch)
+            picture = aligned(model(batch.inputs)[0], batch)
             errors.append(_mean((picture - batch.truth) ** 2, batch))
         yield "psnr/aligned_8", -10 * (torch.cat(errors) + 1e-10).log10().mean().item()
         yield "aligned_8", sheet([picture, batch.truth])
-
-
-def base_stage(folder: Path) -> type[BaseStage]:
-    """The stage for a folder's content: BurstSR, or else photos."""
-    is_burstsr = BurstSR(folder, "train").names or BurstSR(folder).names
-    return BurstSRStage if is_burstsr else BaseStage

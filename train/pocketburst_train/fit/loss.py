@@ -5,16 +5,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pocketburst_train.data.capture import CELL, Batch
-from pocketburst_train.model.cells import to_planes
 
 MSE_FLOOR = 4e-6  # Keeps flat, clean crops from outweighing the others under the logarithm.
 DISPLAY_TOE = 0.01  # Below this level a display shows errors no more clearly.
 
 
 def squared_errors(prediction: Tensor, batch: Batch) -> Tensor:
-    """(N, S, S, 192) from the model -> (N, S, S, 3) mean squared error of each cell, by colour."""
-    errors = batch.display @ (to_planes(prediction) - batch.truth).flatten(2)
-    return F.avg_pool2d((errors * errors).view(batch.truth.shape), CELL).permute(0, 2, 3, 1)
+    """(N, 3, 8S, 8S) camera RGB -> (N, S, S, 3) mean squared error of each cell, by colour."""
+    errors = batch.display @ (prediction - batch.truth).flatten(2)
+    return F.avg_pool2d(errors.square().view(batch.truth.shape), CELL).permute(0, 2, 3, 1)
 
 
 def training_loss(prediction: Tensor, base: Tensor, batch: Batch) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor
 from pocketburst.burst.frame import Floats
 from pocketburst.graphs.shipped import CHECKPOINTS, DEFAULT
 from pocketburst_train.data.gathered import Gathered
+from pocketburst_train.model.cells import to_planes
 from pocketburst_train.model.checkpoint import Stored, read_checkpoint
 from pocketburst_train.model.checkpoint import save_checkpoint as save_checkpoint
 from pocketburst_train.model.enlarge import enlarge
@@ -49,13 +50,13 @@ class Model(Stored):
             fit_rule: Whether gradients reach the rejection rule, which is slower.
 
         Returns:
-            (N, H, W, 192) camera RGB by cells, and a (N, 1, 2H, 2W) blurred mosaic; white is 1.
+            (N, 3, 8H, 8W) camera RGB, and a (N, 1, 2H, 2W) blurred mosaic; white is 1.
         """
         features, base, spread, lift = self.merge(bursts, differentiable=fit_rule)
         with torch.autocast(features.device.type, torch.bfloat16, enabled=bf16):
             detail = self.network(features)
-        root = torch.addcmul(enlarge(base), enlarge(spread), detail.float())
-        return root * root - lift, base * base - lift
+        root = to_planes(torch.addcmul(enlarge(base), enlarge(spread), detail.float()))
+        return root.square() - lift, base * base - lift
 
     def rejection_rule(self) -> Floats:
         """(RULE_SIZE,) as the merge's kernels and a bundle take it."""

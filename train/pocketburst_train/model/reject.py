@@ -25,7 +25,7 @@ def _pooled(mosaics: Tensor, sigma: float) -> Tensor:
 
 
 def _interpolated(zones: Tensor) -> Tensor:
-    """(N, F, H / 16, W / 16, 16) -> (N, F, H, W) each pixel's weighted mean of its block's zones."""
+    """(N, F, H / 16, W / 16, 16) -> (N, F, H, W) each pixel's blend of its block's zones."""
     line = _gaussians(NEAR_SIGMA, zones)
     line = line / line.sum(1, keepdim=True)
     down = torch.einsum("nfijuv,yu->nfiyjv", zones.unflatten(4, (ZONES, ZONES)), line)

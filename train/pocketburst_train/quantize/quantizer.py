@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.export import Dim
 from torch.fx import GraphModule, Node
 from torchao.quantization.pt2e import FakeQuantize, PerChannelMinMaxObserver
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e, prepare_qat_pt2e
@@ -58,14 +57,14 @@ class Coding(NamedTuple):
     zero_point: int
 
 
-def free_sizes(inputs: tuple[Tensor, ...]) -> tuple[dict[int, Any], ...]:
-    """The `dynamic_shapes` with which a traced network takes tiles of any height and width."""
-    return tuple({1: Dim.DYNAMIC, 2: Dim.DYNAMIC} for _ in inputs)
+def _coding(node: Node) -> Coding:
+    """Of a quantize or dequantize operator."""
+    arguments: tuple[Any, ...] = node.args
+    return Coding(*arguments[1:3])
 
 
-def trace(network: nn.Module, inputs: tuple[Tensor, ...], flexible: bool = False) -> GraphModule:
-    sizes = free_sizes(inputs) if flexible else None
-    return torch.export.export(network, inputs, dynamic_shapes=sizes).module(check_guards=False)
+def trace(network: nn.Module, inputs: tuple[Tensor, ...]) -> GraphModule:
+    return torch.export.export(network, inputs).module(check_guards=False)
 
 
 def activation_names(graph: GraphModule) -> dict[Node, str]:
@@ -135,7 +134,6 @@ def quantize(
     inputs: tuple[Tensor, ...],
     activations: torch.dtype = torch.int8,
     fold: bool = True,
-    flexible: bool = False,
 ) -> GraphModule:
     """The network with quantize and dequantize operators in place.
 
@@ -145,10 +143,8 @@ def quantize(
         inputs: Examples of the shapes to trace.
         activations: int8, or uint8 for runtimes that are faster on it; the values are the same.
         fold: Whether weights are stored as integers, or as floats with a quantize operator.
-        flexible: Whether the graph also takes other heights and widths than the examples'.
     """
-    quantizer = NetworkQuantizer(ranges, activations, _WEIGHTS)
-    prepared = prepare_pt2e(trace(network, inputs, flexible), quantizer)
+    prepared = prepare_pt2e(trace(network, inputs), NetworkQuantizer(ranges, activations, _WEIGHTS))
     with torch.no_grad():
         prepared(*inputs)  # The weights' observers have to see them once.
     return convert_pt2e(prepared, fold_quantize=fold)
@@ -159,12 +155,12 @@ def use_integer_ports(graph: GraphModule) -> tuple[list[Coding], list[Coding]]:
     nodes, inputs, outputs = graph.graph, [], []
     for placeholder in nodes.find_nodes(op="placeholder"):
         (quantized,) = placeholder.users
-        inputs.append(Coding(*quantized.args[1:3]))
+        inputs.append(_coding(quantized))
         quantized.replace_all_uses_with(placeholder)
         nodes.erase_node(quantized)
-    for dequantized in nodes.output_node().args[0]:
-        outputs.append(Coding(*dequantized.args[1:3]))
-        nodes.output_node().replace_input_with(dequantized, dequantized.args[0])
+    for dequantized in nodes.output_node().all_input_nodes:
+        outputs.append(_coding(dequantized))
+        nodes.output_node().replace_input_with(dequantized, dequantized.all_input_nodes[0])
         nodes.erase_node(dequantized)
     graph.recompile()
     return inputs, outputs
