@@ -67,13 +67,12 @@ def link(platform: Platform, kernels: Variants, host: Sequence[Path], library: P
 def _compile(platform: Platform, source: Path, scratch: Path) -> str:
     """zig has no headers for Android or iOS, so musl's and macOS's stand in for them."""
     flags = [f"-I{folder}" for folder in (INCLUDE, HERE, NATIVE)]
-    headers = ZIG / "lib" / "libc" / "include"
     if platform.system == "android":
-        flags += [f"-isystem{headers / name}" for name in (_musl(platform), "generic-musl")]
+        flags.append("-D__ANDROID__")
+        if platform.machine == "arm64":
+            flags.append("-mcpu=generic+reserve_x18")
     elif platform.system == "ios":
-        flags.append(f"-isystem{headers / 'any-darwin-any'}")
-    if platform.machine == "arm64":
-        flags.append("-mno-outline-atomics")
+        flags.append(f"-isystem{ZIG / 'lib/libc/include/any-darwin-any'}")
     name = f"{source.stem}.o"
     zig(scratch, "cc", "-target", platform.zig_target, *C_FLAGS, *flags, "-c", source, "-o", name)
     return name
@@ -90,7 +89,7 @@ def _link_flags(platform: Platform, scratch: Path) -> list[str]:
     if platform.system == "linux":
         return ["-target", platform.zig_target, *flags]
     pages = "-Wl,-z,max-page-size=16384,-z,common-page-size=16384"
-    bare = ["-target", _musl(platform), "-nostdlib"]
+    bare = ["-target", platform.zig_target, "-nostdlib"]
     for stub, symbols in ANDROID_IMPORTS.items():
         (scratch / "stub.c").write_text("".join(f"void {s}(void) {{}}\n" for s in symbols.split()))
         zig(
@@ -106,7 +105,3 @@ def _link_flags(platform: Platform, scratch: Path) -> list[str]:
             stub,
         )
     return [*bare, *flags, pages, *(f"./{s}" for s in ANDROID_IMPORTS)]
-
-
-def _musl(platform: Platform) -> str:
-    return f"{platform.zig_target.split('-')[0]}-linux-musl"

@@ -21,8 +21,8 @@ import halide as hl
 from pocketburst_kernels.build.paths import WORK
 from pocketburst_kernels.catalog import KERNELS
 
-# The assertions stay in: they are what refuses a buffer that is too small.
-KERNEL_FEATURES = "no_runtime-no_bounds_query"
+# The assertions stay in, to refuse a buffer that is too small. A long burst can exceed 2 GB.
+KERNEL_FEATURES = "no_runtime-no_bounds_query-large_buffers"
 
 Result = TypeVar("Result")
 

@@ -20,7 +20,7 @@ class Platform:
     system: str
     machine: str
     zig_target: str
-    """The target triple, which holds the oldest supported release of the system."""
+    """The triple, with the oldest supported release of the system. See link.py for Android."""
 
     @property
     def name(self) -> str:
@@ -72,8 +72,8 @@ PLATFORMS = {
         Platform("macos", "arm64", "aarch64-macos.11.0"),
         Platform("windows", "x86_64", "x86_64-windows-gnu"),
         Platform("windows", "arm64", "aarch64-windows-gnu"),
-        Platform("android", "x86_64", "x86_64-linux-android.24"),
-        Platform("android", "arm64", "aarch64-linux-android.24"),
+        Platform("android", "x86_64", "x86_64-linux-musl"),
+        Platform("android", "arm64", "aarch64-linux-musl"),
         Platform("ios", "arm64", "aarch64-ios.14.0"),
     ]
 }

@@ -92,7 +92,7 @@ bool processor_runs(enum variant variant) { return variant <= chosen; }
 int refuse_processor(void) {
   keep_message(NULL, newest_variant() == UNSUPPORTED
                          ? "this processor lacks SSE4.1, which the kernels need"
-                         : "POCKETBURST_SIMD names no instruction set that this processor runs");
+                         : "this processor or library lacks the instruction set in POCKETBURST_SIMD");
   return halide_error_code_generic_error;
 }
 
