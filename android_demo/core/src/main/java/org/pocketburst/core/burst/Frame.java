@@ -109,7 +109,8 @@ public final class Frame {
 
   /** Relative light gathered, or 0 if unknown. */
   public double exposure() {
-    return seconds * (iso > 0 ? iso : 100) / (fNumber > 0 ? fNumber * fNumber : 1);
+    double light = seconds * (iso > 0 ? iso : 100) / (fNumber > 0 ? fNumber * fNumber : 1);
+    return light > 0 && light < Float.MAX_VALUE ? light : 0;
   }
 
   /** Refuses frames that cannot be merged. */
