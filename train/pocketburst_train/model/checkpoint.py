@@ -111,11 +111,11 @@ def save_checkpoint(model: Stored, path: Path) -> None:
         temporary.write_bytes(save(tensors, {"pocketburst": json.dumps(full_header(model))}))
 
 
-def read_checkpoint(path: Path, *kinds: type[Kind]) -> Kind:
+def read_checkpoint(path: Path, kind: type[Kind], *others: type[Kind]) -> Kind:
     """The model in a file, which must be of one of these kinds."""
     if not path.is_file():
         raise PocketburstError(f"{path}: no such checkpoint file")
     with interpreting(path, "pocketburst checkpoint"), safe_open(path, "pt") as file:
         header = json.loads(file.metadata()["pocketburst"])
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        return restore(header, tensors, kinds)
+        return restore(header, tensors, (kind, *others))
