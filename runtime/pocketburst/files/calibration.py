@@ -99,10 +99,12 @@ def camera_to_srgb(tags: ColorTags, neutral: Floats) -> Floats:
 def _balanced_to_xyz(tags: ColorTags, neutral: Floats) -> Floats:
     """(3, 3) white-balanced camera RGB to XYZ under D65, up to scale."""
     # The matrices depend on the light, which is found through the matrices: iterate.
-    white_xyz = _D50
+    white_xyz, weight = _D50, np.inf
     for _ in range(10):
-        weight = _first_weight(tags, white_xyz)
+        last, weight = weight, _first_weight(tags, white_xyz)
         white_xyz = np.linalg.solve(_xyz_to_camera(tags, weight), neutral)
+        if abs(weight - last) < 1e-6:
+            break
     forward = _blend(tags, "ForwardMatrix", weight)
     if forward is not None:
         forward = forward * (_D50 / forward.sum(axis=1))[:, None]

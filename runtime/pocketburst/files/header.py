@@ -12,7 +12,7 @@ from pocketburst.files.tags import CFA, LINEAR_RAW, Directory, read_directory
 SOFTWARE = f"pocketburst {__version__}"
 UNKNOWN_CAMERA = "Unknown camera"  # A DNG has to name one.
 
-_SEARCH_BYTES = 1 << 18
+_MAGIC_BYTES, _SEARCH_BYTES = 16, 1 << 18
 _MAX_SUB_DIRECTORIES = 16
 _TIFF = rb"(?=II\*\0|MM\0\*)"
 
@@ -61,12 +61,13 @@ def read_header(path: Path) -> Header:
     """The tags of a TIFF-based file, or the EXIF that another format embeds. May raise OSError."""
     size = path.stat().st_size
     with path.open("rb") as file:
-        head = file.read(_SEARCH_BYTES)
+        head = file.read(_MAGIC_BYTES)
         if head[:2] in (b"II", b"MM") and head[6:10] != b"HEAP":  # Canon's CRW only starts alike.
             main = read_directory(file)
             offsets = main.numbers("SubIFDs")[:_MAX_SUB_DIRECTORIES]
             images = (main, *(read_directory(file, offset) for offset in offsets))
             return Header(size, main, *_exif_and_gps(file, main), images)
+        head += file.read(_SEARCH_BYTES)
     if head[4:12] == b"ftypcrx ":  # Canon's CR3 keeps each directory in a box of its own.
         main, exif, gps = (read_directory(_after(box, head)) for box in (b"CMT1", b"CMT2", b"CMT4"))
         return Header(size, main, exif, gps)

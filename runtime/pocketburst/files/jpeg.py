@@ -7,7 +7,7 @@ with the same tables join into the very image that one encoder would have made.
 import struct
 from typing import IO
 
-import cv2
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,8 +18,8 @@ MAX_SIDE = 65_500  # libjpeg's limit
 _SOF, _RST, _SOI, _EOI, _SOS, _DRI = 0xC0, 0xD0, 0xD8, 0xD9, 0xDA, 0xDD
 _APP0, _APP1, _APP2 = 0xE0, 0xE1, 0xE2
 # Each sampling with the side of its blocks in pixels.
-_FULL_CHROMA = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444, 8)
-_HALF_CHROMA = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420, 16)
+_FULL_CHROMA = ("444", 8)
+_HALF_CHROMA = ("420", 16)
 # Whole blocks, and at the largest width still under the 65536 that a restart interval can count.
 _STRIP_ROWS = 64
 _PROFILE_BYTES = 65_519  # What one segment holds of an ICC profile.
@@ -36,12 +36,12 @@ def write_jpeg(
     """Write (H, W, 1 or 3) uint8 with an EXIF block in TIFF form and an ICC profile."""
     height, width, channels = pixels.shape
     sampling, block = _FULL_CHROMA if quality > 95 or channels == 1 else _HALF_CHROMA
-    options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling]
+    planes = pixels if channels == 3 else pixels[..., 0]
 
     def encode(top: int) -> bytes:
-        strip = pixels[top : top + _STRIP_ROWS]
-        strip_bgr = cv2.cvtColor(strip, cv2.COLOR_RGB2BGR) if channels == 3 else strip
-        return cv2.imencode(".jpg", strip_bgr, options)[1].tobytes()
+        strip = np.ascontiguousarray(planes[top : top + _STRIP_ROWS])
+        # Optimised Huffman tables would differ from strip to strip.
+        return bytes(imagecodecs.jpeg8_encode(strip, quality, subsampling=sampling, optimize=False))
 
     for index, strip in enumerate(map_in_order(encode, range(0, height, _STRIP_ROWS), threads)):
         segments, scan = _split(strip)

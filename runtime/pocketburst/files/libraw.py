@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import rawpy
+from typing import TYPE_CHECKING
 
 from pocketburst.burst.frame import Rect
 from pocketburst.errors import PocketburstError
+
+if TYPE_CHECKING:
+    import rawpy
 
 MAX_PIXELS = 256_000_000
 LIBRAW_SIDE, MAX_SIDE = 22, 64_000  # LibRaw's own limits
@@ -46,8 +48,10 @@ def default_crop(x: float, y: float, w: float, h: float, shape: tuple[int, ...])
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[rawpy.RawPy]:
+def unpacked(path: Path) -> Iterator["rawpy.RawPy"]:
     """The file, decoded. Arrays taken from it are valid only within the block."""
+    import rawpy  # Only here, since most phones' DNGs are read without it.
+
     with rawpy.RawPy() as raw:
         cause = "not a RAW file that LibRaw supports, or damaged"
         try:

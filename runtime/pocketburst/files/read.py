@@ -12,7 +12,6 @@ from pocketburst.files.dng_frame import read_dng_frame
 from pocketburst.files.find import AnyPath, find_frames
 from pocketburst.files.header import Header, read_header
 from pocketburst.files.threads import map_in_order
-from pocketburst.files.vendor_frame import read_vendor_frame
 
 __all__ = ["find_frames", "read_burst"]
 
@@ -52,7 +51,12 @@ def _read_frame(path: Path, header: Header) -> Frame:
     with _blaming(path):
         if path.suffix.lower() == ".dng" and header.images and not header.main.intact:
             raise PocketburstError("damaged or truncated: its tags cannot be read")
-        frame = (read_dng_frame if header.is_dng else read_vendor_frame)(path, header)
+        if header.is_dng:
+            frame = read_dng_frame(path, header)
+        else:
+            from pocketburst.files.vendor_frame import read_vendor_frame  # It imports rawpy.
+
+            frame = read_vendor_frame(path, header)
         check_tail(frame, may_repeat=header.is_dng)
         return frame
 

@@ -3,11 +3,11 @@
 import struct
 from functools import cache
 
-from PIL import ImageCms
+import imagecodecs
 
 
 @cache
 def srgb_profile() -> bytes:
-    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    profile = imagecodecs.cms_profile("srgb")
     # A fixed creation date, so that equal photos make equal files.
     return profile[:24] + struct.pack(">6H", 2000, 1, 1, 0, 0, 0) + profile[36:]

@@ -4,9 +4,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
-from PIL import Image
 
-from pocketburst.burst.stack import Plain
 from pocketburst.errors import PocketburstError
 from pocketburst.files import dng, jpeg, png, tiff
 from pocketburst.files.exif import exif_children, exif_entries
@@ -20,7 +18,7 @@ from pocketburst.photo.rendering import Color, Rendering
 class _Format(NamedTuple):
     name: str
     colors: tuple[Color, ...]  # The first is the default.
-    plain: tuple[Plain, ...]
+    plain: tuple[str, ...]  # The depths that it holds of frames that are not RAW.
     max_side: int
 
 
@@ -100,6 +98,8 @@ def check_map_name(path: AnyPath) -> None:
 
 def write_frames_used(path: AnyPath, photo: Rendering) -> None:
     """See `Photo.save_frames_used`."""
+    from PIL import Image  # Only here, since it is slow to import.
+
     if photo.frames_used is None:
         raise PocketburstError(f"{path}: this photo was merged without a map of frames used")
     check_map_name(path)
