@@ -2,7 +2,10 @@
 
 import errno
 import os
+import subprocess
+import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -119,3 +122,24 @@ def test_our_own_results_can_be_made_again(tmp_path: Path) -> None:
         for photo, name in [(LINEAR, "merged.dng"), (SRGB, "frame.jpg")]:
             check_output(tmp_path / name, [tmp_path])
             photo.save(tmp_path / name)
+
+
+def test_threads_may_save_to_one_path(tmp_path: Path) -> None:
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(SRGB.save, [tmp_path / "a.jpg"] * 200))
+    assert [path.name for path in tmp_path.iterdir()] == ["a.jpg"]
+
+
+def test_a_writer_at_work_outlasts_others(tmp_path: Path) -> None:
+    path = tmp_path / "a.txt"
+    script = (
+        "import sys; from pocketburst.files.output import atomic_path\n"
+        "with atomic_path(sys.argv[1]) as file: file.write_text('another process')"
+    )
+    with atomic_path(path) as slow:
+        slow.write_text("slow")
+        with atomic_path(path) as quick:
+            quick.write_text("this process")
+        subprocess.run([sys.executable, "-c", script, path], check=True)
+        assert path.read_text() == "another process"
+    assert list(tmp_path.iterdir()) == [path] and path.read_text() == "slow"

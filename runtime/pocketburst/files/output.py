@@ -13,6 +13,8 @@ from pocketburst.files import find
 from pocketburst.files.find import AnyPath
 from pocketburst.files.header import read_header
 
+_tokens_in_use: set[str] = set()  # Of this process's unfinished files.
+
 
 @contextmanager
 def atomic_path(path: AnyPath) -> Iterator[Path]:
@@ -25,15 +27,15 @@ def atomic_path(path: AnyPath) -> Iterator[Path]:
         target = Path(os.path.realpath(path))
         _check_replaceable(path, target)
         target.parent.mkdir(parents=True, exist_ok=True)
-        prefix = _cleared_prefix(target.parent, target)
-        # The suffix stays, for writers that choose their format by it.
-        temporary = target.with_name(f"{prefix}{os.urandom(6).hex()}{target.suffix[:32]}")
-        try:
-            yield temporary
-            temporary.replace(target)
-        finally:
-            with suppress(OSError):
-                temporary.unlink()
+        with _hidden_prefix(target.parent, target) as prefix:
+            # The suffix stays, for writers that choose their format by it.
+            temporary = target.with_name(prefix + target.suffix[:32])
+            try:
+                yield temporary
+                temporary.replace(target)
+            finally:
+                with suppress(OSError):
+                    temporary.unlink()
 
 
 @contextmanager
@@ -43,8 +45,10 @@ def staged_folder(folder: AnyPath) -> Iterator[Path]:
     check_folder(folder)
     with writing(folder):
         parent = _nearest(target.absolute())
-        prefix = _cleared_prefix(parent, target.absolute())
-        with TemporaryDirectory(prefix=prefix, dir=parent) as staging:
+        with (
+            _hidden_prefix(parent, target.absolute()) as prefix,
+            TemporaryDirectory(prefix=prefix, dir=parent) as staging,
+        ):
             try:
                 yield Path(staging)
             except PocketburstError as error:
@@ -59,13 +63,39 @@ def staged_folder(folder: AnyPath) -> Iterator[Path]:
                 path.replace(destination)
 
 
-def _cleared_prefix(folder: Path, target: Path) -> str:
-    """How the hidden names for `target` start. Removes those that a killed process has left."""
-    prefix = f".pocketburst-{zlib.crc32(os.fsencode(target.relative_to(folder))):08x}-"
-    for path in folder.glob(prefix + "*"):
-        with suppress(OSError):
-            (shutil.rmtree if path.is_dir() else Path.unlink)(path)
-    return prefix
+@contextmanager
+def _hidden_prefix(folder: Path, target: Path) -> Iterator[str]:
+    """Yield a start for hidden names in `folder` that no other writer of `target` has.
+
+    Removes what killed writers of `target` have left, and nothing of those still at work.
+    """
+    shared = f".pocketburst-{zlib.crc32(os.fsencode(target.relative_to(folder))):08x}-"
+    for path in folder.glob(shared + "*"):
+        process, _, rest = path.name.removeprefix(shared).partition("-")
+        if not _is_writing(process, rest.partition("-")[0]):
+            with suppress(OSError):
+                (shutil.rmtree if path.is_dir() else Path.unlink)(path)
+    token = os.urandom(6).hex()
+    _tokens_in_use.add(token)
+    try:
+        yield f"{shared}{os.getpid()}-{token}-"
+    finally:
+        _tokens_in_use.discard(token)
+
+
+def _is_writing(process: str, token: str) -> bool:
+    """Whether the writer that put this process number and token into a name is still at work."""
+    if process == str(os.getpid()):
+        return token in _tokens_in_use
+    if os.name != "posix":
+        return False  # Windows itself refuses to remove a file that is open.
+    try:
+        os.kill(int(process), 0)  # Signal 0 only asks whether the process exists.
+    except (ProcessLookupError, ValueError, OverflowError):
+        return False
+    except PermissionError:
+        pass
+    return True
 
 
 def check_folder(folder: AnyPath) -> None:
