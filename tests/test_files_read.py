@@ -422,3 +422,8 @@ def test_real_files(
 )
 def test_real_files_to_refuse(test_data: Path, name: str, cause: str) -> None:
     refused(test_data / "raw_files" / name, cause)
+
+
+def test_one_frames_orientation_does_not_turn_the_burst(foreign_raw: Writer) -> None:
+    paths = [foreign_raw(MOSAIC, f"{i}.dng", Orientation=(3, o)) for i, o in enumerate([1, 6, 6])]
+    assert [frame.orientation for frame in read_burst(paths).frames] == [6, 6, 6]

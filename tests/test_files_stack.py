@@ -143,3 +143,19 @@ def test_the_size_limit(tmp_path, monkeypatch):
     write_pages(tmp_path / "a.tif", SHALLOW)
     with pytest.raises(PocketburstError, match="4,000 pixels"):
         read_stack(tmp_path)
+
+
+@pytest.mark.parametrize("odd", [1, 3, 5, 8])
+@pytest.mark.parametrize("is_turned", [False, True], ids=["only the tag", "the pixels too"])
+def test_one_frames_orientation_does_not_break_the_stack(tmp_path, odd, is_turned):
+    def turned(pixels, orientation):
+        image = Image.fromarray(pixels)
+        image.getexif()[274] = orientation
+        return image, np.asarray(ImageOps.exif_transpose(image))
+
+    upright = turned(SHALLOW[0], 6)[1]
+    first = turned(upright, {8: 6}.get(odd, odd))[1] if is_turned else SHALLOW[0]
+    for name, pixels, orientation in [("a", first, odd), *((n, SHALLOW[0], 6) for n in "bc")]:
+        image = turned(pixels, orientation)[0]
+        image.save(tmp_path / f"{name}.png", exif=image.getexif())
+    np.testing.assert_array_equal(pixels_of(tmp_path), [upright] * 3)

@@ -1,41 +1,89 @@
 """The level at which a sensor really clips.
 
-Canon's sensors saturate below the largest code, at a level that changes with ISO and aperture and
-that files may overstate. Clipped green then passes for a measurement, and highlights turn pink.
+Many sensors saturate below the white level that their files state; Canon's do so at a level that
+changes with ISO and aperture. Clipped green then passes for a measurement, and highlights turn
+pink.
+
+Clipped samples pile up at the top of their colour's histogram. So do those of an evenly lit wall,
+but they keep their noise, which is how the two are told apart.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pocketburst.burst.frame import Frame
 
-_ROW_STEP = 31  # Odd, so that rows of both kinds are sampled.
-_MIN_CLIPPED = 32
+_ROWS = 96  # About so many rows of each kind are sampled.
+_LOWEST = 0.45  # Of the stated range. It admits a file that overstates its depth by one bit.
+_SPREAD = 0.002  # Of the white level: read noise after the clipping spreads the pile this far.
+_BELOW = 6  # So many spreads under the top hold fewer samples than the pile.
+_MIN_CLIPPED = 24
+_MAX_COMPARED = 4096
+_SAME_LEVEL = 0.85  # A sensor's colours clip at least this close to each other.
 
 
 def with_true_white(frames: Sequence[Frame]) -> list[Frame]:
-    """The frames, with `white` lowered to any level at which samples pile up in one of them.
+    """The frames, with `white` lowered to any level at which one of them is clipped.
 
     Frames that state the same level get the same correction, so that they stay equally bright.
     """
     levels: dict[float, float] = {}
     for frame in frames:
-        levels[frame.white] = min(_clipping_level(frame), levels.get(frame.white, np.inf))
-    return [replace(frame, white=levels[frame.white]) for frame in frames]
+        levels[frame.white] = min(levels.get(frame.white, frame.white), _clipping_level(frame))
+    return [
+        frame if levels[frame.white] == frame.white else replace(frame, white=levels[frame.white])
+        for frame in frames
+    ]
 
 
 def _clipping_level(frame: Frame) -> float:
-    samples = frame.mosaic[::_ROW_STEP]
-    black = frame.black.max()
-    bright = samples[samples > black + 0.7 * (frame.white - black)]
-    if bright.size < _MIN_CLIPPED:
-        return frame.white
-    # A few hot pixels may lie above the pile, and read noise spreads it by a few counts.
-    top = float(np.partition(bright, -_MIN_CLIPPED // 2)[-_MIN_CLIPPED // 2])
-    spread = 0.002 * frame.white
-    piled = np.count_nonzero(bright >= top - spread)
-    just_below = np.count_nonzero(bright >= top - 6 * spread) - piled
-    is_pile = piled >= _MIN_CLIPPED and piled > just_below
-    return float(np.floor(top - spread)) if is_pile and top < frame.white else frame.white
+    """The lowest level at which a Bayer site clips, or else the stated one."""
+    step = 2 * max(len(frame.mosaic) // (2 * _ROWS), 1)
+    width = frame.mosaic.shape[1] // 2 * 2
+    spread = max(round(_SPREAD * frame.white), 1)
+    levels, highest = [frame.white], 0
+    for row in (0, 1):
+        rows = frame.mosaic[row::step, :width]
+        # The least of three neighbours of one colour, which no hot pixel raises.
+        least = np.minimum(rows[:, :-4], rows[:, 2:-2])
+        peaks = np.minimum(least, rows[:, 4:], out=least).max(axis=0)
+        for column in (0, 1):
+            own, own_peaks = least[:, column::2], peaks[column::2]
+            top = int(np.sort(own_peaks)[-3])
+            highest = max(highest, top)
+            if (
+                frame.white - (1 - _LOWEST) * frame.span < top < frame.white
+                and _is_pile(own[:, own_peaks >= top - _BELOW * spread], top, spread)
+                and _is_noiseless(rows, own, column, top, spread)
+            ):
+                levels.append(top - spread)
+    return min(level for level in levels if level >= _SAME_LEVEL * min(highest, frame.white))
+
+
+def _is_pile(counts: NDArray, top: int, spread: int) -> bool:
+    """Whether more samples lie at `top` than in a far wider band below it."""
+    piled = np.count_nonzero(counts >= top - spread)
+    below = np.count_nonzero(counts >= top - _BELOW * spread) - piled
+    return bool(piled >= _MIN_CLIPPED and piled > below)
+
+
+def _is_noiseless(rows: NDArray, least: NDArray, column: int, top: int, spread: int) -> bool:
+    """Whether the pile of the site in `column` of (N, W) rows lacks the noise that others have."""
+
+    def triples(where: NDArray, site: int) -> NDArray:
+        places = np.flatnonzero(where)
+        ys, xs = np.divmod(places[:: len(places) // _MAX_COMPARED + 1], where.shape[1])
+        return rows[ys[:, None], 2 * xs[:, None] + site + [0, 2, 4]].astype(float)
+
+    def roughness(counts: NDArray) -> float:
+        return float(np.median(np.abs(counts @ [1, -2, 1]))) if len(counts) else 0
+
+    in_pile = least >= top - spread
+    beside = triples(in_pile, 1 - column)
+    noise = roughness(beside)
+    if beside.mean() > _SAME_LEVEL * top:  # The other colour may be clipped too: look elsewhere.
+        noise = max(noise, roughness(triples(least < top - _BELOW * spread, column)))
+    return noise > 3 * roughness(triples(in_pile, column)) + 1  # The 1 allows for rounding.

@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from pocketburst.burst.frame import MIN_SIDE, PATTERNS, Floats, Frame, Noise, Rect
 from pocketburst.errors import PocketburstError
 from pocketburst.files import calibration, damage, libraw
+from pocketburst.files.bad_pixels import fill_bad_pixels
 from pocketburst.files.exif import camera_of, exposure_of, read_exif
 from pocketburst.files.header import UNKNOWN_CAMERA, Header
+from pocketburst.files.opcode_list import check_opcodes
 from pocketburst.files.opcodes import read_shading
 from pocketburst.files.tags import LINEAR_RAW, Directory
 
@@ -27,7 +29,9 @@ def read_dng_frame(path: Path, header: Header) -> Frame:
     sensor = _bayer_directory(header)
     pattern = _pattern(sensor)
     _check_data(path, sensor, header.size)
+    check_opcodes(sensor)
     mosaic = _mosaic(path, sensor)
+    fill_bad_pixels(mosaic, sensor)
     # Writers differ on which directory holds the noise profile; the sensor's own wins.
     tags = header.main | sensor
     exif = read_exif(header)

@@ -1,4 +1,4 @@
-"""Lens shading, to and from the GainMap opcodes of a DNG. Opcode lists are always big-endian."""
+"""Lens shading, from the GainMap and FixVignetteRadial opcodes of a DNG, and back to GainMaps."""
 
 import struct
 from collections.abc import Iterator
@@ -8,13 +8,10 @@ import numpy as np
 
 from pocketburst.burst.frame import Floats, Frame
 from pocketburst.errors import PocketburstError
+from pocketburst.files.opcode_list import Opcode, pack_opcodes, parse_opcodes
 
-_COUNT = struct.Struct(">I")
-_OPCODE = struct.Struct(">4I")  # id, DNG version, flags, payload bytes
 _GAIN_MAP = struct.Struct(">10I4dI")
-_GAIN_MAP_ID = 9
-_DNG_1_3 = 0x01030000
-_OPTIONAL = 1
+_VIGNETTE = struct.Struct(">7d")  # Five coefficients, and the centre's x and y in image fractions.
 _MAX_MAPS = 64
 _MAX_GAIN = 256
 _MAX_POINTS = 513
@@ -71,12 +68,10 @@ def read_shading(
         pattern: Bayer pattern of the active area.
         shape: Its height and width.
     """
-    on_mosaic, on_rgb = list(_gain_maps(mosaic_opcodes)), list(_gain_maps(rgb_opcodes))
+    on_mosaic, on_rgb = (list(_gain_maps(data, shape)) for data in (mosaic_opcodes, rgb_opcodes))
     maps = on_mosaic + on_rgb
     if not maps:
         return None
-    if len(maps) > _MAX_MAPS:
-        raise PocketburstError(f"has {len(maps)} GainMap opcodes; the limit is {_MAX_MAPS}")
     rows = _grid_points([gain_map.down for gain_map in maps], shape[0])
     columns = _grid_points([gain_map.across for gain_map in maps], shape[1])
 
@@ -107,28 +102,35 @@ def _grid_points(axes: list[_Axis], length: int) -> int:
     return min(max(counts) if exact else max(*counts, _RESAMPLED_POINTS), _MAX_POINTS)
 
 
-def _gain_maps(opcodes: bytes) -> Iterator[_GainMap]:
-    if not opcodes:
-        return
-    damaged = PocketburstError("damaged: its opcode list (lens shading) is cut short")
-    try:
-        offset = _COUNT.size
-        for _ in range(_COUNT.unpack_from(opcodes)[0]):
-            opcode, _, flags, size = _OPCODE.unpack_from(opcodes, offset)
-            offset += _OPCODE.size + size
-            if offset > len(opcodes):
-                raise damaged
-            if opcode != _GAIN_MAP_ID:
-                continue
-            if gain_map := _parse(opcodes[offset - size : offset]):
-                yield gain_map
-            elif not flags & _OPTIONAL:
-                raise PocketburstError("damaged: its GainMap (lens shading) is not usable")
-    except struct.error:
-        raise damaged from None
+def _gain_maps(data: bytes, shape: tuple[int, int]) -> Iterator[_GainMap]:
+    opcodes = [op for op in parse_opcodes(data) if op.name in ("GainMap", "FixVignetteRadial")]
+    if len(opcodes) > _MAX_MAPS:
+        raise PocketburstError(f"has {len(opcodes)} shading opcodes; the limit is {_MAX_MAPS}")
+    for opcode in opcodes:
+        with np.errstate(all="ignore"):
+            is_map = opcode.name == "GainMap"
+            found = _parse(opcode.payload) if is_map else _vignette(opcode.payload, *shape)
+        if found and 1 / _MAX_GAIN <= found.gains.min() <= found.gains.max() <= _MAX_GAIN:
+            yield found
+        else:
+            opcode.reject()
+
+
+def _vignette(payload: bytes, height: int, width: int) -> _GainMap | None:
+    """The gain 1 + k0 r^2 + ... + k4 r^10, where r is 1 in the corner farthest from the centre."""
+    if len(payload) != _VIGNETTE.size:
+        return None
+    *coefficients, x, y = _VIGNETTE.unpack(payload)
+    fractions = np.linspace(0, 1, _RESAMPLED_POINTS)
+    radius2 = ((fractions[:, None] - y) * height) ** 2 + ((fractions - x) * width) ** 2
+    gains = np.polyval([*coefficients[::-1], 1], radius2 / radius2.max())
+    down, across = (_Axis(0, side, 1, len(fractions), fractions[1], 0) for side in (height, width))
+    return _GainMap(down, across, range(3), gains[..., None])
 
 
 def _parse(payload: bytes) -> _GainMap | None:
+    if len(payload) < _GAIN_MAP.size:
+        return None
     fields = _GAIN_MAP.unpack_from(payload)
     top, left, bottom, right, plane, planes = fields[:6]
     # Pitch, points, spacing and origin follow in pairs: down, then across.
@@ -140,10 +142,7 @@ def _parse(payload: bytes) -> _GainMap | None:
         spaced = axis.points == 1 or (1e-9 < axis.spacing < 1e9 and abs(axis.origin) < 1e9)
         if not (spaced and axis.pitch in (1, 2) and axis.start < axis.stop):
             return None
-    with np.errstate(invalid="ignore"):
-        gains = np.frombuffer(payload, ">f4", offset=_GAIN_MAP.size).astype(float)
-    if not 1 / _MAX_GAIN <= gains.min() <= gains.max() <= _MAX_GAIN:
-        return None
+    gains = np.frombuffer(payload, ">f4", offset=_GAIN_MAP.size).astype(float)
     gains = gains.reshape(down.points, across.points, -1)
     return _GainMap(down, across, range(plane, plane + planes), gains)
 
@@ -151,12 +150,12 @@ def _parse(payload: bytes) -> _GainMap | None:
 def shading_opcodes(frame: Frame) -> bytes:
     """OpcodeList2 as Android writes it: a map each for R, G on even rows, G on odd rows and B."""
     if frame.shading is None:
-        return _COUNT.pack(0)
+        return pack_opcodes([])
     rows, columns, _ = frame.shading.shape
     grid = (rows, columns, 1 / (rows - 1), 1 / (columns - 1), 0, 0)
-    opcodes = _COUNT.pack(4)
+    opcodes = []
     for plane, site in sorted(("RGB".index(color), i) for i, color in enumerate(frame.pattern)):
         payload = _GAIN_MAP.pack(*divmod(site, 2), *frame.mosaic.shape, 0, 1, 2, 2, *grid, 1)
         payload += frame.shading[..., plane].astype(">f4").tobytes()
-        opcodes += _OPCODE.pack(_GAIN_MAP_ID, _DNG_1_3, _OPTIONAL, len(payload)) + payload
-    return opcodes
+        opcodes.append(Opcode("GainMap", payload))
+    return pack_opcodes(opcodes)

@@ -1,7 +1,10 @@
 """RAW files to a Burst."""
 
+import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from pocketburst.burst.frame import Burst, Frame, check_frame_count
@@ -11,6 +14,7 @@ from pocketburst.files.damage import check_tail
 from pocketburst.files.dng_frame import read_dng_frame
 from pocketburst.files.find import AnyPath, find_frames
 from pocketburst.files.header import Header, read_header
+from pocketburst.files.opcode_list import skipped_warp
 from pocketburst.files.threads import map_in_order
 
 __all__ = ["find_frames", "read_burst"]
@@ -30,11 +34,16 @@ def read_burst(paths: AnyPath | Iterable[AnyPath], threads: int | None = None) -
     with _blaming(files[0].parent):
         check_frame_count(len(files))
     headers = {path: _read_header(path) for path in files}
-    burst = Burst(list(map_in_order(lambda path: _read_frame(path, headers[path]), files, threads)))
-    header = headers[files[0]]
-    # A DNG's white level is binding, but those made from Canon's data inherit its guess.
-    from_canon = burst.frames[0].camera.startswith("Canon") and not header.is_ours
-    return Burst(with_true_white(burst.frames)) if from_canon or not header.is_dng else burst
+    frames = list(map_in_order(lambda path: _read_frame(path, headers[path]), files, threads))
+    sensor = headers[files[0]].sensor
+    if sensor and (warp := skipped_warp(sensor)):
+        logging.getLogger("pocketburst").warning(
+            "%s: its %s opcode is not applied, so the lens's distortion remains", files[0], warp
+        )
+    # A phone that is held near 45 degrees, or level, changes its orientation tag within a burst.
+    usual = Counter(frame.orientation for frame in frames).most_common(1)[0][0]
+    frames = [f if f.orientation == usual else replace(f, orientation=usual) for f in frames]
+    return Burst(with_true_white(frames))
 
 
 def _read_header(path: Path) -> Header:

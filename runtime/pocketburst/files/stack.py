@@ -1,6 +1,8 @@
 """PNG, TIFF and JPEG files to a Stack, at their own depth and in their own encoding."""
 
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -43,7 +45,34 @@ def read_stack(paths: AnyPath | Iterable[AnyPath]) -> Stack:
                 f"{path}: takes the stack over its limit of {MAX_FRAMES} frames "
                 f"and {MAX_PIXELS:,} pixels in all"
             )
-    return Stack([_read_page(*page) for page in pages])
+    pictures, orientations = zip(*(_read_page(*page) for page in pages), strict=True)
+    usual = Counter(orientations).most_common(1)[0][0]
+    model = pictures[orientations.index(usual)]
+    return Stack(
+        [
+            picture if own == usual else _turned_like(model, usual, picture, own)
+            for picture, own in zip(pictures, orientations, strict=True)
+        ]
+    )
+
+
+def _turned_like(model: Picture, usual: int, picture: Picture, own: int) -> Picture:
+    """An upright picture by its `own` orientation tag or by the `usual` one, whichever fits.
+
+    A phone may change the tag within a burst, and an editor may turn the pixels along with it.
+    """
+
+    def likeness(pixels: Codes) -> float:
+        if pixels.shape != model.pixels.shape:
+            return -np.inf
+        ours, theirs = (
+            cv2.resize(np.ascontiguousarray(p), (16, 16), interpolation=cv2.INTER_AREA).ravel()
+            for p in (pixels, model.pixels)
+        )
+        return float((ours - ours.mean()) @ (theirs - theirs.mean()))
+
+    stored = _turned(picture.pixels, {6: 8, 8: 6}.get(own, own))  # The others undo themselves.
+    return replace(picture, pixels=max(_turned(stored, usual), picture.pixels, key=likeness))
 
 
 def _pages(image: Image.Image) -> dict[int, int]:
@@ -56,7 +85,8 @@ def _pages(image: Image.Image) -> dict[int, int]:
     return found or {0: image.width * image.height}
 
 
-def _read_page(path: Path, page: int, name: str) -> Picture:
+def _read_page(path: Path, page: int, name: str) -> tuple[Picture, int]:
+    """The upright picture, and the EXIF orientation that turned it."""
     with opened(path) as image:
         image.seek(page)
         if image.mode in ("I", "F", "CMYK", "LAB"):
@@ -67,6 +97,7 @@ def _read_page(path: Path, page: int, name: str) -> Picture:
             getattr(image, "tag_v2", {}).get(_TAGS.BitsPerSample, 8)
         )
         orientation = image.getexif().get(_TAGS.Orientation, 1)
+        orientation = orientation if orientation in range(1, 9) else 1
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I;16"):
             pixels: Codes = np.asarray(image).astype(np.uint16)
@@ -77,7 +108,8 @@ def _read_page(path: Path, page: int, name: str) -> Picture:
                 pixels = _deep_colour(path, page, name, pixels, orientation)
     pixels = _opaque(pixels)
     fits = profile[16:20] == (b"GRAY" if pixels.ndim == 2 else b"RGB ")
-    return Picture(pixels, name, read_exif(read_header(path)), profile if fits else None)
+    exif = read_exif(read_header(path))
+    return Picture(pixels, name, exif, profile if fits else None), orientation
 
 
 def _deep_colour(path: Path, page: int, name: str, shallow: Codes, orientation: int) -> Codes:
@@ -89,14 +121,16 @@ def _deep_colour(path: Path, page: int, name: str, shallow: Codes, orientation: 
                 pixels[..., i] for i in (2, 1, 0, 3)[: min(pixels.shape[2], shallow.shape[2])]
             ]
             for turn in (1, orientation):
-                deep = np.dstack([_turned(plane, turn) for plane in planes])
+                deep = _turned(np.dstack(planes), turn)
                 if np.array_equal(deep[..., :3] >> 8, shallow[..., :3]):
                     return deep
     raise PocketburstError(f"{name}: this layout of 16-bit colour is not read; save it as a PNG")
 
 
-def _turned(plane: NDArray, orientation: int) -> Codes:
-    image = Image.fromarray(plane)
+def _turned(pixels: NDArray, orientation: int) -> Codes:
+    if pixels.ndim == 3:  # Pillow has 16 bits only for grey.
+        return np.dstack([_turned(plane, orientation) for plane in np.moveaxis(pixels, 2, 0)])
+    image = Image.fromarray(pixels)
     image.getexif()[_TAGS.Orientation] = orientation
     return np.asarray(ImageOps.exif_transpose(image))
 

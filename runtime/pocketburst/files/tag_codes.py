@@ -36,8 +36,8 @@ _DNG = {
     "AsShotNeutral": 50728, "AsShotWhiteXY": 50729, "BaselineExposure": 50730,
     "CalibrationIlluminant1": 50778, "CalibrationIlluminant2": 50779, "ActiveArea": 50829,
     "CameraCalibrationSignature": 50931, "ProfileCalibrationSignature": 50932,
-    "ForwardMatrix1": 50964, "ForwardMatrix2": 50965, "OpcodeList2": 51009, "OpcodeList3": 51022,
-    "NoiseProfile": 51041,
+    "ForwardMatrix1": 50964, "ForwardMatrix2": 50965, "OpcodeList1": 51008, "OpcodeList2": 51009,
+    "OpcodeList3": 51022, "NoiseProfile": 51041,
 }
 # fmt: on
 
