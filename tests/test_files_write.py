@@ -1,6 +1,8 @@
 """Photos in each format, read back by other libraries."""
 
 import io
+import shutil
+import subprocess
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 import pytest
+import rawpy
 import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -22,6 +25,7 @@ from pocketburst.files.photo import Photo
 from pocketburst.files.read import read_burst
 from pocketburst.files.write import check_size, color_for
 from pocketburst.photo.rendering import Color
+from scenes import psnr, scene, shoot
 
 FRAME = Frame(np.zeros((32, 32), np.uint16), "RGGB", np.zeros(4), 1023, orientation=6)
 FORMATS: list[tuple[str, Color]] = [
@@ -70,8 +74,57 @@ def test_lossless_formats_keep_every_value(tmp_path: Path, suffix: str, color: C
     if suffix.lower() == "png":
         pixels = np.asarray(cv2.imread(str(path), cv2.IMREAD_UNCHANGED))[..., ::-1]
     else:
-        pixels = tifffile.imread(path)
+        pixels = tifffile.imread(path, series=int(suffix == "dng"))
     np.testing.assert_array_equal(pixels, made.pixels, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(22, 22), (37, 51), (300, 200), (400, 500), (30, 2100)])
+def test_libraw_reads_every_value_of_a_dng(tmp_path: Path, shape: tuple[int, int]) -> None:
+    made = photo("linear", *shape)
+    made.pixels[0, :3] = [[0], [32768], [0]]  # Lossless JPEG has a special code for this step.
+    made.save(tmp_path / "a.dng")
+    with rawpy.imread(str(tmp_path / "a.dng")) as raw:
+        np.testing.assert_array_equal(raw.raw_image[..., :3], made.pixels)
+
+
+@pytest.fixture
+def real_dng(tmp_path: Path) -> tuple[Path, np.ndarray]:
+    """A photograph as a DNG, and the sRGB that LibRaw makes of it."""
+    light, path = scene(), tmp_path / "a.dng"
+    Photo((light.clip(0, 1) * 65535).astype(np.uint16), "linear", shoot(light)).save(path)
+    with rawpy.imread(str(path)) as raw:
+        plain = {"no_auto_bright": True, "adjust_maximum_thr": 0, "gamma": (2.4, 12.92)}
+        return path, raw.postprocess(use_camera_wb=True, **plain) / 255
+
+
+def test_a_dng_is_compressed_and_has_a_preview(real_dng: tuple[Path, np.ndarray]) -> None:
+    path, developed = real_dng
+    assert path.stat().st_size < 0.85 * 2 * developed.size
+    with rawpy.imread(str(path)) as raw, Image.open(io.BytesIO(raw.extract_thumb().data)) as small:
+        assert psnr(np.asarray(small) / 255, developed) > 32
+
+
+def test_a_large_dngs_preview_is_reduced(tmp_path: Path) -> None:
+    pixels = np.zeros((100, 3100, 3), np.uint16)
+    pixels[:, 1551:] = 65535
+    Photo(pixels, "linear", FRAME).save(tmp_path / "a.dng")
+    small = tifffile.imread(tmp_path / "a.dng")
+    assert small.shape == (33, 1033, 3) and small[:, :517].max() < 20 < 235 < small[:, 517:].min()
+
+
+@pytest.mark.parametrize(
+    "line", ["darktable-cli a.dng b.jpg --core --configdir .", "rawtherapee-cli -o b.jpg -c a.dng"]
+)
+def test_editors_open_a_dng(real_dng: tuple[Path, np.ndarray], line: str) -> None:
+    (path, developed), command = real_dng, line.split()
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
+    subprocess.run(command, cwd=path.parent, check=True, capture_output=True)
+    with Image.open(path.with_name("b.jpg")) as image:
+        theirs = np.asarray(image)
+    assert theirs.shape == developed.shape
+    for plane in range(3):  # Each editor has a tone curve of its own.
+        assert np.corrcoef(theirs[..., plane].flat, developed[..., plane].flat)[0, 1] > 0.97
 
 
 @pytest.mark.parametrize(("suffix", "color"), [FORMATS[0], *FORMATS[-3:]])

@@ -1,9 +1,11 @@
 """Writing DNG: a frame's mosaic, or a merged photo's linear RGB."""
 
 import math
+from itertools import product
 from pathlib import Path
 from typing import IO
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,9 +17,14 @@ from pocketburst.files.header import UNKNOWN_CAMERA, peek_header
 from pocketburst.files.libraw import LIBRAW_SIDE
 from pocketburst.files.opcodes import shading_opcodes
 from pocketburst.files.output import atomic_path, check_output
-from pocketburst.files.tags import CFA, LINEAR_RAW, Entries, Kind
-from pocketburst.files.tiff import write_tiff
+from pocketburst.files.preview import preview
+from pocketburst.files.tags import CFA, JPEG, LINEAR_RAW, Entries, Kind, pack_directories
+from pocketburst.files.threads import map_in_order
+from pocketburst.files.tiff import image_entries, write_tiff
 
+_TILE = 256
+_PREVIEW_QUALITY = 90
+_YCBCR, _PREVIEW_SRGB = 6, 2
 _ANDROID_MAIN_TAGS = (
     "ExposureTime",
     "FNumber",
@@ -64,12 +71,60 @@ def write_raw_dng(path: AnyPath, frame: Frame, compress: bool = False) -> None:
         write_tiff(file, frame.mosaic[..., None], main, exif_children(shot, gps), bits)
 
 
-def write_linear_dng(file: IO[bytes], pixels: NDArray[np.unsignedinteger], frame: Frame) -> None:
-    """Write (H, W, 3) uint16 camera RGB, 0 to 65535 and upright, with the colours of `frame`."""
+def write_linear_dng(
+    file: IO[bytes], pixels: NDArray[np.unsignedinteger], frame: Frame, threads: int | None
+) -> None:
+    """Write (H, W, 3) uint16 camera RGB, 0 to 65535 and upright, with the colours of `frame`.
+
+    The first directory holds a JPEG preview, where file browsers look for one, and its
+    sub-directory the pixels, in tiles of lossless JPEG.
+    """
     main, shot, gps = _common_entries(frame)
-    main["PhotometricInterpretation"] = (Kind.SHORT, LINEAR_RAW)
-    main["WhiteLevel"] = (Kind.LONG, [65535] * 3)
-    write_tiff(file, pixels, main, exif_children(shot, gps))
+    small = preview(pixels, frame)
+    jpeg = imagecodecs.jpeg8_encode(small, _PREVIEW_QUALITY, subsampling="420")
+    main |= image_entries(small, 8, JPEG) | {
+        "NewSubfileType": (Kind.LONG, 1),  # A reduced copy
+        "PhotometricInterpretation": (Kind.SHORT, _YCBCR),
+        "YCbCrSubSampling": (Kind.SHORT, (2, 2)),
+        "ReferenceBlackWhite": (Kind.RATIONAL, (0, 255, 128, 255, 128, 255)),
+        "PreviewColorSpace": (Kind.LONG, _PREVIEW_SRGB),
+        "RowsPerStrip": (Kind.LONG, len(small)),
+        "StripOffsets": (Kind.LONG, 0),
+        "StripByteCounts": (Kind.LONG, len(jpeg)),
+    }
+
+    height, width, _ = pixels.shape
+    # LibRaw misreads tiles that are wider than the image. TIFF asks for a multiple of 16.
+    side = min(_TILE, width // 16 * 16 or width)
+
+    def directories(lengths: list[int]) -> bytes:
+        raw = image_entries(pixels, 16, JPEG) | {
+            "PhotometricInterpretation": (Kind.SHORT, LINEAR_RAW),
+            "WhiteLevel": (Kind.LONG, [65535] * 3),
+            "TileWidth": (Kind.LONG, side),
+            "TileLength": (Kind.LONG, _TILE),
+            "TileOffsets": (Kind.LONG, np.cumsum([len(jpeg), *lengths[:-1]])),
+            "TileByteCounts": (Kind.LONG, lengths),
+        }
+        return pack_directories(main, exif_children(shot, gps) | {"SubIFDs": raw})
+
+    corners = list(product(range(0, height, _TILE), range(0, width, side)))
+    file.write(directories([0] * len(corners)))  # Keeps their room until the lengths are known.
+    file.write(jpeg)
+    tiles = map_in_order(lambda corner: _lossless_tile(pixels, *corner, side), corners, threads)
+    lengths = [file.write(tile) for tile in tiles]
+    if file.tell() >= 2**32:
+        raise OSError("it does not compress to the 4 GB that a DNG holds")
+    file.seek(0)
+    file.write(directories(lengths))
+
+
+def _lossless_tile(pixels: NDArray[np.unsignedinteger], top: int, left: int, width: int) -> bytes:
+    tile = pixels[top : top + _TILE, left : left + width]
+    tile = np.pad(tile, [(0, _TILE - tile.shape[0]), (0, width - tile.shape[1]), (0, 0)], "edge")
+    # Predictor 1, the pixel to the left, is what cameras use, so every RAW reader has it.
+    tile = np.ascontiguousarray(tile)
+    return bytes(imagecodecs.jpeg8_encode(tile, lossless=True, predictor=1, bitspersample=16))
 
 
 def _common_entries(frame: Frame) -> tuple[Entries, Entries, Entries]:

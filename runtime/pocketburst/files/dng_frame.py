@@ -18,9 +18,8 @@ from pocketburst.files.exif import camera_of, exposure_of, read_exif
 from pocketburst.files.header import UNKNOWN_CAMERA, Header
 from pocketburst.files.opcode_list import check_opcodes
 from pocketburst.files.opcodes import read_shading
-from pocketburst.files.tags import LINEAR_RAW, Directory
+from pocketburst.files.tags import JPEG, LINEAR_RAW, UNCOMPRESSED, Directory
 
-_UNCOMPRESSED, _LOSSLESS_JPEG = 1, 7
 _MISSING_CODECS = {8: "integer Deflate", 9: "GoPro VC-5", 52546: "JPEG XL"}
 _FLOAT = 3
 
@@ -99,17 +98,17 @@ def _check_data(path: Path, sensor: Directory, file_size: int) -> None:
     compression, bits = sensor.number("Compression", 1), sensor.number("BitsPerSample")
     if not 8 <= bits <= 16:
         raise PocketburstError(f"unsupported: {bits:g} bits per sample, where 8 to 16 are read")
-    least_bits = {_UNCOMPRESSED: bits, _LOSSLESS_JPEG: 1}.get(int(compression), 0)
+    least_bits = {UNCOMPRESSED: bits, JPEG: 1}.get(int(compression), 0)
     if not offsets.size or 8 * lengths.sum() < width * height * least_bits:
         raise PocketburstError(f"damaged: too little data for {width:.0f}x{height:.0f} pixels")
-    if compression == _LOSSLESS_JPEG:
+    if compression == JPEG:
         damage.check_jpeg_blocks(path, sensor)
     if "TileOffsets" in sensor:
         return
     # LibRaw looks up only the first strip. It reads on from there, or leaves the rest unfilled.
-    if compression == _LOSSLESS_JPEG and offsets.size > 1:
+    if compression == JPEG and offsets.size > 1:
         raise PocketburstError("unsupported: LibRaw cannot read lossless JPEG in several strips")
-    if compression == _UNCOMPRESSED and (np.diff(offsets) != lengths[:-1]).any():
+    if compression == UNCOMPRESSED and (np.diff(offsets) != lengths[:-1]).any():
         raise PocketburstError("damaged or unsupported: its strips do not follow one another")
 
 

@@ -44,7 +44,8 @@ class Header:
     @property
     def is_merged_dng(self) -> bool:
         """Whether this is a linear DNG that `Photo.save` wrote."""
-        return self.is_ours and self.main.number("PhotometricInterpretation") == LINEAR_RAW
+        kinds = (image.number("PhotometricInterpretation") for image in self.images)
+        return self.is_ours and LINEAR_RAW in kinds
 
     @property
     def sensor(self) -> Directory | None:

@@ -22,7 +22,7 @@ class Photo(Rendering):
         Args:
             path: A .jpg, .jpeg, .png, .tif, .tiff or .dng file. Missing folders are created.
             quality: JPEG quality, 1 to 100. Above 95, chroma is kept at full resolution.
-            threads: How many strips to compress at once; one per core by default.
+            threads: How many strips or tiles to compress at once; one per core by default.
         """
         write_photo(path, self, quality, threads)
 

@@ -8,9 +8,9 @@ _TIFF = {
     "StripByteCounts": 279, "XResolution": 282, "YResolution": 283, "PlanarConfiguration": 284,
     "ResolutionUnit": 296, "Software": 305, "DateTime": 306, "Artist": 315, "TileWidth": 322,
     "TileLength": 323, "TileOffsets": 324, "TileByteCounts": 325, "SubIFDs": 330,
-    "SampleFormat": 339, "YCbCrPositioning": 531, "CFARepeatPatternDim": 33421,
-    "CFAPattern": 33422, "Copyright": 33432, "ExifOffset": 34665, "InterColorProfile": 34675,
-    "GPSInfo": 34853,
+    "SampleFormat": 339, "YCbCrSubSampling": 530, "YCbCrPositioning": 531,
+    "ReferenceBlackWhite": 532, "CFARepeatPatternDim": 33421, "CFAPattern": 33422,
+    "Copyright": 33432, "ExifOffset": 34665, "InterColorProfile": 34675, "GPSInfo": 34853,
 }
 _EXIF = {
     "ExposureTime": 33434, "FNumber": 33437, "ExposureProgram": 34850, "ISOSpeedRatings": 34855,
@@ -36,8 +36,8 @@ _DNG = {
     "AsShotNeutral": 50728, "AsShotWhiteXY": 50729, "BaselineExposure": 50730,
     "CalibrationIlluminant1": 50778, "CalibrationIlluminant2": 50779, "ActiveArea": 50829,
     "CameraCalibrationSignature": 50931, "ProfileCalibrationSignature": 50932,
-    "ForwardMatrix1": 50964, "ForwardMatrix2": 50965, "OpcodeList1": 51008, "OpcodeList2": 51009,
-    "OpcodeList3": 51022, "NoiseProfile": 51041,
+    "ForwardMatrix1": 50964, "ForwardMatrix2": 50965, "PreviewColorSpace": 50970,
+    "OpcodeList1": 51008, "OpcodeList2": 51009, "OpcodeList3": 51022, "NoiseProfile": 51041,
 }
 # fmt: on
 

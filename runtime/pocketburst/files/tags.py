@@ -17,6 +17,7 @@ from pocketburst.files.tag_codes import CODES
 
 CFA = 32803  # PhotometricInterpretation of a mosaic
 LINEAR_RAW = 34892  # and of demosaiced camera RGB
+UNCOMPRESSED, JPEG = 1, 7  # Compression. In a RAW image, JPEG is the lossless kind.
 
 _MAX_NUMBER_BYTES = 2**19  # A ratio for each of 65,536 rows.
 _MAX_ENTRIES = 2**16

@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from pocketburst.files.tags import Entries, Kind, pack_directories
+from pocketburst.files.tags import UNCOMPRESSED, Entries, Kind, pack_directories
 
 MAX_CLASSIC_BYTES = 2**32 - 2**24  # Offsets have 32 bits, and the tags need some of that room.
 _STRIP_BYTES = 1 << 20
@@ -34,14 +34,7 @@ def write_tiff(
     rows = min(max(1, _STRIP_BYTES // row_bytes), height)
     tops = np.arange(0, height, rows)
     big = height * row_bytes > MAX_CLASSIC_BYTES
-    layout: Entries = {
-        "NewSubfileType": (Kind.LONG, 0),
-        "ImageWidth": (Kind.LONG, width),
-        "ImageLength": (Kind.LONG, height),
-        "BitsPerSample": (Kind.SHORT, [bits] * channels),
-        "Compression": (Kind.SHORT, 1),
-        "SamplesPerPixel": (Kind.SHORT, channels),
-        "PlanarConfiguration": (Kind.SHORT, 1),
+    layout = image_entries(pixels, bits, UNCOMPRESSED) | {
         "RowsPerStrip": (Kind.LONG, rows),
         "StripOffsets": (Kind.LONG8 if big else Kind.LONG, tops * row_bytes),
         "StripByteCounts": (Kind.LONG, np.minimum(rows, height - tops) * row_bytes),
@@ -52,6 +45,20 @@ def write_tiff(
         if bits < 8 * pixels.itemsize:
             strip = _pack_bits(strip, bits)
         file.write(np.ascontiguousarray(strip, strip.dtype.newbyteorder("<")).data)
+
+
+def image_entries(pixels: NDArray, bits: int, compression: int) -> Entries:
+    """The tags that describe an (H, W, C) image, apart from where its data lies."""
+    height, width, channels = pixels.shape
+    return {
+        "NewSubfileType": (Kind.LONG, 0),
+        "ImageWidth": (Kind.LONG, width),
+        "ImageLength": (Kind.LONG, height),
+        "BitsPerSample": (Kind.SHORT, [bits] * channels),
+        "Compression": (Kind.SHORT, compression),
+        "SamplesPerPixel": (Kind.SHORT, channels),
+        "PlanarConfiguration": (Kind.SHORT, 1),
+    }
 
 
 def _pack_bits(strip: NDArray[np.unsignedinteger], bits: int) -> NDArray[np.uint8]:

@@ -125,7 +125,7 @@ def _encode(
     file: IO[bytes], form: _Format, photo: Rendering, quality: int, threads: int | None
 ) -> None:
     if form is _DNG:
-        dng.write_linear_dng(file, photo.pixels, photo.reference)
+        dng.write_linear_dng(file, photo.pixels, photo.reference, threads)
         return
     main, children = _photo_entries(photo)
     pixels = photo.pixels if photo.pixels.ndim == 3 else photo.pixels[..., None]
