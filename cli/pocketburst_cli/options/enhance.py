@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pocketburst.classical.methods import DEFAULT_METHOD, METHODS, SCALES
 from pocketburst_cli.options.accelerator import add_accelerator
-from pocketburst_cli.options.common import add_output, add_running, between, numbers
+from pocketburst_cli.options.common import add_running, between, numbers
 
 
 def define(parser: ArgumentParser) -> None:
@@ -17,7 +17,15 @@ def define(parser: ArgumentParser) -> None:
         metavar="BURST",
         help="a folder of frames, or files: RAW, or PNG, TIFF (also multi-page) or JPEG",
     )
-    add_output(parser, "OUT", "the photo: .jpg, .png, .tif (16 bits) or .dng (linear)")
+    add(
+        "-o",
+        "--output",
+        action="append",
+        metavar="OUT",
+        help="the photo: .jpg, .png, .tif (16 bits) or .dng (linear), and again for more formats; "
+        "or DIR/, for one photo of each burst",
+    )
+    parser.set_defaults(usage_error=parser.error)  # Only --list can do without an output.
     add(
         "--scale",
         type=int,
@@ -55,6 +63,16 @@ def define(parser: ArgumentParser) -> None:
     add("-q", "--quiet", action="store_true", help="show no progress")
     add_accelerator(parser)
     add_running(parser)
+    add = parser.add_argument_group("a card of many bursts, with -o DIR/").add_argument
+    add(
+        "--format",
+        action="append",
+        choices=("jpg", "png", "tif", "dng"),
+        help="of the photos, and again for more (default: jpg, or tif with --linear)",
+    )
+    add("-r", "--recursive", action="store_true", help="also search the sub-folders")
+    add("--overwrite", action="store_true", help="make finished photos again")
+    add("--list", action="store_true", help="print the bursts that are found, and merge none")
     add = parser.add_argument_group("classical methods, which need no network").add_argument
     add(
         "--method",

@@ -5,7 +5,10 @@ from the tags, because LibRaw rounds black levels, moves odd margins and does no
 colour matrices.
 """
 
+from collections.abc import Callable
+from io import BufferedReader
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +63,34 @@ def read_dng_frame(path: Path, header: Header) -> Frame:
     )
 
 
+class Rows(NamedTuple):
+    """(N, 2, W) counts of a mosaic, their mean black level, and its height, width and pattern."""
+
+    pairs: NDArray[np.uint16]
+    black: float
+    layout: tuple[object, ...]
+
+
+def read_dng_rows(path: Path, header: Header, rows_of: Callable[[int], NDArray]) -> Rows | None:
+    """Some rows of the active area, without reading the rest; None unless it is stored plainly.
+
+    `rows_of` takes the area's height, and gives the (N, 2) indices of pairs of adjacent rows.
+    """
+    sensor = _bayer_directory(header)
+    pattern = _pattern(sensor)
+    _check_data(path, sensor, header.size)
+    if not _is_plain(sensor):
+        return None
+    (_, width), (down, across) = _active_area(sensor)
+    tops = down.start + rows_of(down.stop - down.start)[:, 0]
+    with path.open("rb") as file:
+        pairs = np.empty((len(tops), 2, width), _sample_type(file))
+        for top, pair in zip(tops, pairs, strict=True):
+            _read_plain(file, sensor, top, pair)
+    layout = (down.stop - down.start, across.stop - across.start, pattern)
+    return Rows(pairs[..., across], float(_black(sensor).mean()), layout)
+
+
 def _bayer_directory(header: Header) -> Directory:
     sensor = header.sensor
     if sensor is None or not (header.main.intact and sensor.intact):
@@ -112,16 +143,23 @@ def _check_data(path: Path, sensor: Directory, file_size: int) -> None:
         raise PocketburstError("damaged or unsupported: its strips do not follow one another")
 
 
-def _mosaic(path: Path, sensor: Directory) -> NDArray[np.uint16]:
+def _active_area(sensor: Directory) -> tuple[tuple[int, int], tuple[slice, slice]]:
+    """The stored height and width, and the rows and columns of them that saw light."""
     """(H, W) counts of the active area."""
     height, width = int(sensor.number("ImageLength")), int(sensor.number("ImageWidth"))
     area = sensor.numbers("ActiveArea")
     top, left, bottom, right = area if area.size == 4 else (0, 0, height, width)
     if not (0 <= top < bottom <= height and 0 <= left < right <= width):
         raise PocketburstError("damaged: its active area lies outside the image")
-    active = np.s_[int(top) : int(bottom), int(left) : int(right)]
+    return (height, width), np.s_[int(top) : int(bottom), int(left) : int(right)]
+
+
+def _mosaic(path: Path, sensor: Directory) -> NDArray[np.uint16]:
+    (height, width), active = _active_area(sensor)
     if _is_plain(sensor):
-        counts = _read_plain(path, sensor, height, width)
+        with path.open("rb") as file:
+            counts = np.empty((height, width), _sample_type(file))
+            _read_plain(file, sensor, 0, counts)
         is_ready = counts[active].shape == counts.shape and counts.dtype.isnative
         return counts if is_ready else counts[active].astype(np.uint16)
     libraw.check_sensor_size(width, height)
@@ -142,14 +180,15 @@ def _is_plain(sensor: Directory) -> bool:
     )
 
 
-def _read_plain(path: Path, sensor: Directory, height: int, width: int) -> NDArray[np.uint16]:
-    """(H, W) in the file's byte order. A map of the file would crash if its card were pulled."""
-    with path.open("rb") as file:
-        counts = np.empty((height, width), "<u2" if file.read(2) == b"II" else ">u2")
-        file.seek(int(sensor.number("StripOffsets")))
-        if file.readinto(counts.data) < counts.nbytes:
-            raise PocketburstError("truncated: the bottom of the image is missing")
-    return counts
+def _sample_type(file: BufferedReader) -> str:
+    return "<u2" if file.read(2) == b"II" else ">u2"
+
+
+def _read_plain(file: BufferedReader, sensor: Directory, top: int, rows: NDArray) -> None:
+    """Fills (N, W) from row `top` on. A map of the file would crash if its card were pulled."""
+    file.seek(int(sensor.number("StripOffsets")) + int(top) * rows[0].nbytes)
+    if file.readinto(rows.data) < rows.nbytes:
+        raise PocketburstError("truncated: the bottom of the image is missing")
 
 
 def _black(sensor: Directory) -> Floats:

@@ -1,7 +1,8 @@
 """Which files make up a burst."""
 
+import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pocketburst.errors import PocketburstError
@@ -15,28 +16,33 @@ RAW_SUFFIXES = frozenset(
     ".sr2 .srf .srw .sti .x3f".split()
 )
 PICTURE_SUFFIXES = frozenset((".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"))
+# What cameras, editors and file managers leave beside the frames.
+_SIDECAR_SUFFIXES = frozenset(
+    ".aae .acr .arp .avi .bak .cos .csv .ctg .db .dop .heic .ini .json .log .lrv .md .mov .mp4 "  # noqa: SIM905
+    ".on1 .pdf .pp3 .srt .thm .txt .wav .xml .xmp .yaml .zip".split()
+)
 
 
 def find_frames(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
     """The RAW files among some files and folders, in name order.
 
     A folder gives its visible files that have a RAW suffix. Named files count whatever their
-    suffix, except for the JPEG twins and sidecars that a wildcard brings along. Linear DNGs that
-    this program wrote are left out.
+    suffix, except for the pictures, sidecars and empty folders that a wildcard brings along.
+    Linear DNGs that this program wrote are left out.
     """
-    given = as_paths(paths)
+    given = _without_sidecars(as_paths(paths))
     shots = {shot_name(path) for path in given if has_raw_suffix(path)}
     frames: list[Path] = []
     for path in given:
         try:
             if path.is_dir():
                 found = frames_in(path)
-                if not found:
+                if not found and not shots:
                     raise PocketburstError(f"{path}: no RAW frames in this folder")
                 frames += found
             elif not path.exists():
                 raise PocketburstError(f"{path}: no such file or folder")
-            elif has_raw_suffix(path) or shot_name(path) not in shots:
+            elif has_raw_suffix(path) or not (shots and _is_companion(path, shots)):
                 frames.append(path)
         except OSError as error:
             raise PocketburstError(f"{path}: cannot be read: {error.strerror}") from None
@@ -54,14 +60,16 @@ def find_pictures(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
     are left out, unless there are no others.
     """
     files: list[Path] = []
-    for path in as_paths(paths):
+    given = _without_sidecars(as_paths(paths))
+    names_pictures = any(path.suffix.lower() in PICTURE_SUFFIXES for path in given)
+    for path in given:
         if not os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises where this answers False.
             files.append(path)
             continue
         try:
             entries = list(path.iterdir())
             pictures = list(filter(_is_picture, entries))
-            if not pictures or any(map(is_frame, entries)):
+            if not (pictures or names_pictures) or any(map(is_frame, entries)):
                 return []
         except OSError:
             return []  # `find_frames` gives the cause.
@@ -73,6 +81,70 @@ def find_pictures(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
         return []
     files = [path for path in files if not headers[path].is_ours] or files
     return sorted(files, key=lambda path: (path.name, path))
+
+
+def find_folders(
+    paths: AnyPath | Iterable[AnyPath], recursive: bool, skip: Path | None = None
+) -> Iterator[tuple[list[Path], bool]]:
+    """The frames of each folder that has any, and whether they are RAW and not pictures.
+
+    Args:
+        paths: Folders, and files, which count together with the others from their folder.
+        recursive: Whether to search the visible sub-folders too, without following links.
+        skip: A sub-folder to leave out.
+    """
+    given = _without_sidecars(as_paths(paths))
+    folders = [path for path in given if os.path.isdir(path)]  # noqa: PTH112
+    named: dict[Path, list[Path]] = {}
+    for path in given:
+        if path not in folders:
+            named.setdefault(path.parent, []).append(path)
+    for files in named.values():
+        pictures = find_pictures(files)
+        yield pictures or find_frames(files), not pictures
+    for top in folders:
+        for folder in _walk(top, skip) if recursive else [top]:
+            if frames := frames_in(folder):
+                yield frames, True
+            elif pictures := [
+                path for path in find_pictures(folder) if folder == top or not is_ours(path)
+            ]:
+                yield pictures, False
+
+
+def _walk(top: Path, skip: Path | None) -> Iterator[Path]:
+    def warn(error: OSError) -> None:
+        logging.getLogger("pocketburst").warning(
+            "%s: cannot be read: %s", error.filename, error.strerror
+        )
+
+    for folder, names, _ in os.walk(top, onerror=warn):
+        names[:] = sorted(name for name in names if not name.startswith("."))
+        if Path(folder) == top or skip is None or Path(folder).resolve() != skip.resolve():
+            yield Path(folder)
+        else:
+            names.clear()
+
+
+def is_ours(path: Path) -> bool:
+    """Whether this program wrote the file."""
+    return peek_header(path).is_ours
+
+
+def _without_sidecars(paths: list[Path]) -> list[Path]:
+    """Unless nothing else is given: then they stay, to be refused for what they are."""
+
+    def is_sidecar(path: Path) -> bool:
+        is_listed = path.suffix.lower() in _SIDECAR_SUFFIXES
+        return (is_listed or path.name.startswith(("._", ".DS_"))) and os.path.isfile(path)  # noqa: PTH113
+
+    return [path for path in paths if not is_sidecar(path)] or paths
+
+
+def _is_companion(path: Path, shots: set[str]) -> bool:
+    """Whether a file named among RAW files is a twin or sidecar of one, or any other picture."""
+    is_picture = path.suffix.lower() in PICTURE_SUFFIXES and peek_header(path).sensor is None
+    return is_picture or shot_name(path) in shots
 
 
 def _is_picture(path: Path) -> bool:

@@ -2,22 +2,24 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+
+from numpy.typing import NDArray
 
 from pocketburst.burst.frame import Burst, Frame, check_frame_count
 from pocketburst.errors import PocketburstError
 from pocketburst.files.clipping import with_true_white
 from pocketburst.files.damage import check_tail
-from pocketburst.files.dng_frame import read_dng_frame
+from pocketburst.files.dng_frame import Rows, read_dng_frame, read_dng_rows
 from pocketburst.files.find import AnyPath, find_frames
-from pocketburst.files.header import Header, read_header
+from pocketburst.files.header import Header, peek_header, read_header
 from pocketburst.files.opcode_list import skipped_warp
 from pocketburst.files.threads import map_in_order
 
-__all__ = ["find_frames", "read_burst"]
+__all__ = ["as_burst", "find_frames", "peek_rows", "read_burst", "read_frame"]
 
 
 def read_burst(paths: AnyPath | Iterable[AnyPath], threads: int | None = None) -> Burst:
@@ -33,12 +35,16 @@ def read_burst(paths: AnyPath | Iterable[AnyPath], threads: int | None = None) -
     files = find_frames(paths)
     with _blaming(files[0].parent):
         check_frame_count(len(files))
-    headers = {path: _read_header(path) for path in files}
-    frames = list(map_in_order(lambda path: _read_frame(path, headers[path]), files, threads))
-    sensor = headers[files[0]].sensor
+    return as_burst(list(map_in_order(read_frame, files, threads)))
+
+
+def as_burst(frames: Sequence[Frame]) -> Burst:
+    """Frames from `read_frame`, with the corrections that are decided for all of them together."""
+    first = Path(frames[0].name)
+    sensor = peek_header(first).sensor
     if sensor and (warp := skipped_warp(sensor)):
         logging.getLogger("pocketburst").warning(
-            "%s: its %s opcode is not applied, so the lens's distortion remains", files[0], warp
+            "%s: its %s opcode is not applied, so the lens's distortion remains", first, warp
         )
     # A phone that is held near 45 degrees, or level, changes its orientation tag within a burst.
     usual = Counter(frame.orientation for frame in frames).most_common(1)[0][0]
@@ -56,7 +62,9 @@ def _read_header(path: Path) -> Header:
         return header
 
 
-def _read_frame(path: Path, header: Header) -> Frame:
+def read_frame(path: Path) -> Frame:
+    """One RAW file, as it stands."""
+    header = _read_header(path)
     with _blaming(path):
         if path.suffix.lower() == ".dng" and header.images and not header.main.intact:
             raise PocketburstError("damaged or truncated: its tags cannot be read")
@@ -68,6 +76,13 @@ def _read_frame(path: Path, header: Header) -> Frame:
             frame = read_vendor_frame(path, header)
         check_tail(frame, may_repeat=header.is_dng)
         return frame
+
+
+def peek_rows(path: Path, rows_of: Callable[[int], NDArray]) -> Rows | None:
+    """See `read_dng_rows`. None for any other kind of file, whose pixels have to be decoded."""
+    header = _read_header(path)
+    with _blaming(path):
+        return read_dng_rows(path, header, rows_of) if header.is_dng else None
 
 
 @contextmanager

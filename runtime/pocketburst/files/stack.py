@@ -19,6 +19,7 @@ from pocketburst.files.header import read_header
 from pocketburst.files.image import opened
 
 MAX_PIXELS = 10**9  # Of all frames together, which are held in memory.
+_PEEK_SIDE = 256
 
 Codes = NDArray[np.unsignedinteger]
 _TAGS = ExifTags.Base
@@ -73,6 +74,22 @@ def _turned_like(model: Picture, usual: int, picture: Picture, own: int) -> Pict
 
     stored = _turned(picture.pixels, {6: 8, 8: 6}.get(own, own))  # The others undo themselves.
     return replace(picture, pixels=max(_turned(stored, usual), picture.pixels, key=likeness))
+
+
+def peek_picture(path: Path) -> tuple[NDArray[np.float32], tuple[object, ...]]:
+    """A grey (h, w) copy, reduced if that is quicker, and what a stack's other frames must share.
+
+    A file of several pages is a stack by itself: its copy is empty, and it shares nothing.
+    """
+    with opened(path) as image:
+        if len(_pages(image)) > 1:
+            return np.zeros((0, 0), np.float32), (path,)
+        image.seek(0)
+        layout = tuple(sorted(image.size))
+        image.draft("L", (_PEEK_SIDE, _PEEK_SIDE))
+        is_deep = image.mode.startswith(("I", "F"))
+        grey = np.asarray(image if is_deep else image.convert("L"), np.float32)
+    return np.nan_to_num(grey, posinf=0, neginf=0), layout
 
 
 def _pages(image: Image.Image) -> dict[int, int]:

@@ -49,3 +49,12 @@ def map_in_order(
     """Like `map`, on `threads` threads or one per core. An error cancels the waiting items."""
     with threaded_map(threads) as mapper:
         yield from mapper(work, items)
+
+
+def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The items, of which none may be None. Each next one is made on another thread meanwhile."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item

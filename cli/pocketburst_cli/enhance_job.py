@@ -1,0 +1,201 @@
+"""One burst to its photos, by the options of `pocketburst enhance`."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pocketburst.burst.frame import Burst
+from pocketburst.classical.methods import DEFAULT_METHOD, SPARSE_METHODS
+from pocketburst.errors import PocketburstError
+from pocketburst.files.card import Look, best_looks
+from pocketburst.files.output import check_output
+from pocketburst.files.photo import Photo
+from pocketburst.files.preview import to_srgb
+from pocketburst.files.read import as_burst, read_frame
+from pocketburst.files.threads import map_in_order
+from pocketburst.files.write import check_map_name, check_plain, check_size, color_for
+from pocketburst.graphs.bundle import Bundle, load_bundle
+from pocketburst.graphs.contract import SCALES
+from pocketburst.photo.rendering import Color
+from pocketburst.photo.view import View
+from pocketburst.pipeline.enhance import MAX_STOPS, enhance, plan_view
+from pocketburst_cli.options.common import sampling
+from pocketburst_cli.progress import Progress
+
+if TYPE_CHECKING:
+    from pocketburst.burst.stack import Stack
+
+SLOW_PIXELS = 2_000_000
+
+Report = Callable[[int, int], object]
+
+
+def develop(photo: Photo, color: Color, exposure: float) -> Photo:
+    """A linear photo as sRGB, brightened by `exposure` stops."""
+    pixels = to_srgb(photo.pixels, photo.reference, color, exposure)
+    return replace(photo, pixels=pixels, color=color)
+
+
+def refuse(args: Namespace, options: tuple[str, ...], cause: str) -> None:
+    """Refuse any of these options that was given."""
+    for option in options:
+        value = getattr(args, option)
+        if value is not None and value is not False:
+            raise PocketburstError(f"--{option.replace('_', '-')} {cause}")
+
+
+class Job:
+    """The steps for a burst of RAW frames, or else for a stack of pictures."""
+
+    def __init__(self, args: Namespace, is_raw: bool) -> None:
+        self.args, self.is_raw = args, is_raw
+        self.method = args.method or (None if is_raw else DEFAULT_METHOD)
+
+    @cached_property
+    def bundle(self) -> Bundle:
+        return load_bundle(self.args.model, self.args.accelerator)
+
+    def check_options(self, outputs: Sequence[str]) -> None:
+        """Refuse what is wrong whatever the frames. Only the outputs' suffixes count."""
+        args = self.args
+        if self.method:
+            for_network = ("model", "accelerator", "steps", "seed", "strength", "frames_used")
+            refuse(args, for_network, f"is for the network, not for {self.method}")
+        else:
+            cause = "is for the classical methods; add --method"
+            refuse(args, ("blur", "noise", "dictionary"), cause)
+            if args.scale not in SCALES:
+                raise PocketburstError(f"--scale {args.scale} {cause}")
+        if not self.is_raw:
+            refuse(args, ("linear", "exposure"), "is for RAW frames; pictures keep their own tones")
+            for path in outputs:
+                check_plain(path, "plain")
+        elif self._colors(outputs) == {"linear"} and args.exposure:
+            raise PocketburstError("--exposure applies to sRGB output, not to linear output")
+        elif not abs(args.exposure or 0) <= MAX_STOPS:
+            raise PocketburstError(f"--exposure must be within {MAX_STOPS} stops")
+
+    def check_outputs(self, outputs: Sequence[str], files: Sequence[Path]) -> None:
+        """Refuse places that cannot be written, that hold an original, or that are named twice."""
+        taken = set()
+        if counts := self.args.frames_used:
+            check_map_name(counts)
+        for path in [*outputs, counts] if counts else outputs:
+            if (target := os.path.realpath(path)) in taken:
+                raise PocketburstError(f"{path}: is also the photo; give it a name of its own")
+            taken.add(target)
+            check_output(path, files)
+
+    def read(
+        self, looks: Sequence[Look], note: Callable[[str], object]
+    ) -> tuple["Burst | Stack", int | None]:
+        """The frames to merge, in name order, and which of them `--reference` names."""
+        everyone = sorted(looks, key=lambda look: (look.shot.path.name, look.shot.path))
+        if error := next((look.error for look in everyone if look.error), None):
+            raise error
+        index = self.args.reference
+        wanted = everyone[index] if index in range(len(everyone)) else None
+        best = best_looks(everyone, self._sharpness, wanted)
+        if len(best) < len(everyone):
+            if index is not None and wanted is None:
+                raise PocketburstError(f"--reference must be from 0 to {len(everyone) - 1}")
+            index = best.index(wanted) if wanted else None
+            note(f"{looks[0].shot.path}: using the best {len(best)} of {len(everyone)} frames")
+        held = [(look.frame, look.shot.path) for look in best]
+        for look in everyone:
+            look.frame = None  # So that the frames go when the burst does.
+        if not self.is_raw:
+            return _read_stack([path for _, path in held]), index
+        frames = map_in_order(lambda one: one[0] or read_frame(one[1]), held, self.args.threads)
+        return as_burst(list(frames)), index
+
+    def _sharpness(self, look: Look) -> float:
+        from pocketburst.burst.reference import sharpness
+
+        if self.is_raw:
+            return sharpness(look.frame or read_frame(look.shot.path))
+        return sharpness(_read_stack([look.shot.path]).greys.frames[0])
+
+    def merge(
+        self,
+        frames: "Burst | Stack",
+        reference: int | None,
+        outputs: Sequence[str],
+        progress: Report | None = None,
+    ) -> Photo:
+        """One photo from which `save` can make all outputs: linear, if their colours differ.
+
+        Without `progress`, says what is being merged and shows progress of its own, unless quiet.
+        """
+        args, color, exposure = self.args, None, 0.0
+        if isinstance(frames, Burst):
+            colors = self._colors(outputs)
+            color = colors.pop() if len(colors) == 1 else "linear"
+            exposure = 0.0 if color == "linear" else args.exposure or 0.0
+        else:
+            for path in outputs:
+                check_plain(path, frames.color)
+        plan, merge = self._engine()
+        reference, view = plan(frames, args.scale, args.crop, reference, not args.linear)
+        for path in outputs:
+            check_size(path, *view.size)
+        if progress is None and not args.quiet:
+            self._announce([frame.name for frame in frames.frames], reference, view)
+            progress = Progress("merging")
+        return merge(
+            frames,
+            scale=args.scale,
+            crop=args.crop,
+            reference=reference,
+            color=color,
+            exposure=exposure,
+            upright=not args.linear,
+            threads=args.threads,
+            progress=progress,
+        )
+
+    def _engine(self) -> tuple[Callable[..., tuple[int, View]], Callable[..., Photo]]:
+        """The functions that plan and that merge, with the options that only they take."""
+        args = self.args
+        if not self.method:
+            own: dict[str, Any] = {"frames_used": bool(args.frames_used), **sampling(args)}
+            return plan_view, partial(enhance, in_place=True, model=self.bundle, **own)
+        from pocketburst.classical.enhance import plan_classical, super_resolve
+
+        own = {name: getattr(args, name) for name in ("blur", "noise", "dictionary")}
+        return plan_classical, partial(super_resolve, method=self.method, **own)
+
+    def _announce(self, names: list[str], reference: int, view: View) -> None:
+        count = f"{len(names)} frames" if len(names) > 1 else "1 frame"
+        size = "x".join(map(str, view.size))
+        print(f"{count} to {size}; the reference is {Path(names[reference]).name}", file=sys.stderr)
+        if self.method in SPARSE_METHODS and view.region.width * view.region.height > SLOW_PIXELS:
+            print("this takes minutes; --crop or --method btv is quicker", file=sys.stderr)
+
+    def save(self, photo: Photo, outputs: Sequence[str]) -> None:
+        args = self.args
+        by_color: dict[Color | None, list[str]] = {}
+        for path in outputs:
+            color = color_for(path, args.linear) if self.is_raw else None
+            by_color.setdefault(None if color == photo.color else color, []).append(path)
+        for color, paths in by_color.items():
+            shown = develop(photo, color, args.exposure or 0.0) if color else photo
+            for path in paths:
+                shown.save(path, args.quality, args.threads)
+            del shown  # Before the next one is made.
+        if args.frames_used:
+            photo.save_frames_used(args.frames_used)
+
+    def _colors(self, outputs: Sequence[str]) -> set[Color]:
+        return {color_for(path, self.args.linear) for path in outputs}
+
+
+def _read_stack(files: list[Path]) -> "Stack":
+    from pocketburst.files.stack import read_stack  # It imports Pillow and OpenCV.
+
+    return read_stack(files)
