@@ -1,10 +1,12 @@
 """`pocketburst enhance CARD -o DIR/`: one photo for each burst."""
 
+import ctypes
 import os
 import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 Folders = list[tuple[list[Path], bool]]
 
 _STEPS = 1000  # Of progress within one file.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h
 
 
 @dataclass
@@ -65,6 +68,7 @@ def merge_card(args: Namespace, folder: str) -> None:
     if not leading.method:
         _ = leading.bundle  # A wrong one is refused before any frame is read.
     line = _Line(sum(len(files) for files, _ in folders), args.quiet)
+    _return_frames_to_the_system()
     tally = Counter[str]()
     for task in one_ahead(_tasks(args, folders, jobs, Path(folder), suffixes)):
         tally[_finish(task, line)] += 1
@@ -76,6 +80,15 @@ def merge_card(args: Namespace, folder: str) -> None:
     if tally["failed"]:
         raise PocketburstError(summary)
     line.note(summary)
+
+
+def _return_frames_to_the_system() -> None:
+    """Otherwise glibc keeps freed frames in each thread's heap, and memory grows with the card."""
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # Another C library
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_MMAP_THRESHOLD, 8 * 2**20)
+            mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
 
 
 def _find(args: Namespace, folder: str | None) -> Folders:
