@@ -5,7 +5,10 @@ from the tags, because LibRaw rounds black levels, moves odd margins and does no
 colour matrices.
 """
 
+from collections.abc import Callable
+from io import BufferedReader
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +16,13 @@ from numpy.typing import NDArray
 from pocketburst.burst.frame import MIN_SIDE, PATTERNS, Floats, Frame, Noise, Rect
 from pocketburst.errors import PocketburstError
 from pocketburst.files import calibration, damage, libraw
+from pocketburst.files.bad_pixels import fill_bad_pixels
 from pocketburst.files.exif import camera_of, exposure_of, read_exif
 from pocketburst.files.header import UNKNOWN_CAMERA, Header
+from pocketburst.files.opcode_list import check_opcodes
 from pocketburst.files.opcodes import read_shading
-from pocketburst.files.tags import LINEAR_RAW, Directory
+from pocketburst.files.tags import JPEG, LINEAR_RAW, UNCOMPRESSED, Directory
 
-_UNCOMPRESSED, _LOSSLESS_JPEG = 1, 7
 _MISSING_CODECS = {8: "integer Deflate", 9: "GoPro VC-5", 52546: "JPEG XL"}
 _FLOAT = 3
 
@@ -27,7 +31,9 @@ def read_dng_frame(path: Path, header: Header) -> Frame:
     sensor = _bayer_directory(header)
     pattern = _pattern(sensor)
     _check_data(path, sensor, header.size)
+    check_opcodes(sensor)
     mosaic = _mosaic(path, sensor)
+    fill_bad_pixels(mosaic, sensor)
     # Writers differ on which directory holds the noise profile; the sensor's own wins.
     tags = header.main | sensor
     exif = read_exif(header)
@@ -55,6 +61,34 @@ def read_dng_frame(path: Path, header: Header) -> Frame:
         exif=exif,
         color_tags=color_tags,
     )
+
+
+class Rows(NamedTuple):
+    """(N, 2, W) counts of a mosaic, their mean black level, and its height, width and pattern."""
+
+    pairs: NDArray[np.uint16]
+    black: float
+    layout: tuple[object, ...]
+
+
+def read_dng_rows(path: Path, header: Header, rows_of: Callable[[int], NDArray]) -> Rows | None:
+    """Some rows of the active area, without reading the rest; None unless it is stored plainly.
+
+    `rows_of` takes the area's height, and gives the (N, 2) indices of pairs of adjacent rows.
+    """
+    sensor = _bayer_directory(header)
+    pattern = _pattern(sensor)
+    _check_data(path, sensor, header.size)
+    if not _is_plain(sensor):
+        return None
+    (_, width), (down, across) = _active_area(sensor)
+    tops = down.start + rows_of(down.stop - down.start)[:, 0]
+    with path.open("rb") as file:
+        pairs = np.empty((len(tops), 2, width), _sample_type(file))
+        for top, pair in zip(tops, pairs, strict=True):
+            _read_plain(file, sensor, top, pair)
+    layout = (down.stop - down.start, across.stop - across.start, pattern)
+    return Rows(pairs[..., across], float(_black(sensor).mean()), layout)
 
 
 def _bayer_directory(header: Header) -> Directory:
@@ -95,30 +129,37 @@ def _check_data(path: Path, sensor: Directory, file_size: int) -> None:
     compression, bits = sensor.number("Compression", 1), sensor.number("BitsPerSample")
     if not 8 <= bits <= 16:
         raise PocketburstError(f"unsupported: {bits:g} bits per sample, where 8 to 16 are read")
-    least_bits = {_UNCOMPRESSED: bits, _LOSSLESS_JPEG: 1}.get(int(compression), 0)
+    least_bits = {UNCOMPRESSED: bits, JPEG: 1}.get(int(compression), 0)
     if not offsets.size or 8 * lengths.sum() < width * height * least_bits:
         raise PocketburstError(f"damaged: too little data for {width:.0f}x{height:.0f} pixels")
-    if compression == _LOSSLESS_JPEG:
+    if compression == JPEG:
         damage.check_jpeg_blocks(path, sensor)
     if "TileOffsets" in sensor:
         return
     # LibRaw looks up only the first strip. It reads on from there, or leaves the rest unfilled.
-    if compression == _LOSSLESS_JPEG and offsets.size > 1:
+    if compression == JPEG and offsets.size > 1:
         raise PocketburstError("unsupported: LibRaw cannot read lossless JPEG in several strips")
-    if compression == _UNCOMPRESSED and (np.diff(offsets) != lengths[:-1]).any():
+    if compression == UNCOMPRESSED and (np.diff(offsets) != lengths[:-1]).any():
         raise PocketburstError("damaged or unsupported: its strips do not follow one another")
 
 
-def _mosaic(path: Path, sensor: Directory) -> NDArray[np.uint16]:
+def _active_area(sensor: Directory) -> tuple[tuple[int, int], tuple[slice, slice]]:
+    """The stored height and width, and the rows and columns of them that saw light."""
     """(H, W) counts of the active area."""
     height, width = int(sensor.number("ImageLength")), int(sensor.number("ImageWidth"))
     area = sensor.numbers("ActiveArea")
     top, left, bottom, right = area if area.size == 4 else (0, 0, height, width)
     if not (0 <= top < bottom <= height and 0 <= left < right <= width):
         raise PocketburstError("damaged: its active area lies outside the image")
-    active = np.s_[int(top) : int(bottom), int(left) : int(right)]
+    return (height, width), np.s_[int(top) : int(bottom), int(left) : int(right)]
+
+
+def _mosaic(path: Path, sensor: Directory) -> NDArray[np.uint16]:
+    (height, width), active = _active_area(sensor)
     if _is_plain(sensor):
-        counts = _read_plain(path, sensor, height, width)
+        with path.open("rb") as file:
+            counts = np.empty((height, width), _sample_type(file))
+            _read_plain(file, sensor, 0, counts)
         is_ready = counts[active].shape == counts.shape and counts.dtype.isnative
         return counts if is_ready else counts[active].astype(np.uint16)
     libraw.check_sensor_size(width, height)
@@ -139,14 +180,15 @@ def _is_plain(sensor: Directory) -> bool:
     )
 
 
-def _read_plain(path: Path, sensor: Directory, height: int, width: int) -> NDArray[np.uint16]:
-    """(H, W) in the file's byte order. A map of the file would crash if its card were pulled."""
-    with path.open("rb") as file:
-        counts = np.empty((height, width), "<u2" if file.read(2) == b"II" else ">u2")
-        file.seek(int(sensor.number("StripOffsets")))
-        if file.readinto(counts.data) < counts.nbytes:
-            raise PocketburstError("truncated: the bottom of the image is missing")
-    return counts
+def _sample_type(file: BufferedReader) -> str:
+    return "<u2" if file.read(2) == b"II" else ">u2"
+
+
+def _read_plain(file: BufferedReader, sensor: Directory, top: int, rows: NDArray) -> None:
+    """Fills (N, W) from row `top` on. A map of the file would crash if its card were pulled."""
+    file.seek(int(sensor.number("StripOffsets")) + int(top) * rows[0].nbytes)
+    if file.readinto(rows.data) < rows.nbytes:
+        raise PocketburstError("truncated: the bottom of the image is missing")
 
 
 def _black(sensor: Directory) -> Floats:
