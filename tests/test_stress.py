@@ -75,12 +75,12 @@ def without_profile(frames):
     return [replace(frame, noise=None) for frame in frames]
 
 
-def test_32_frames_all_help_and_33_are_refused(develop, command):
+def test_32_frames_all_help_and_33_are_cut_to_the_best(develop, command):
     frames = burst_of(SCENE, 32, **ISO_6400).frames
     few, many = (psnr(develop(frames[:count], "--reference 0"), SCENE) for count in (16, 32))
     assert many > few + 0.5
     shutil.copy("burst/00.dng", "burst/32.dng")
-    assert "burst: a burst takes 1 to 32 frames, got 33" in command("enhance burst -o a.jpg")[1]
+    assert "using the best 32 of 33 frames" in command("enhance burst -o a.jpg")[1]
 
 
 @pytest.mark.parametrize(("width", "height"), [(16, 16), (17, 21), (16, 131)])

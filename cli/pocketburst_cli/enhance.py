@@ -52,7 +52,7 @@ def _merge_one(args: Namespace, outputs: list[str]) -> None:
     looks = [look for group in groups for look in group.looks]
     note = (lambda _: None) if args.quiet else lambda text: print(text, file=sys.stderr)
     # Nothing else holds the frames, so they are freed before the encoder needs memory.
-    job.save(job.merge(*job.read(looks, note), outputs), outputs)
+    job.save(job.merge(*job.read(looks, note), outputs, note), outputs)
 
 
 def _object(args: Namespace, groups: list[Group], may_merge: bool) -> None:

@@ -155,7 +155,10 @@ def _finish(task: _Task, line: "_Line") -> str:
     if task.frames:
         try:
             photo = task.job.merge(
-                *task.frames, task.outputs, lambda done, total: line.show(task.count * done / total)
+                *task.frames,
+                task.outputs,
+                line.note,
+                lambda done, total: line.show(task.count * done / total),
             )
             task.frames = None  # Frees them for the encoder.
             task.job.save(photo, task.outputs)

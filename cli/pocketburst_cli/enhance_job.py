@@ -3,8 +3,7 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,15 +14,16 @@ from pocketburst.errors import PocketburstError
 from pocketburst.files.card import Look, best_looks
 from pocketburst.files.output import check_output
 from pocketburst.files.photo import Photo
-from pocketburst.files.preview import to_srgb
 from pocketburst.files.read import as_burst, read_frame
 from pocketburst.files.threads import map_in_order
 from pocketburst.files.write import check_map_name, check_plain, check_size, color_for
 from pocketburst.graphs.bundle import Bundle, load_bundle
 from pocketburst.graphs.contract import SCALES
-from pocketburst.photo.rendering import Color
+from pocketburst.photo.rendering import Color, Contribution
 from pocketburst.photo.view import View
-from pocketburst.pipeline.enhance import MAX_STOPS, enhance, plan_view
+from pocketburst.pipeline.develop import CAMERA_COLORS, MAX_STOPS
+from pocketburst.pipeline.enhance import enhance, plan_view
+from pocketburst.pipeline.reference import sharpness
 from pocketburst_cli.options.common import sampling
 from pocketburst_cli.progress import Progress
 
@@ -33,12 +33,6 @@ if TYPE_CHECKING:
 SLOW_PIXELS = 2_000_000
 
 Report = Callable[[int, int], object]
-
-
-def develop(photo: Photo, color: Color, exposure: float) -> Photo:
-    """A linear photo as sRGB, brightened by `exposure` stops."""
-    pixels = to_srgb(photo.pixels, photo.reference, color, exposure)
-    return replace(photo, pixels=pixels, color=color)
 
 
 def refuse(args: Namespace, options: tuple[str, ...], cause: str) -> None:
@@ -72,11 +66,16 @@ class Job:
             if args.scale not in SCALES:
                 raise PocketburstError(f"--scale {args.scale} {cause}")
         if not self.is_raw:
-            refuse(args, ("linear", "exposure"), "is for RAW frames; pictures keep their own tones")
+            refuse(
+                args,
+                ("linear", "look", "exposure"),
+                "is for RAW frames; pictures keep their own tones",
+            )
             for path in outputs:
                 check_plain(path, "plain")
-        elif self._colors(outputs) == {"linear"} and args.exposure:
-            raise PocketburstError("--exposure applies to sRGB output, not to linear output")
+        elif set(self._colors(outputs)) <= CAMERA_COLORS.keys() and (args.exposure or args.look):
+            option = "--exposure" if args.exposure else "--look"
+            raise PocketburstError(f"{option} applies to sRGB output, not to linear output")
         elif not abs(args.exposure or 0) <= MAX_STOPS:
             raise PocketburstError(f"--exposure must be within {MAX_STOPS} stops")
 
@@ -115,8 +114,6 @@ class Job:
         return as_burst(list(frames)), index
 
     def _sharpness(self, look: Look) -> float:
-        from pocketburst.burst.reference import sharpness
-
         if self.is_raw:
             return sharpness(look.frame or read_frame(look.shot.path))
         return sharpness(_read_stack([look.shot.path]).greys.frames[0])
@@ -126,17 +123,17 @@ class Job:
         frames: "Burst | Stack",
         reference: int | None,
         outputs: Sequence[str],
+        note: Callable[[str], object],
         progress: Report | None = None,
     ) -> Photo:
-        """One photo from which `save` can make all outputs: linear, if their colours differ.
+        """The first output's photo, with any other colours that `save` needs in `also`.
 
         Without `progress`, says what is being merged and shows progress of its own, unless quiet.
         """
-        args, color, exposure = self.args, None, 0.0
+        args, finish = self.args, {}
         if isinstance(frames, Burst):
-            colors = self._colors(outputs)
-            color = colors.pop() if len(colors) == 1 else "linear"
-            exposure = 0.0 if color == "linear" else args.exposure or 0.0
+            color, *also = self._colors(outputs)
+            finish = {"color": color, "also": also, "look": args.look or "natural"}
         else:
             for path in outputs:
                 check_plain(path, frames.color)
@@ -144,20 +141,24 @@ class Job:
         reference, view = plan(frames, args.scale, args.crop, reference, not args.linear)
         for path in outputs:
             check_size(path, *view.size)
+        is_brief = progress is not None
         if progress is None and not args.quiet:
             self._announce([frame.name for frame in frames.frames], reference, view)
             progress = Progress("merging")
-        return merge(
+        photo = merge(
             frames,
             scale=args.scale,
             crop=args.crop,
             reference=reference,
-            color=color,
-            exposure=exposure,
+            exposure=args.exposure or 0.0,
             upright=not args.linear,
             threads=args.threads,
             progress=progress,
+            **finish,
         )
+        for line in _account(photo.contributions, is_brief):
+            note(line)
+        return photo
 
     def _engine(self) -> tuple[Callable[..., tuple[int, View]], Callable[..., Photo]]:
         """The functions that plan and that merge, with the options that only they take."""
@@ -179,20 +180,24 @@ class Job:
 
     def save(self, photo: Photo, outputs: Sequence[str]) -> None:
         args = self.args
-        by_color: dict[Color | None, list[str]] = {}
         for path in outputs:
-            color = color_for(path, args.linear) if self.is_raw else None
-            by_color.setdefault(None if color == photo.color else color, []).append(path)
-        for color, paths in by_color.items():
-            shown = develop(photo, color, args.exposure or 0.0) if color else photo
-            for path in paths:
-                shown.save(path, args.quality, args.threads)
-            del shown  # Before the next one is made.
+            shown = photo.also.get(color_for(path, args.linear), photo) if self.is_raw else photo
+            shown.save(path, args.quality, args.threads)
         if args.frames_used:
             photo.save_frames_used(args.frames_used)
 
-    def _colors(self, outputs: Sequence[str]) -> set[Color]:
-        return {color_for(path, self.args.linear) for path in outputs}
+    def _colors(self, outputs: Sequence[str]) -> list[Color]:
+        return list(dict.fromkeys(color_for(path, self.args.linear) for path in outputs))
+
+
+def _account(frames: Sequence[Contribution], is_brief: bool) -> Iterator[str]:
+    """Which frames were left out and why, then, unless brief, how many contributed."""
+    left_out = [frame for frame in frames if frame.left_out]
+    for frame in left_out:
+        yield f"{Path(frame.name).name} was left out: {frame.left_out}"
+    if len(frames) > 1 and not is_brief:
+        worth = sum(frame.share for frame in frames)
+        yield f"{len(frames) - len(left_out)} of {len(frames)} frames contributed, {worth:.1f} at the average pixel"
 
 
 def _read_stack(files: list[Path]) -> "Stack":

@@ -16,6 +16,7 @@ from pocketburst_kernels.common import (
     bx,
     by,
     c,
+    eliminate,
     f,
     i,
     j,
@@ -151,13 +152,7 @@ class _Panel:
         system[j, i, *PANEL_OF_FRAME] = table(_RIDGE)[j, i]
         system[j, i, *PANEL_OF_FRAME] += hl.mux(i, rows)
 
-        # Gauss-Jordan, which needs no pivoting here. Only the columns after the pivot's matter.
-        step = over(UNKNOWNS + 1, UNKNOWNS, UNKNOWNS)
-        step.where((step.y != step.z) & (step.x > step.z))
-        pivot, own = (system[step.z, row, *PANEL_OF_FRAME] for row in (step.z, step.y))
-        system[step.x, step.y, *PANEL_OF_FRAME] -= (
-            own / pivot * system[step.x, step.z, *PANEL_OF_FRAME]
-        )
+        eliminate(system, UNKNOWNS, *PANEL_OF_FRAME)
 
         system.compute_at(self.at).bound(j, 0, 8).bound(i, 0, UNKNOWNS).vectorize(j).unroll(i)
         system.update(0).reorder(j, i, r.x, r.y).vectorize(j).unroll(i)

@@ -21,7 +21,7 @@ x, y, c, f, k, i, j, xi, yi, bx, by = (
 
 def table(values: ArrayLike) -> hl.Buffer:
     """A float32 constant, indexed by NumPy's axes in reverse."""
-    array = np.array(values, np.float32)
+    array = np.array(values, np.float32, order="C")
     return hl.Buffer(array).copy()  # A buffer does not keep its array alive.
 
 
@@ -97,6 +97,17 @@ def neighbours(place: Expr, size: Expr) -> tuple[Expr, Expr, Expr]:
     return first, hl.min(first + 1, size - 1), hl.clamp(place - first, 0.0, 1.0)
 
 
+def eliminate(system: Func, size: Expr, *outer: hl.Var) -> None:
+    """Adds Gauss-Jordan elimination to a positive definite (column, row, *outer) system.
+
+    Unknown n is then the right-hand side, which is column `size`, over the diagonal.
+    """
+    step = over(size + 1, size, size)
+    step.where((step.y != step.z) & (step.x > step.z))
+    pivot, own = (system[step.z, row, *outer] for row in (step.z, step.y))
+    system[step.x, step.y, *outer] -= own / pivot * system[step.x, step.z, *outer]
+
+
 class Histogram:
     """Quantiles without sorting. Within a bin, values are taken to be spread evenly.
 
@@ -118,7 +129,9 @@ class Histogram:
         self.low, self.width, self.bins, self.outer = low, (high - low) / bins, bins, outer
         self.counts, self.below, self.count = Func("counts"), Func("below"), Func("count")
         self.counts[i, *outer] = 0.0
-        self.counts[index((value - low) / self.width, 0, bins - 1), *outer] += hl.f32(counted)
+        self.counts[index((value - low) / self.width, 0, bins - 1), *outer] += hl.select(
+            counted, 1.0, 0.0
+        )
         r = over(bins)
         self.below[i, *outer] = 0.0
         self.below[r.x + 1, *outer] = self.below[r.x, *outer] + self.counts[r.x, *outer]

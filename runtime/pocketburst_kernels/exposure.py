@@ -4,17 +4,14 @@ import halide as hl
 import numpy as np
 
 from pocketburst.kernels import layout
-from pocketburst.kernels.layout import BLOCK
 from pocketburst_kernels.common import (
     GUARD,
     Histogram,
-    bilinear,
     f,
     mirror,
     over,
     square,
     table,
-    total,
     x,
     y,
 )
@@ -27,11 +24,9 @@ from pocketburst_kernels.kernel import (
     Func,
     Image,
     Int,
-    Words3,
     kernel,
 )
-from pocketburst_kernels.pyramid import level_size
-from pocketburst_kernels.sensor import Calibration
+from pocketburst_kernels.overview import CLIPPED, GREY, PEAK
 
 # Grey levels between which a ratio means something: above this, green is likely clipped.
 DARKEST, BRIGHTEST = 0.002, 0.6
@@ -41,51 +36,28 @@ MAX_LOG_RATIO = 6.0
 # by more than its own error: this much before alignment, and after.
 ROUGH_TOLERANCE, FINE_TOLERANCE = 0.15, 0.01
 UNEVEN_REACH = (0.08, 0.04)  # Larger differences of the log are things that moved.
-UNEVEN_SIGMAS = (10, 3)  # Bands of flicker run along the rows.
+UNEVEN_SIGMAS = (10, 3)  # What is left of flicker runs along the rows.
 # Noise and aliasing alone leave a smooth part with up to this share of their own energy.
 CHANCE_SHARE = 0.02
 
 
-@kernel()
-def overview(
-    level: Words3, calibrations: Floats2, shading: Floats3, motion: Floats4, number: Int
-) -> Func:
-    """(x, y, frame) a small level in the reference's view, with each frame's own white at 1.
-
-    What a frame does not show is black.
-    """
-    size, sensor = level_size(level), Calibration(calibrations, f)
-    gains, even, smooth, views = Func("gains"), Func("even"), Func("smooth"), Func("views")
-    step = hl.f32(2 << number)
-    gains[x, y] = Calibration(calibrations, 0).shading(shading, 1, x * step, y * step)
-    even[x, y, f] = (hl.f32(level[x, y, f]) - sensor.mean_black) * gains[x, y] / sensor.span
-    smooth[x, y, f] = total([even[x + dx, y + dy, f] for dx in (-1, 0, 1) for dy in (-1, 0, 1)]) / 9
-    place = [n + motion[x // BLOCK, y // BLOCK, axis, f] for axis, n in enumerate((x, y))]
-    is_shown = hl.min(*place, size[0] - 1 - place[0], size[1] - 1 - place[1]) > -0.01
-    light = bilinear(lambda column, row: smooth[column, row, f], place, size)
-    views[x, y, f] = hl.select(is_shown, light / gains[x, y], 0.0)
-
-    gains.compute_root()
-    for stage in (even, smooth):
-        stage.compute_at(views, f).vectorize(x, 4, GUARD)
-    return views
-
-
-def _is_usable(views: Image, column: Expr, row: Expr) -> Expr:
-    pair = views[column, row, 0], views[column, row, f]
-    return (hl.min(*pair) > DARKEST) & (hl.max(*pair) < BRIGHTEST)
+def is_usable(views: Image, column: Expr, row: Expr) -> Expr:
+    """Whether the ratio of frame `f` to the reference means something at a pixel."""
+    greys, peaks = ([views[column, row, n, frame] for frame in (0, f)] for n in (GREY, PEAK))
+    is_unclipped = (hl.max(*greys) < BRIGHTEST) & (hl.max(*peaks) < CLIPPED)
+    return (hl.min(*greys) > DARKEST) & is_unclipped
 
 
 def _log_ratio(views: Image) -> Func:
     """(x, y, frame) against the reference; 0 where it means nothing."""
     ratio = Func("ratio")
-    first, own = (hl.max(views[x, y, frame], DARKEST) for frame in (0, f))
-    ratio[x, y, f] = hl.select(_is_usable(views, x, y), hl.log(own / first), 0.0)
+    first, own = (hl.max(views[x, y, GREY, frame], DARKEST) for frame in (0, f))
+    ratio[x, y, f] = hl.select(is_usable(views, x, y), hl.log(own / first), 0.0)
     return ratio.compute_root().vectorize(x, 8, GUARD)
 
 
 @kernel()
-def exposures(views: Floats3, calibrations: Floats2, is_aligned: Int) -> Func:
+def exposures(views: Floats4, calibrations: Floats2, is_aligned: Int) -> Func:
     """(frame) the ratio by the frames' tags, or 1 if any has none, unless the views contradict it."""
     frames, pixels = over(calibrations.dim(1).extent()), over(views.width(), views.height())
     first, own = (calibrations[layout.FRAME_EXPOSURE, frame] for frame in (0, f))
@@ -96,7 +68,7 @@ def exposures(views: Floats3, calibrations: Floats2, is_aligned: Int) -> Func:
     half_bin = MAX_LOG_RATIO / 2048
     ratios = Histogram(
         _log_ratio(views)[pixels.x, pixels.y, f],
-        _is_usable(views, pixels.x, pixels.y),
+        is_usable(views, pixels.x, pixels.y),
         [f],
         -MAX_LOG_RATIO - half_bin,
         MAX_LOG_RATIO - half_bin,
@@ -132,16 +104,18 @@ def _smoothed(pair: Func, size: tuple[Expr, Expr], at: hl.LoopLevel) -> Func:
 
 
 @kernel(hot=True)
-def uneven(views: Floats3, exposures: Floats1) -> Func:
-    """(x, y, frame) smooth gains that undo bands of flicker, and vignetting that no tag describes."""
+def uneven(views: Floats4, exposures: Floats1, bands: Floats3, lit: Floats2) -> Func:
+    """(x, y, frame) smooth gains that undo changes of the light, and untagged vignetting."""
     gains, size = Func("gains"), (views.width(), views.height())
     each_frame, pixels = hl.LoopLevel(gains, f), over(*size)
     held = hl.clamp(x, 0, size[0] - 1), y
     inputs, totals = Func("inputs"), Func("totals")
-    is_usable = hl.f32(_is_usable(views, *held))
+    counted = hl.f32(is_usable(views, *held))
+    banding = [bands[y, 0, frame] + 2 * bands[y, 1, frame] + bands[y, 2, frame] for frame in (0, f)]
+    explained = hl.log(exposures[f]) + lit[held] * (banding[1] - banding[0]) / 4
     inputs[x, y, f] = (
-        is_usable * (_log_ratio(views)[*held, f] - hl.log(exposures[f])),
-        is_usable * hl.min(views[*held, 0], 0.1),
+        counted * (_log_ratio(views)[*held, f] - explained),
+        counted * hl.min(views[*held, GREY, 0], 0.1),
     )
     ratio, weight = inputs[x, y, f][0], inputs[x, y, f][1]
     all_weights = inputs[pixels.x, pixels.y, f][1]

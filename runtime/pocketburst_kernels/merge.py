@@ -19,6 +19,7 @@ from pocketburst.kernels.layout import (
     MAP_FIELDS,
     MAP_SPREAD,
     SAMPLE_UNIT,
+    ZONES,
 )
 from pocketburst_kernels.common import (
     LANES,
@@ -266,7 +267,7 @@ def _splat(
     usual.compute_at(cover, bx).update().atomic().vectorize(across_block.x)
     columns.compute_at(usual, f).vectorize(i, BLOCK_PIXELS)
     for stage in (plane, residuals, extras):
-        stage.compute_at(row).bound(x, 0, width).split(x, x, xi, LANES, ROUND_UP).vectorize(xi)
+        stage.compute_at(row).align_bounds(x, LANES).split(x, x, xi, LANES, ROUND_UP).vectorize(xi)
     residuals.reorder(xi, y, f, x).unroll(y)
     trusted.compute_at(row).reorder(i, y, bx, f).unroll(y)
     extras.bound(k, 0, 4).reorder(k, xi, x, y).unroll(k)
@@ -321,3 +322,20 @@ def count_frames(samples: Words3, trust: Floats4, weights: Floats1) -> Func:
     sums.compute_at(used, x).vectorize(x, LANES).update().vectorize(x, LANES)
     trusted.compute_at(hl.LoopLevel(used, y))
     return used
+
+
+@kernel()
+def count_zones(
+    samples: Words3, trust: Floats4, weights: Floats1, left: Int, top: Int, width: Int, height: Int
+) -> Func:
+    """(frame) how many zones of some blocks of a window the frame has contributed to."""
+    r = hl.RDom(
+        [hl.Range(0, ZONES), hl.Range(0, ZONES), hl.Range(left, width), hl.Range(top, height)]
+    )
+    zone, counts = BLOCK_PIXELS // ZONES, Func("counts")
+    is_valid = (
+        samples[r.z * BLOCK_PIXELS + r.x * zone + 1, r.w * BLOCK_PIXELS + r.y * zone + 1, f] > 0
+    )
+    credit = hl.min(trust[ZONES * r.y + r.x, r.z, r.w, f] / FULL_TRUST, 1.0)
+    counts[f] = hl.sum(hl.select(is_valid & (weights[f] > 0), credit, 0.0))
+    return counts

@@ -39,7 +39,7 @@ from pocketburst_kernels.kernel import (
     Words3,
     kernel,
 )
-from pocketburst_kernels.sensor import Calibration, pedestal
+from pocketburst_kernels.sensor import pedestal
 from pocketburst_kernels.symmetric import Symmetric
 
 # Candidates for read / shot: the signal at which the two kinds of noise are equal.
@@ -55,8 +55,7 @@ WITHIN_HANDICAP = 1.5  # The second is the better, so it yields only to a clearl
 LEVEL, VARIANCE, STATUS = range(CLOUD_FIELDS // 2)
 UNUSABLE, CLIPPED_AT_BLACK, UNCLIPPED = 0.0, 1.0, 2.0
 
-MIN_EXPOSURE_RATIO = 1 / 16  # A frame darker or brighter than this is left out.
-MID_GREY, MAX_WEIGHT = 0.1, 4.0
+USUAL_LEVEL, IS_BETWEEN_FRAMES = 2, 3  # The fields of an estimate after shot and read.
 
 
 def _by_plane(
@@ -162,7 +161,8 @@ def probe_noise(samples: Words3, placement: Floats4, exposures: Floats1, noise: 
 
 @kernel()
 def fit_noise(cloud: Floats2) -> Func:
-    """(2) shot and read variance, from the (plane, field) points of all probes."""
+    """(field) from the (plane, field) points of all probes: shot and read variance, which are 0 if
+    nothing could be measured, the median level, and whether two frames were compared."""
     planes, candidates = over(cloud.width()), over(len(CROSSOVERS))
     crossovers, unclipped, points = table(CROSSOVERS), Func("unclipped"), Func("points")
 
@@ -205,35 +205,9 @@ def fit_noise(cloud: Floats2) -> Func:
     within, between = (fits[n][0] * usual + fits[n][1] for n in range(2))
     is_within = (between == 0) | ((within > 0) & (WITHIN_HANDICAP * within < between))
     source = hl.select(is_within, 0, 1)
-    estimate[i] = hl.select(i == 0, fits[source][0], fits[source][1])
+    estimate[i] = hl.mux(i, [fits[source][0], fits[source][1], usual, hl.f32(source)])
 
     for stage in (unclipped, points, lines, best, fits):
         stage.compute_root()
     logs.compute_root().vectorize(x, 4, GUARD)
-    return estimate.bound(i, 0, 2)
-
-
-@kernel()
-def weigh_frames(calibrations: Floats2, estimate: Floats1, exposures: Floats1) -> list[Func]:
-    """(colour, 2) the reference's shot and read variance, and (frame) inverse variances relative
-    to its own.
-
-    A frame without a profile takes the reference's, and the reference takes `estimate`.
-    """
-    levels, noise, weights = Func("levels"), Func("noise"), Func("weights")
-    sensor, value = Calibration(calibrations, f), estimate[k]
-    for frame in (Calibration(calibrations, 0), sensor):
-        value = hl.select(
-            frame[layout.FRAME_HAS_NOISE] > 0, frame[layout.FRAME_NOISE + 3 * k + c], value
-        )
-    # Rounding to whole counts adds to the read noise.
-    levels[c, k, f] = value + hl.select(k == 1, 1 / (12 * square(sensor.span)), 0.0)
-    noise[c, k] = levels[c, k, 0]
-
-    def variance(frame: Expr) -> Expr:
-        own = levels[1, 0, frame] * MID_GREY * exposures[frame] + levels[1, 1, frame]
-        return own / square(exposures[frame])
-
-    is_usable = hl.min(exposures[f], 1 / exposures[f]) >= MIN_EXPOSURE_RATIO
-    weights[f] = hl.select(is_usable, hl.min(variance(0) / variance(f), MAX_WEIGHT), 0.0)
-    return [noise.bound(c, 0, 3).bound(k, 0, 2), weights]
+    return estimate.bound(i, 0, layout.ESTIMATE_FIELDS)

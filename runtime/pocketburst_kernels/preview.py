@@ -6,30 +6,32 @@ demosaicing of Bayer-patterned color images" (2004).
 
 import halide as hl
 
-from pocketburst_kernels.common import GUARD, LANES, c, from_zero, i, mirror, neighbours, x, y, yi
-from pocketburst_kernels.develop import Colour
-from pocketburst_kernels.kernel import U8, Floats1, Floats3, Func, Words2, kernel
-from pocketburst_kernels.sensor import Calibration
+from pocketburst_kernels.colour import SRGB_MODES, Colour
+from pocketburst_kernels.common import GUARD, LANES, c, from_zero, mirror, x, y, yi
+from pocketburst_kernels.kernel import U8, Float, Floats1, Floats3, Func, Int, Words2, kernel
 
 ROWS = 64  # Rows that share their working memory.
 
 
 @kernel()
-def demosaic(mosaic: Words2, calibration: Floats1, shading: Floats3) -> Func:
+def demosaic(
+    mosaic: Words2,
+    calibration: Floats1,
+    shading: Floats3,
+    levels: Floats1,
+    grid: Floats3,
+    stops: Float,
+    mode: Int,
+) -> Func:
     """(colour, x, y) 8-bit sRGB, for any rectangle of the sensor."""
-    sensor = Calibration(calibration)
-    colour = Colour(sensor, hl.f32(0), hl.i32(0))
+    colour, pixels = Colour(calibration, shading, levels, grid, stops, mode), Func(U8, 3, "pixels")
+    sensor, light = colour.sensor, Func("light")
     column, row = ((n + red) % 2 for n, red in zip((x, y), sensor.red, strict=True))
 
-    # White-balanced light, after lens shading.
-    points = [shading.dim(axis).extent() for axis in (1, 2)]
-    left, right, across = neighbours(sensor.on_grid(hl.f32(x), 0, points[0]), points[0])
-    top, bottom, down = neighbours(sensor.on_grid(hl.f32(y), 1, points[1]), points[1])
-    gains, light = Func("gains"), Func("light")
-    gains[i, c, y] = hl.lerp(shading[c, i, top], shading[c, i, bottom], down) * colour.balance[c]
-    gain = hl.lerp(gains[left, column + row, y], gains[right, column + row, y], across)
-    count = mosaic[mirror(x, mosaic.width()), mirror(y, mosaic.height())]
-    light[x, y] = hl.min((hl.f32(count) - sensor.black(x, y)) * gain / sensor.span, 1.0)
+    # The demosaic works best on white-balanced light.
+    count = hl.f32(mosaic[mirror(x, mosaic.width()), mirror(y, mosaic.height())])
+    balanced = (count - sensor.black(x, y)) * hl.mux(column + row, colour.balance) / sensor.span
+    light[x, y] = hl.select(count < sensor.white, hl.min(balanced, 1.0), colour.ceiling + 0)
 
     own = light[x, y]
     beside, far_beside = (light[x - n, y] + light[x + n, y] for n in (1, 2))
@@ -45,13 +47,13 @@ def demosaic(mosaic: Words2, calibration: Floats1, shading: Floats3) -> Func:
         hl.select(column == row, green, own),
         hl.mux(site, [opposite, in_column, in_row, own]),
     ]
-    pixels = Func(U8, 3, "pixels")
-    codes = colour.codes(balanced, may_be_linear=False)
+    gains = colour.gains(hl.f32(x), hl.f32(y), hl.LoopLevel(pixels, yi))(x, y)
+    unbalanced = [value / gain for value, gain in zip(balanced, colour.balance, strict=True)]
+    codes = colour.codes(unbalanced, gains, SRGB_MODES)
     pixels[c, x, y] = hl.mux(c, [hl.u8_sat(hl.i32(code * 255 + 0.5)) for code in codes])
 
     from_zero(pixels.output_buffer(), 3)
     pixels.output_buffer().dim(1).set_stride(3)
     pixels.split(y, y, yi, ROWS, GUARD).vectorize(x, LANES, GUARD).unroll(c)
     light.compute_at(pixels, y).vectorize(x, LANES)
-    gains.compute_at(light, y)
     return pixels

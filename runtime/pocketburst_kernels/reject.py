@@ -4,6 +4,8 @@ A small learned rule compares a frame's mismatch with what noise and aliasing ex
 one block at a time, in 4x4 zones, so it adds nothing to a tile's halo.
 """
 
+from typing import NamedTuple
+
 import halide as hl
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +46,8 @@ from pocketburst_kernels.sensor import pedestal
 NEAR, WIDE = 1.6, 3.0  # Standard deviations in pixels of the windows about a zone's centre.
 MIN_VARIANCE = 2**-22  # Of a root of light: the shot noise of a well of a million electrons.
 MIN_WEIGHT = 1 / 64
+# Trust is halved where the colours' drifts have these shares of the noise's and texture's energy.
+TINT_NOISE, TINT_TEXTURE = 0.15, 0.3
 ALL_ZONES = ZONES * ZONES
 
 
@@ -87,27 +91,45 @@ class PixelTrust:
         return hl.select(code > 0, total(zones), 0.0)
 
 
-def _pooled(pair: Func, sigmas: tuple[float, float], outer: list[hl.Var], at: hl.LoopLevel) -> Func:
-    """(x, y, *outer) two values for each pixel of a block -> (zone, *outer) their local means."""
-    windows = [g / g.sum(1, keepdims=True) for g in map(_gaussians, sigmas)]
-    down = [table(window) for window in windows]
-    across = [table(np.tile(window.T, ZONES)) for window in windows]
-    columns, zones, r = Func("columns"), Func("zones"), over(BLOCK_PIXELS)
-    columns[x, j, *outer] = (0.0, 0.0)
+class Window(NamedTuple):
+    """A Gaussian about each zone's centre. Its sign may alternate from pixel to pixel."""
+
+    member: int  # Of the tuple that it pools.
+    sigma: float
+    alternates_across: bool = False
+    alternates_down: bool = False
+
+    def taps(self, alternates: bool) -> NDArray[np.float64]:
+        """(zone, pixel). Each parity has half of the weight."""
+        pairs = _gaussians(self.sigma).reshape(ZONES, -1, 2)
+        if not alternates:
+            return (pairs / pairs.sum((1, 2), keepdims=True)).reshape(ZONES, -1)
+        return (pairs / pairs.sum(1, keepdims=True) * [0.5, -0.5]).reshape(ZONES, -1)
+
+
+def _pooled(planes: Func, windows: list[Window], outer: list[hl.Var], at: hl.LoopLevel) -> Func:
+    """(x, y, *outer) a tuple for each pixel of a block -> (zone, *outer) a sum for each window."""
+    columns, rows, zones, r = Func("columns"), Func("zone_rows"), Func("zones"), over(BLOCK_PIXELS)
+    shared = list(dict.fromkeys(window._replace(alternates_across=False) for window in windows))
+    columns[x, j, *outer] = (0.0,) * len(shared)
     columns[x, j, *outer] = tuple(
-        columns[x, j, *outer][n] + down[n][r.x, j] * pair[x, r.x, *outer][n] for n in range(2)
+        columns[x, j, *outer][n]
+        + table(w.taps(w.alternates_down))[r.x, j] * planes[x, r.x, *outer][w.member]
+        for n, w in enumerate(shared)
     )
-    rows = Func("zone_rows")
-    rows[i, j, *outer] = (0.0, 0.0)
+    rows[i, j, *outer] = (0.0,) * len(windows)
     rows[i, j, *outer] = tuple(
-        rows[i, j, *outer][n] + across[n][i, r.x] * columns[r.x, j, *outer][n] for n in range(2)
+        rows[i, j, *outer][n]
+        + table(w.taps(w.alternates_across).T)[i, r.x]
+        * columns[r.x, j, *outer][shared.index(w._replace(alternates_across=False))]
+        for n, w in enumerate(windows)
     )
-    zones[k, *outer] = tuple(rows[k % ZONES, k // ZONES, *outer][n] for n in range(2))
+    zones[k, *outer] = tuple(rows[k % ZONES, k // ZONES, *outer][n] for n in range(len(windows)))
 
     columns.compute_at(at).bound(j, 0, ZONES).vectorize(x, 8).unroll(j)
     columns.update().split(x, x, i, 8).reorder(i, j, r.x, x).vectorize(i).unroll(j)
     rows.compute_at(at).bound(i, 0, ZONES).bound(j, 0, ZONES).vectorize(i).unroll(j)
-    rows.update().reorder(i, j, r.x).vectorize(i).unroll(j)
+    rows.update().reorder(i, r.x, j).vectorize(i).unroll(r.x)
     return zones.compute_at(at).bound(k, 0, ALL_ZONES).vectorize(k, ZONES).unroll(k)
 
 
@@ -136,7 +158,7 @@ def reject(
         (first[x, y + 2, bx, by] - first[x, y - 2, bx, by]) / 2,
     )
     known[x, y, bx, by] = root_variance(noise, smooth, x, y), square(first[x, y, bx, by] - smooth)
-    explained = _pooled(known, (NEAR, NEAR), [bx, by], block)
+    explained = _pooled(known, [Window(0, NEAR), Window(1, NEAR)], [bx, by], block)
     variance, texture = (explained[k, bx, by][n] for n in range(2))
 
     own, theirs = offsets(placement, bx, by, f), offsets(placement, bx, by, 0)
@@ -145,12 +167,14 @@ def reject(
     error = hl.select(sample(f) > 0, sample(f) - expected, 0.0)
     errors = Func("errors")
     errors[x, y, f, bx, by] = error * error, error
-    mismatch = _pooled(errors, (NEAR, WIDE), [f, bx, by], each_frame)
-    energy, drift = (mismatch[k, f, bx, by][n] for n in range(2))
+    drifts = [Window(1, WIDE, across, down) for down in (False, True) for across in (False, True)]
+    mismatch = _pooled(errors, [Window(0, NEAR), *drifts], [f, bx, by], each_frame)
+    energy, drift, *tints = (mismatch[k, f, bx, by][n] for n in range(5))
 
     aliasing, evidence, context = Func("aliasing"), Func("evidence"), Func("context")
     aliasing[()] = hl.exp(rule[layout.RULE_ALIASING])
-    allowed = variance * (1 + 1 / hl.max(weights[f], MIN_WEIGHT)) + texture * aliasing[()]
+    both = variance * (1 + 1 / hl.max(weights[f], MIN_WEIGHT))
+    allowed = both + texture * aliasing[()]
     evidence[k, f, bx, by] = tuple(
         hl.fast_log(excess / allowed + 0.25) for excess in (energy, 16 * drift * drift)
     )
@@ -182,7 +206,10 @@ def reject(
     learned = total([verdict[k, n, f, bx, by] for n in range(4)])
     logit = 4 * (learned + rule[layout.RULE_VERDICT_BIAS + k] + 1)
     logit -= rule[layout.RULE_SLOPE] * evidence[k, f, bx, by][0]
-    trust[k, bx, by, f] = 1 / (1 + hl.fast_exp(hl.clamp(-logit, -30.0, 30.0)))
+    # The rule's drift is over all four sites, in which a change of colour cancels.
+    tint = total([square(value) for value in tints]) / (TINT_NOISE * both + TINT_TEXTURE * texture)
+    doubt = 1 + hl.fast_exp(hl.clamp(-logit, -30.0, 30.0))
+    trust[k, bx, by, f] = 1 / (doubt * (1 + square(square(hl.min(tint, 100.0)))))
 
     from_zero(trust.output_buffer(), ALL_ZONES)
     trust.reorder(k, f, bx, by).vectorize(k, ALL_ZONES)

@@ -9,6 +9,12 @@ from pocketburst_kernels.kernel import Expr, Image
 MIN_PEDESTAL = 0.003
 
 
+def overview_step(width: Expr, height: Expr) -> Expr:
+    """Sensor pixels across a pixel of the finest level that fits one panel."""
+    panels = (hl.max(width, height) - 1) // (layout.PANEL * layout.PATCH)
+    return 1 << hl.clamp(32 - hl.count_leading_zeros(panels), 1, 16)
+
+
 class Calibration:
     """One record of `layout.FRAME_FIELDS`, or that of some frame among several."""
 
@@ -32,6 +38,18 @@ class Calibration:
     def neutral(self, x: Expr, y: Expr) -> Expr:
         """The response of a sensor pixel's colour to grey."""
         return self[layout.FRAME_NEUTRAL + (x + self.red[0]) % 2 + (y + self.red[1]) % 2]
+
+    def balance(self, colour: int) -> Expr:
+        """No gain of the white balance is below 1, so clipping in every colour gives white."""
+        neutral = [self[layout.FRAME_NEUTRAL + n] for n in range(3)]
+        return hl.max(*neutral) / neutral[colour]
+
+    def from_overview(self, pixel: Expr) -> Expr:
+        """The sensor coordinate of the centre of an overview's pixel."""
+        return (hl.f32(pixel) + 0.5) * overview_step(*self.size) - 0.5
+
+    def to_overview(self, position: Expr) -> Expr:
+        return (position + 0.5) / overview_step(*self.size) - 0.5
 
     def on_grid(self, position: Expr, axis: int, points: Expr) -> Expr:
         """A sensor coordinate on a grid whose end points lie on the sensor's outer edges."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import halide as hl
 
-from pocketburst.kernels.layout import SURVEY_FIELDS
+from pocketburst.kernels.layout import FRAME_EXPOSURE_BIAS, SURVEY_FIELDS, SURVEY_SHARPNESS
 from pocketburst_kernels.common import c, f, i, j, k, over, square, total
 from pocketburst_kernels.kernel import Expr, Floats1, Floats2, Func, Int, Words2, kernel
 from pocketburst_kernels.refine import mix
@@ -14,9 +14,9 @@ PROBE_CELLS = 150_000  # Sharpness is read on about this many cells, in evenly s
 THUMBNAIL = 8
 STRAY_CORRELATION = 0.3  # A frame this much less like the others than usual is of another scene.
 BLANK_CORRELATION = 0.6  # A frame whose two greens are less alike shows nothing but noise.
-# A survey is a thumbnail through each green, the sharpness, and the two halves of a checksum.
-SHARPNESS = 2 * THUMBNAIL**2
-CHECKSUM = SHARPNESS + 1
+# A survey is a thumbnail through each green, these figures, and the two halves of a checksum.
+SHARPNESS, LEVEL, BIAS, CHECKSUM = range(SURVEY_SHARPNESS, SURVEY_FIELDS - 1)
+SAME_EXPOSURE = 1.35  # The frames of a bracket are a larger ratio apart.
 
 
 @kernel(hot=True)
@@ -69,6 +69,10 @@ def survey(mosaic: Words2, calibration: Floats1) -> Func:
         thumbnails[pixel] - thumbnails[0, 0, pixel[2]],  # So that a flat frame's is exactly zero.
         k == SHARPNESS,
         totals[()][0] / count / square(level),
+        k == LEVEL,
+        level / sensor.span,
+        k == BIAS,
+        sensor[FRAME_EXPOSURE_BIAS],
         hl.f32(hl.select(k == CHECKSUM, totals[()][2] >> 16, totals[()][2] & 0xFFFF)),
     )
 
@@ -79,15 +83,15 @@ def survey(mosaic: Words2, calibration: Floats1) -> Func:
 
 
 def _median(value: Callable[[Expr], Expr], counted: Func, count: Expr, *outer: hl.Var) -> Func:
-    """(*outer) the median of a function of the frame, over the frames that are counted."""
+    """(*outer) the lower median of a function of the frame, over the frames that are counted."""
     r, place, median = over(count), Func("place"), Func("median")
     is_before = (value(r.x) < value(j)) | ((value(r.x) == value(j)) & (r.x < j))
     place[j, *outer] = hl.sum(hl.i32(counted[r.x] & is_before))
     number, own = hl.sum(hl.i32(counted[r.x])), place[r.x, *outer]
     size = Func("size")
     size[()] = number
-    share = hl.f32(own == (size[()] - 1) // 2) + hl.f32(own == size[()] // 2)
-    median[*outer] = hl.sum(hl.select(counted[r.x], share * value(r.x) / 2, 0.0))
+    is_middle = counted[r.x] & (own == (size[()] - 1) // 2)
+    median[*outer] = hl.sum(hl.select(is_middle, value(r.x), 0.0))
 
     size.compute_root()
     return median.compute_root()
@@ -98,7 +102,8 @@ def rank(surveys: Floats2, wanted: Int) -> Func:
     """(place) int32 indices of the frames to merge, the reference first, and then -1s.
 
     Unless a frame is `wanted` by its index, the reference is the sharpest of those that show
-    roughly what most of them show. Blank frames, black or blown, count only if there are no others.
+    roughly what most of them show, at the metered exposure: that of the frames without an exposure
+    bias, or else the median. Blank frames, black or blown, count only if there are no others.
     An exact copy is left out: its noise is not its own, so the merge would take it for detail.
     """
     count = surveys.dim(1).extent()
@@ -115,7 +120,12 @@ def rank(surveys: Floats2, wanted: Int) -> Func:
     likeness[k, f] = hl.sum(views[pixels.x, 0, k] * views[pixels.x, 0, f])
     typical = _median(lambda other: likeness[other, f], votes, count, f)
     usual = _median(lambda frame: typical[frame], votes, count)
-    may_lead = votes[frames.x] & (typical[frames.x] >= usual[()] - STRAY_CORRELATION)
+    belongs, is_metered = Func("belongs"), Func("is_metered")
+    belongs[f] = votes[f] & (typical[f] >= usual[()] - STRAY_CORRELATION)
+    has_unbiased = hl.sum(hl.i32(belongs[frames.x] & (surveys[BIAS, frames.x] == 0))) > 0
+    is_metered[f] = belongs[f] & ((surveys[BIAS, f] == 0) | ~has_unbiased)
+    ratio = surveys[LEVEL, frames.x] / _median(lambda n: surveys[LEVEL, n], is_metered, count)[()]
+    may_lead = is_metered[frames.x] & (hl.max(ratio, 1 / ratio) < SAME_EXPOSURE)
     sharpest = hl.argmax(hl.select(may_lead, surveys[SHARPNESS, frames.x], -1e30))[0]
     reference, kept, order = Func("reference"), Func("kept"), Func("order")
     reference[()] = hl.select(wanted >= 0, wanted, sharpest)
@@ -128,6 +138,18 @@ def rank(surveys: Floats2, wanted: Int) -> Func:
     follower = hl.maximum(hl.select(kept[frames.x] & (places[frames.x] == i), frames.x, -1))
     order[i] = hl.select(i == 0, reference[()], follower)
 
-    for stage in (means, lengths, views, shown, votes, likeness, reference, kept, places):
+    for stage in (
+        means,
+        lengths,
+        views,
+        shown,
+        votes,
+        likeness,
+        belongs,
+        is_metered,
+        reference,
+        kept,
+        places,
+    ):
         stage.compute_root()
     return order

@@ -43,12 +43,18 @@ def define(parser: ArgumentParser) -> None:
         "--reference",
         type=int,
         metavar="N",
-        help="the frame to show, from 0 in name order (default: the sharpest)",
+        help="the frame to show, from 0 in name order (default: the sharpest metered one)",
     )
     add(
         "--linear",
         action="store_true",
         help="write 16-bit camera RGB to a .tif, with no white balance and no rotation",
+    )
+    add(
+        "--look",
+        choices=("natural", "neutral"),
+        help="natural has automatic exposure and local tone mapping; neutral is plain sRGB "
+        "(default: natural)",
     )
     add("--exposure", type=float, metavar="EV", help="stops to brighten sRGB by")
     add(

@@ -14,6 +14,7 @@ Floats = NDArray[np.floating]
 ExifValue = str | bytes | float | tuple[float, ...]
 
 PATTERNS = ("RGGB", "GRBG", "GBRG", "BGGR")
+MAX_BASELINE_STOPS = 16
 
 
 class Rect(NamedTuple):
@@ -23,6 +24,11 @@ class Rect(NamedTuple):
     y: int
     width: int
     height: int
+
+    def grown(self, margin: int) -> "Rect":
+        return Rect(
+            self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin
+        )
 
 
 class Noise(NamedTuple):
@@ -146,7 +152,12 @@ def _normalized(frame: Frame) -> dict[str, Any]:
     exposure = None if frame.exposure is None else float(_floats("exposure", frame.exposure, ()))
     _require(exposure is None or exposure > 0, "exposure", "positive or None", exposure)
     stops = float(_floats("baseline_exposure", frame.baseline_exposure, ()))
-    _require(abs(stops) <= 16, "baseline_exposure", "within 16 stops", stops)
+    _require(
+        abs(stops) <= MAX_BASELINE_STOPS,
+        "baseline_exposure",
+        f"within {MAX_BASELINE_STOPS} stops",
+        stops,
+    )
     orientation = float(_floats("orientation", frame.orientation, ()))
     _require(orientation in range(1, 9), "orientation", "1 to 8", frame.orientation)
     return {

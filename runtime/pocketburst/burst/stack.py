@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -97,7 +96,7 @@ class Stack:
             grey = (
                 frame.pixels
                 if frame.pixels.ndim == 2
-                else cv2.transform(frame.pixels, FROM_RGB[:1])
+                else np.einsum("yxc,c->yx", frame.pixels, FROM_RGB[0], dtype=np.float32)
             )
             mosaic = (grey * np.float32(WHITE / self.peak)).astype(np.uint16)
             frames.append(

@@ -1,27 +1,29 @@
 """A stack of pictures, or a RAW burst, to a photo without a network."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from numbers import Integral
 from os import PathLike
-from typing import get_args
 
 import numpy as np
 
-from pocketburst.burst.frame import Burst, Rect
+from pocketburst.burst.frame import Burst, Floats, Rect
 from pocketburst.burst.stack import Stack
 from pocketburst.classical import methods
 from pocketburst.classical.calibrate import measure_levels
 from pocketburst.classical.dictionary import at_scale, load_dictionary
 from pocketburst.classical.operator import BLOCK
-from pocketburst.classical.source import PlainSource, RawSource, Source
+from pocketburst.classical.source import PlainSource, RawSource
 from pocketburst.classical.tiles import Restorer, plan_tiles
 from pocketburst.errors import PocketburstError
 from pocketburst.files.photo import Photo
-from pocketburst.files.threads import thread_count
-from pocketburst.photo.rendering import Color
+from pocketburst.files.threads import threaded_map
+from pocketburst.photo.rendering import Color, Look
 from pocketburst.photo.view import View
-from pocketburst.pipeline.enhance import MAX_STOPS, plan_view
+from pocketburst.pipeline.canvases import Canvases
+from pocketburst.pipeline.contributions import contributions
+from pocketburst.pipeline.develop import Finish
+from pocketburst.pipeline.enhance import plan_view
 
 RAW_SCALE = 2  # A mosaic holds nothing finer, so larger scales are interpolated from this one.
 
@@ -60,6 +62,8 @@ def super_resolve(
     noise: float | None = None,
     dictionary: str | PathLike[str] | None = None,
     color: Color | None = None,
+    also: Sequence[Color] = (),
+    look: Look | None = None,
     exposure: float = 0.0,
     upright: bool = True,
     shift: float = 0.0,
@@ -75,7 +79,8 @@ def super_resolve(
         blur: Standard deviation of the camera's blur in output pixels; `scale` / 3 by default.
         noise: Standard deviation of a stack's brightness, in its codes; estimated by default.
         dictionary: A file from `train dictionary`, for the sparse methods.
-        color: For a RAW burst; "srgb" by default. A stack keeps its own depth and encoding.
+        color, look: For a RAW burst; "srgb" and "natural" by default.
+            A stack keeps its own depth and encoding.
 
     Raises:
         PocketburstError: An argument cannot be used, or does not apply.
@@ -85,16 +90,17 @@ def super_resolve(
         (not isinstance(frames, Stack | Burst), "frames must be a Stack or a Burst"),
         (method not in methods.METHODS, f"method must be one of {', '.join(methods.METHODS)}"),
         (dictionary and method not in methods.SPARSE_METHODS, f"{method} uses no dictionary"),
-        (is_plain and (color or exposure), "color and exposure apply to RAW frames only"),
+        (
+            is_plain and (color or also or look or exposure),
+            "color, look and exposure apply to RAW frames only",
+        ),
         (not is_plain and noise is not None, "noise does not apply to RAW frames"),
         (noise is not None and not 0 < noise < 65536, f"noise must be 0 to 65535, got {noise}"),
-        (color not in (None, *get_args(Color)), f"color must be one of {get_args(Color)}"),
-        (not abs(exposure) <= MAX_STOPS, f"exposure must be within {MAX_STOPS} stops"),
-        (exposure and color == "linear", "exposure does not apply to linear output"),
         (not abs(shift) < 1, "shift must be under one input pixel"),
     ):
         if wrong:
             raise PocketburstError(message)
+    finish = Finish((color or "srgb", *also), look or "natural", exposure)
     reference, view = plan_classical(frames, scale, crop, reference, upright)
     blur = _input_blur(blur, scale)
     fine = max(scale, 2) if is_plain else RAW_SCALE
@@ -102,34 +108,42 @@ def super_resolve(
     if method == "sf-sc":
         frames, reference = type(frames)([frames.frames[reference]]), 0  # type: ignore[list-item]
 
-    pool = ThreadPoolExecutor(thread_count(threads))
-    try:
-        source: Source
+    with threaded_map(threads) as mapper:
+        source: PlainSource | RawSource
         if isinstance(frames, Stack):
-            source = PlainSource(frames, reference, noise, pool.map)
-            picture = frames.frames[reference]
+            source, picture = (
+                PlainSource(frames, reference, noise, mapper),
+                frames.frames[reference],
+            )
             pixels = view.blank(picture.pixels.dtype, *picture.pixels.shape[2:])
-            frame = frames.greys.frames[reference]
-            photo = Photo(pixels, frames.color, frame, profile=picture.profile)
+            pastes, region = [partial(view.paste, np.atleast_3d(pixels))], view.region
         else:
-            color = color or "srgb"
-            source = RawSource(frames, reference, color, exposure, pool.map)
-            pixels = view.blank(np.uint8 if color == "srgb" else np.uint16, 3)
-            photo = Photo(pixels, color, frames.frames[reference])
+            source, canvases = (
+                RawSource(frames, reference, finish, mapper),
+                Canvases(view, finish.colors),
+            )
+            pastes, region = (
+                [partial(canvases.paste, one) for one in finish.colors],
+                canvases.region,
+            )
+        restorer = Restorer(source, measure_levels(source, blur, mapper), method, fine, blur, atoms)
+        tiles, used = plan_tiles(source, region), np.zeros(source.count)
 
-        restorer = Restorer(
-            source, measure_levels(source, blur, pool.map), method, fine, blur, atoms
-        )
-        tiles = plan_tiles(source, view.region)
+        def render(tile: tuple[Rect, Rect]) -> Floats:
+            layers, samples = restorer.render(*tile, scale, shift)
+            for paste, codes in zip(pastes, layers, strict=True):
+                paste(np.rint(codes), tile[0].x * BLOCK, tile[0].y * BLOCK)
+            return samples
 
-        def finish(tile: tuple[Rect, Rect]) -> None:
-            codes = np.rint(restorer.render(*tile, scale, shift))
-            codes = codes[..., 0] if pixels.ndim == 2 else codes
-            view.paste(pixels, codes, tile[0].x * BLOCK, tile[0].y * BLOCK)
-
-        for done, _ in enumerate(pool.map(finish, tiles), 1):
+        for done, samples in enumerate(mapper(render, tiles), 1):
+            used += samples
             if progress:
                 progress(done, len(tiles))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return photo
+    shares = contributions(
+        [frame.name for frame in frames.frames], source.order, source.aligned, used
+    )
+    if isinstance(frames, Stack):
+        grey = frames.greys.frames[reference]
+        return Photo(pixels, frames.color, grey, profile=picture.profile, contributions=shares)
+    assert isinstance(source, RawSource)
+    return canvases.photo(frames.frames[reference], source.developer, shares)

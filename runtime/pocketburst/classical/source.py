@@ -12,9 +12,9 @@ from pocketburst.burst.stack import FROM_RGB, TO_RGB, WHITE, Stack
 from pocketburst.classical.operator import BLOCK
 from pocketburst.files.threads import Mapper
 from pocketburst.kernels.layout import BLOCK_PIXELS
-from pocketburst.photo.rendering import Color
-from pocketburst.pipeline.develop import encode_light
+from pocketburst.pipeline.develop import Developer, Finish
 from pocketburst.pipeline.prepare import prepare
+from pocketburst.pipeline.reference import merging_order
 
 ROUNDING_NOISE = 0.3  # In codes.
 LEAST_NOISE = 5e-4  # Relative to white: the camera model is no truer than this.
@@ -38,6 +38,7 @@ class Source(ABC):
     """Coarsely aligned frames, the reference first.
 
     Attributes:
+        order: The frames' indices in the burst. Exact copies are left out.
         noise: A first estimate of the standard deviation of the samples.
         floor: The least that it can be.
         is_known: Whether `noise` is to be taken as it is.
@@ -48,11 +49,11 @@ class Source(ABC):
     is_known = True
 
     def __init__(self, burst: Burst, reference: int, mapper: Mapper) -> None:
-        frames = list(burst.frames)
-        frames.insert(0, frames.pop(reference))
+        self.order = merging_order(burst.frames, reference)
+        frames = [burst.frames[index] for index in self.order]
         self.aligned = prepare(frames, mapper=mapper)
         self.size, self.count = np.array(frames[0].mosaic.shape[::-1]), len(frames)
-        self.gains = (1 / self.aligned.exposures.array)[:, None, None]
+        self.gains = (1 / self.aligned.light.exposures.array)[:, None, None]
         self.levels, self.trust = self.aligned.noise.array, self.aligned.weights.array
 
     def motion(self, area: Rect) -> Floats:
@@ -83,8 +84,9 @@ class Source(ABC):
     def _read(self, corners: Ints, side: int, weights: Floats) -> Cut: ...
 
     @abstractmethod
-    def develop(self, picture: Floats, xs: Floats, ys: Floats) -> Floats:
-        """(H, W, C) in the samples' units, at input positions (W,) and (H,) -> codes."""
+    def develop(self, picture: Floats, xs: Floats, ys: Floats) -> list[Floats]:
+        """(H, W, C) in the samples' units, at input positions (W,) and (H,) -> codes, in each
+        colour that is wanted."""
 
 
 class PlainSource(Source):
@@ -109,9 +111,9 @@ class PlainSource(Source):
         samples *= self.gains / self.peak
         return Cut(np.tensordot(FROM_RGB, samples, 1) if len(samples) == 3 else samples, weights)
 
-    def develop(self, picture: Floats, xs: Floats, ys: Floats) -> Floats:
+    def develop(self, picture: Floats, xs: Floats, ys: Floats) -> list[Floats]:
         picture = picture @ TO_RGB.T if picture.shape[2] == 3 else picture
-        return (picture * self.peak).clip(0, self.top)
+        return [(picture * self.peak).clip(0, self.top)]
 
 
 class RawSource(Source):
@@ -121,12 +123,11 @@ class RawSource(Source):
         self,
         burst: Burst,
         reference: int,
-        color: Color,
-        exposure: float,
+        finish: Finish,
         mapper: Mapper,
     ) -> None:
         super().__init__(burst, reference, mapper)
-        self.color, self.exposure = color, exposure
+        self.developer = Developer(self.aligned, finish)
         frame = self.frame = self.aligned.frames[0]
         self.sites = np.array(["RGB".index(letter) for letter in frame.pattern])
         self.blacks = np.array([other.black.ravel() for other in self.aligned.frames], np.float32)
@@ -154,10 +155,11 @@ class RawSource(Source):
         roots = np.sqrt((light.clip(max=1) * self.balance[self.sites][site] + self.lift).clip(0))
         return Cut(roots[None], weights, TO_RGB[self.sites].T[:, site])
 
-    def develop(self, picture: Floats, xs: Floats, ys: Floats) -> Floats:
+    def develop(self, picture: Floats, xs: Floats, ys: Floats) -> list[Floats]:
         # The mean of noisy roots falls short of the root of the mean by their variance.
         light = (picture @ TO_RGB.T).clip(0) ** 2 + (self.variances - self.lift)
-        is_linear, peak = self.color == "linear", 255 if self.color == "srgb" else WHITE
-        return (
-            encode_light(light / self.balance, xs, ys, self.frame, is_linear, self.exposure) * peak
-        )
+        return [
+            self.developer.light(light / self.balance, xs, ys, color)
+            * (255 if color == "srgb" else WHITE)
+            for color in self.developer.finish.colors
+        ]

@@ -21,6 +21,7 @@ TILE_BLOCKS, HALO_BLOCKS = 12, 1
 ALTERNATIONS = 2
 # For `settled`. The sparse methods sharpen more, and so suffer more from samples that do not fit.
 MISFIT, SPARSE_MISFIT = 16.0, 1.2
+USED_WEIGHT = 0.25  # Of its full weight: a sample with less does not count as used.
 
 
 def plan_tiles(source: Source, region: Rect) -> list[tuple[Rect, Rect]]:
@@ -65,8 +66,8 @@ class Restorer:
     blur: float
     atoms: Floats
 
-    def restore(self, area: Rect) -> tuple[Floats, Floats]:
-        """An aligned area's picture, as `Camera` takes it, and its (R, Q, F, 2) motion."""
+    def restore(self, area: Rect) -> tuple[Floats, Floats, Observed]:
+        """An area's picture, as `Camera` takes it, its (R, Q, F, 2) motion, and its samples."""
         noise, contrast = self.levels
         misfit = SPARSE_MISFIT if self.method in SPARSE_METHODS else MISFIT
 
@@ -79,22 +80,28 @@ class Restorer:
         motion = match_blocks(self.source, area)
         tile, pilot = fit(motion, None)
         if self.method == "least-squares":
-            return pilot, motion
+            return pilot, motion, tile
         if self.method in ("btv", "labtv"):
-            return btv(tile, pilot, contrast, self.method == "labtv"), motion
+            return btv(tile, pilot, contrast, self.method == "labtv"), motion, tile
         coded = back_project(tile, code_patches(tile, pilot, self.atoms), contrast)
         if self.method == "double-sparsity" and self.source.count > 1:
             for _ in range(ALTERNATIONS):
                 motion = refit_motion(tile, coded, motion)
                 tile, pilot = fit(motion, pilot)
                 coded = back_project(tile, code_patches(tile, pilot, self.atoms), contrast)
-        return coded, motion
+        return coded, motion, tile
 
-    def render(self, shown: Rect, area: Rect, scale: int, shift: float) -> Floats:
-        """(H, W, C) output codes of the blocks `shown`, on a grid moved by `shift` input pixels."""
-        picture: NDArray = (
-            self.restore(area)[0] * self.levels.noise.astype(np.float32)[:, None, None]
-        )
+    def render(
+        self, shown: Rect, area: Rect, scale: int, shift: float
+    ) -> tuple[list[Floats], Floats]:
+        """(H, W, C) output codes of the blocks `shown`, on a grid moved by `shift` input pixels,
+        in each colour; and (F,) how many of each frame's samples were used."""
+        restored, _, tile = self.restore(area)
+        used = (
+            tile.weights
+            > USED_WEIGHT * tile.weights[:, :, :1] * self.source.trust.clip(max=1)[:, None, None]
+        ).sum((0, 1, 3, 4))
+        picture: NDArray = restored * self.levels.noise.astype(np.float32)[:, None, None]
         picture = np.ascontiguousarray(np.moveaxis(picture, 0, 2))
         if shift:
             move = np.array([[1, 0, -shift * self.scale], [0, 1, -shift * self.scale]])
@@ -109,4 +116,4 @@ class Restorer:
             for start, blocks in zip(shown[:2], shown[2:], strict=True)
         )
         picture = np.atleast_3d(picture)[corner[1] :, corner[0] :][: len(ys), : len(xs)]
-        return self.source.develop(picture, xs, ys)
+        return self.source.develop(picture, xs, ys), used

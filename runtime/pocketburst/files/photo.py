@@ -1,6 +1,7 @@
 """A finished picture that can be saved."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from os import PathLike
 
 from pocketburst.files.write import write_frames_used, write_photo
@@ -9,7 +10,13 @@ from pocketburst.photo.rendering import Rendering
 
 @dataclass(frozen=True, eq=False)
 class Photo(Rendering):
-    """The result of merging a burst. `Rendering` describes its attributes."""
+    """The result of merging a burst. `Rendering` describes its other attributes.
+
+    Attributes:
+        also: The same merge in the other colours that were asked for.
+    """
+
+    also: Mapping[str, "Photo"] = field(default_factory=dict)
 
     def save(
         self, path: str | PathLike[str], quality: int = 95, threads: int | None = None

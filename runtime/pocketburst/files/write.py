@@ -1,10 +1,12 @@
 """A Photo to a file, in the format that its suffix names."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 
+from pocketburst.burst.frame import MAX_BASELINE_STOPS
 from pocketburst.errors import PocketburstError
 from pocketburst.files import dng, jpeg, png, tiff
 from pocketburst.files.exif import exif_children, exif_entries
@@ -25,7 +27,7 @@ class _Format(NamedTuple):
 _JPEG = _Format("JPEG", ("srgb",), ("plain",), jpeg.MAX_SIDE)
 _PNG = _Format("PNG", ("srgb", "srgb16"), ("plain", "plain16"), png.MAX_SIDE)
 _TIFF = _Format("TIFF", ("srgb16", "srgb", "linear"), ("plain", "plain16"), 2**32 - 1)
-_DNG = _Format("DNG", ("linear",), (), 64_000)  # LibRaw opens none larger.
+_DNG = _Format("DNG", ("scene", "linear"), (), 64_000)  # LibRaw opens none larger.
 _FORMATS = {
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
@@ -125,7 +127,9 @@ def _encode(
     file: IO[bytes], form: _Format, photo: Rendering, quality: int, threads: int | None
 ) -> None:
     if form is _DNG:
-        dng.write_linear_dng(file, photo.pixels, photo.reference, threads)
+        stops = min(photo.reference.baseline_exposure + photo.headroom, MAX_BASELINE_STOPS)
+        frame = replace(photo.reference, baseline_exposure=stops)
+        dng.write_linear_dng(file, photo.pixels, frame, threads)
         return
     main, children = _photo_entries(photo)
     pixels = photo.pixels if photo.pixels.ndim == 3 else photo.pixels[..., None]

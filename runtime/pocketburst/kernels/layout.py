@@ -12,6 +12,7 @@ PANEL_BLOCKS = PANEL * PATCH // BLOCK
 
 GROUP_POINTS = 16  # The splat handles this many grid points at once,
 GROUP_FEATURES = 96  # and gives this many features for each cell and group.
+MOTTLE_REACH = 48  # Cells that the removal of colour mottle reads around a tile.
 MERGE_RADIUS = 3  # Cells that a feature has looked around itself.
 
 ZONES = 4  # A block is trusted or rejected in 4x4 zones.
@@ -42,7 +43,21 @@ FRAME_NOISE = 11  # Shot variance for R, G and B, then read variance
 FRAME_NEUTRAL = 17
 FRAME_MATRIX = 20  # Row by row
 FRAME_BASELINE_EXPOSURE = 29
-FRAME_FIELDS = 30
+FRAME_EXPOSURE_BIAS = 30  # In stops from the camera's metering; 0 if unknown
+FRAME_FIELDS = 31
+
+# A burst's levels are a record of float32.
+LEVEL_CEILING = 0  # The most light that a frame holds, with the reference's white at 1
+LEVEL_FLOOR, LEVEL_FILL = 1, 2  # Counts from black where samples are cut off, and their mean
+LEVEL_HEADROOM = 3  # Stops over the reference's white that COLOR_SCENE holds
+LEVEL_MOTTLE = 4  # How much colour mottle to remove, from 0 to 1
+LEVEL_FIELDS = 5
+PLAIN_LEVELS = (1.0, -1e9, 0.0, 0.0, 0.0)  # They leave samples as they are.
+
+# What `develop` gives: sRGB as it is or with the look; camera RGB up to the reference's white or
+# with headroom; and linear sRGB with the look, and with HDR_HEADROOM stops over its white.
+COLOR_NEUTRAL, COLOR_NATURAL, COLOR_LINEAR, COLOR_SCENE, COLOR_HDR = range(5)
+HDR_HEADROOM = 3
 
 # A network's tensor is described by a record of float32: real = scale * (code - zero point).
 # Signed codes are passed to the kernels as the bytes that hold them.
@@ -50,10 +65,13 @@ PORT_SCALE, PORT_ZERO_POINT, PORT_IS_SIGNED = 0, 1, 2
 PORT_FIELDS = 3
 
 # Lengths of the records that only the kernels read.
-SURVEY_FIELDS = 131
+SURVEY_FIELDS, SURVEY_SHARPNESS = 133, 128  # The second is an index.
 EVIDENCE_FIELDS = 5
 MOTION_FIELDS = 3  # x and y come first.
-PLACEMENT_FIELDS = 5
+PLACEMENT_FIELDS = 6
+THUMBNAIL_FIELDS, VIEW_FIELDS = 4, 5
+ESTIMATE_FIELDS = 4
+LOOK_FIELDS, LOOK_POINTS = 16, 17  # The look is a square grid with so many points across.
 CLOUD_FIELDS = 6
 MAP_FIELDS = 4
 MAP_BASE, MAP_SPREAD = 0, 1  # Training reads these two.

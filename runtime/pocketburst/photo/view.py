@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -71,13 +70,13 @@ class View:
         right, bottom = self.region.width * self.scale, self.region.height * self.scale
         tile = tile[max(-top, 0) : bottom - top, max(-left, 0) : right - left]
         place = Rect(max(left, 0), max(top, 0), tile.shape[1], tile.shape[0])
-        if self.transpose or self.mirror_x or self.mirror_y:
-            tile = tile.astype(canvas.dtype)
+        target = canvas
+        if canvas.ndim == 3 and (self.transpose or self.mirror_x):
+            # As opaque items, whole pixels are copied several times faster.
+            pixel = f"V{canvas.strides[1]}"
+            target, tile = canvas.view(pixel), tile.astype(canvas.dtype, copy=False).view(pixel)
         if self.transpose:
-            tile, place = cv2.transpose(tile), _transposed(place)
-        if self.mirror_x:
-            tile = cv2.flip(tile, 1)
-        if self.mirror_y:
-            tile = tile[::-1]
+            tile, place = tile.swapaxes(0, 1), _transposed(place)
+        tile = tile[:: -1 if self.mirror_y else 1, :: -1 if self.mirror_x else 1]
         left, top, width, height = self._mirrored(place, *self.size)
-        canvas[top : top + height, left : left + width] = tile
+        target[top : top + height, left : left + width] = tile

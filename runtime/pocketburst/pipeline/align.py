@@ -6,6 +6,7 @@ Its buffer covers only the panels that were aligned, so a kernel refuses to read
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,10 @@ from pocketburst.kernels.layout import (
     MOTION_FIELDS,
     PANEL_BLOCKS,
     PYRAMID_BORDER,
+    THUMBNAIL_FIELDS,
     TOP_ROUNDS,
     TOP_SIDE,
+    VIEW_FIELDS,
 )
 from pocketburst.kernels.library import run
 from pocketburst.pipeline import records
@@ -61,22 +64,37 @@ def _no_motion(frames: int, panels: Rect) -> Buffer:
     return Buffer(np.zeros((frames, MOTION_FIELDS, height, width), np.float32), y, x)
 
 
+class Light(NamedTuple):
+    """How the light differs between the frames, on an overview of (h, w) pixels.
+
+    Attributes:
+        views: (F, VIEW_FIELDS, h, w) the frames in the reference's view.
+        exposures: (F,) light in each frame, relative to the reference.
+        bands: (F, 3, h) the log of each frame's bands of flicker.
+        lit: (h, w) how much of the bands each place has.
+        uneven: (F, h, w) smooth gains across the view, on top of all those.
+    """
+
+    views: Buffer
+    exposures: Buffer
+    bands: Buffer
+    lit: Buffer
+    uneven: Buffer
+
+
 @dataclass(frozen=True)
 class CoarseAlignment:
-    """What is known once the finest level that fits one panel has been aligned.
+    """What is known once the overview, the finest level that fits one panel, has been aligned.
 
     Attributes:
         levels: The pyramids' levels below that one.
         motion: At that one.
-        exposures: (F,) light in each frame, relative to the reference.
-        uneven: (F, h, w) smooth gains across the view, on top of those.
     """
 
     levels: Sequence[Buffer]
     calibrations: Buffer
     motion: Buffer
-    exposures: Buffer
-    uneven: Buffer
+    light: Light
 
     def refined(self, area: Rect, mapper: Mapper = map) -> Buffer:
         """The motion at level 0 under an area of blocks, as far as that is inside the frame."""
@@ -96,8 +114,8 @@ class CoarseAlignment:
         return motion
 
     def _aligned(self, number: int, panels: Rect, above: Buffer, mapper: Mapper) -> Buffer:
-        motion = _no_motion(len(self.exposures.array), panels)
-        inputs = self.levels[number], self.calibrations, self.exposures, above, number, False
+        motion = _no_motion(len(self.light.exposures.array), panels)
+        inputs = self.levels[number], self.calibrations, self.light.exposures, above, number, False
 
         @stage("align")
         def align_row(row: int) -> None:
@@ -115,23 +133,32 @@ def align_coarsely(frames: Sequence[Frame], mapper: Mapper = map) -> CoarseAlign
     calibrations, shading = records.calibrations(frames), records.shading(frames[0])
     finest = next(n for n, level in enumerate(levels) if max(_size(level)) <= PANEL_SIDE)
 
+    size = _size(levels[finest])
+    thumbnails = Buffer.empty((count, THUMBNAIL_FIELDS, *size))
+
     @stage("exposure")
-    def measure_exposures(number: int, motion: Buffer, is_aligned: bool) -> tuple[Buffer, Buffer]:
-        views = Buffer.empty((count, *_size(levels[number])))
-        run("overview", levels[number], calibrations, shading, motion, number, views)
+    def shrink(index: int) -> None:
+        run("thumbnail", records.mosaic(frames[index]), calibrations[index], thumbnails[index])
+
+    @stage("exposure")
+    def measure_exposures(motion: Buffer, is_aligned: bool) -> tuple[Buffer, Buffer]:
+        views = Buffer.empty((count, VIEW_FIELDS, *size))
+        run("overview", thumbnails, calibrations, shading, motion, views)
         return views, run("exposures", views, calibrations, is_aligned, Buffer.empty((count,)))
 
+    list(mapper(shrink, range(count)))
     motion = _no_motion(count, Rect(0, 0, 1, 1))
-    _, rough = measure_exposures(len(levels) - 1, motion, False)
+    _, rough = measure_exposures(motion, False)
     with stage("align"):
         for number in reversed(range(finest, len(levels))):
             for turn in range(TOP_ROUNDS if count > 1 else 0):
                 guess, motion = motion, _no_motion(count, Rect(0, 0, 1, 1))
                 inputs = levels[number], calibrations, rough, guess, number, turn > 0
                 run("align", *inputs, motion.part(1))
-    views, exposures = measure_exposures(finest, motion, True)
+    views, exposures = measure_exposures(motion, True)
     with stage("exposure"):
-        uneven = Buffer(np.ones_like(views.array))
-        if count > 1:
-            run("uneven", views, exposures, uneven.part(1))
-    return CoarseAlignment(levels[:finest], calibrations, motion, exposures, uneven)
+        bands, lit = Buffer.empty((count, 3, size[0])), Buffer.empty(size)
+        run("find_bands", views, exposures, bands, lit)
+        uneven = run("uneven", views, exposures, bands, lit, Buffer.empty((count, *size)))
+    light = Light(views, exposures, bands, lit, uneven)
+    return CoarseAlignment(levels[:finest], calibrations, motion, light)

@@ -1,52 +1,109 @@
 """Camera RGB to output codes, from the network's detail or from light that is already merged."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pocketburst.burst.frame import Floats, Frame, Rect
+from pocketburst.burst.frame import Floats, Rect
+from pocketburst.errors import PocketburstError
+from pocketburst.kernels import layout
 from pocketburst.kernels.buffer import Buffer
 from pocketburst.kernels.library import run
-from pocketburst.photo.rendering import Color
+from pocketburst.photo.rendering import Color, Look
 from pocketburst.pipeline import records
-from pocketburst.pipeline.merge import Merged
 from pocketburst.pipeline.prepare import AlignedBurst
 from pocketburst.pipeline.refine import Detail
 from pocketburst.pipeline.spans import stage
 
-
-@stage("develop")
-def develop_tile(
-    burst: AlignedBurst,
-    merged: Merged,
-    detail: Detail,
-    cells: Rect,
-    first_cell: tuple[int, int],
-    scale: int,
-    color: Color,
-    exposure: float,
-) -> NDArray[Any]:
-    """(height, width, 3) codes for some cells of a window that starts at a cell of the sensor."""
-    (x, y, width, height), zoom = cells, 2 * scale
-    dtype, depth = (np.uint8, "u8") if color == "srgb" else (np.uint16, "u16")
-    pixels = Buffer.empty((height, zoom, width, 3 * zoom), y, 0, x, 0, dtype=dtype)
-    tensors = [
-        buffer
-        for array, port in (detail.base, detail.change)
-        for buffer in (Buffer(array.reshape(height, width, 3, -1), y, x, 0, 0), records.port(port))
-    ]
-    known = merged.maps, burst.noise, burst.calibration, burst.shading
-    settings = *first_cell, exposure, color == "linear"
-    name = f"develop_{records.suffix(detail.base.port)}_{depth}"
-    run(name, *tensors, detail.strength, *known, *settings, pixels)
-    return pixels.array.reshape(height * zoom, width * zoom, 3)
+MAX_STOPS = 10
+CAMERA_COLORS = {"linear": layout.COLOR_LINEAR, "scene": layout.COLOR_SCENE}
+_LOOKS = {"natural": layout.COLOR_NATURAL, "neutral": layout.COLOR_NEUTRAL}
 
 
-def encode_light(
-    light: Floats, xs: Floats, ys: Floats, frame: Frame, is_linear: bool, exposure: float = 0.0
-) -> Floats:
-    """(H, W, 3) camera RGB with white at 1, at sensor positions (W,) and (H,) -> codes in [0, 1]."""
-    inputs = *map(Buffer.of, (light, xs, ys)), records.calibrations([frame])[0]
-    codes = Buffer.empty(light.shape)
-    return run("encode_light", *inputs, records.shading(frame), exposure, is_linear, codes).array
+@dataclass(frozen=True)
+class Finish:
+    """The colours in which a photo is wanted. See `enhance`."""
+
+    colors: tuple[Color, ...]
+    look: Look
+    exposure: float
+
+    def __post_init__(self) -> None:
+        for name, values, kind in (("color", self.colors, Color), ("look", [self.look], Look)):
+            if wrong := [value for value in values if value not in get_args(kind)]:
+                known = ", ".join(get_args(kind))
+                raise PocketburstError(f"{name} must be one of {known}, got {wrong[0]!r}")
+        if not abs(self.exposure) <= MAX_STOPS:
+            raise PocketburstError(
+                f"exposure must be within {MAX_STOPS} stops, got {self.exposure}"
+            )
+        if self.exposure and set(self.colors) <= CAMERA_COLORS.keys():
+            raise PocketburstError(
+                "exposure applies to sRGB output; linear output keeps the sensor's"
+            )
+        if "hdr" in self.colors and self.look != "natural":
+            raise PocketburstError("an HDR photo needs the natural look")
+
+
+class Developer:
+    """Finishes parts of one burst's photo; any number of threads may call it."""
+
+    def __init__(self, burst: AlignedBurst, finish: Finish) -> None:
+        self.burst, self.finish = burst, finish
+        shape = layout.LOOK_POINTS, layout.LOOK_POINTS, layout.LOOK_FIELDS
+        grid = Buffer(np.zeros(shape, np.float32))
+        if finish.look == "natural" and set(finish.colors) - CAMERA_COLORS.keys():
+            light = burst.light
+            known = light.views, burst.calibration, burst.shading, light.exposures
+            with stage("look"):
+                run("plan_look", *known, burst.highlights, burst.levels, grid)
+        self.colour = burst.calibration, burst.shading, burst.levels, grid
+
+    def headroom(self, color: Color) -> float:
+        """Stops over the photo's white that a colour's largest code stands for."""
+        stops = {
+            "scene": self.burst.levels.array[layout.LEVEL_HEADROOM],
+            "hdr": layout.HDR_HEADROOM,
+        }
+        return float(stops.get(color, 0))
+
+    def settings(self, color: Color) -> tuple[float, int]:
+        mode = (CAMERA_COLORS | {"hdr": layout.COLOR_HDR}).get(color, _LOOKS[self.finish.look])
+        return self.finish.exposure, mode
+
+    def without_mottle(self, maps: Buffer, cells: Rect, first_cell: tuple[int, int]) -> Buffer:
+        """The maps that `tile` needs for some cells, from a window with the burst's `margin`."""
+        if not self.burst.margin:
+            return maps
+        x, y, width, height = (2 * n for n in cells.grown(1))
+        known = maps, self.burst.calibration, self.burst.noise, self.burst.levels
+        with stage("mottle"):
+            return run("remove_mottle", *known, *first_cell, Buffer.empty((2, height, width), y, x))
+
+    @stage("develop")
+    def tile(
+        self, maps: Buffer, detail: Detail, cells: Rect, first_cell: tuple[int, int], color: Color
+    ) -> NDArray[Any]:
+        """(height, width, 3) codes for some cells of a window that starts at a cell of the sensor."""
+        (x, y, width, height), zoom = cells, 2 * detail.scale
+        dtype, depth = (np.uint8, "u8") if color == "srgb" else (np.uint16, "u16")
+        pixels = Buffer.empty((height, zoom, width, 3 * zoom), y, 0, x, 0, dtype=dtype)
+        tensors = [
+            buffer
+            for array, port in (detail.base, detail.change)
+            for buffer in (
+                Buffer(array.reshape(height, width, 3, -1), y, x, 0, 0),
+                records.port(port),
+            )
+        ]
+        inputs = *tensors, detail.strength, maps, self.burst.noise, *self.colour, *first_cell
+        name = f"develop_{records.suffix(detail.base.port)}_{depth}"
+        run(name, *inputs, *self.settings(color), pixels)
+        return pixels.array.reshape(height * zoom, width * zoom, 3)
+
+    def light(self, light: Floats, xs: Floats, ys: Floats, color: Color) -> Floats:
+        """(H, W, 3) camera RGB with white at 1, at sensor positions (W,) and (H,) -> [0, 1]."""
+        inputs = *map(Buffer.of, (light, xs, ys)), *self.colour, *self.settings(color)
+        return run("encode_light", *inputs, Buffer.empty(light.shape)).array

@@ -1,9 +1,10 @@
 """A burst to a photo."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral
 from os import PathLike
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +16,19 @@ from pocketburst.files.threads import thread_count, threaded_map
 from pocketburst.graphs.bundle import Bundle, load_bundle
 from pocketburst.graphs.contract import SCALES
 from pocketburst.kernels.buffer import Buffer
-from pocketburst.photo.rendering import Color
+from pocketburst.kernels.layout import MOTTLE_REACH
+from pocketburst.photo.rendering import Color, Look
 from pocketburst.photo.view import View
-from pocketburst.pipeline.develop import develop_tile
+from pocketburst.pipeline.canvases import Canvases, Layer
+from pocketburst.pipeline.contributions import contributions
+from pocketburst.pipeline.develop import Developer, Finish
 from pocketburst.pipeline.merge import merge
 from pocketburst.pipeline.prepare import prepare
 from pocketburst.pipeline.records import red_site
 from pocketburst.pipeline.reference import merging_order
-from pocketburst.pipeline.refine import Network, NetworkInBlocks, Sampler, grown
+from pocketburst.pipeline.refine import Network, NetworkInBlocks, Sampler
 from pocketburst.pipeline.spans import stage
 from pocketburst.pipeline.tiles import Tile, covered_blocks, plan_tiles
-
-MAX_STOPS = 10
 
 
 def plan_view(
@@ -56,6 +58,8 @@ def enhance(
     seed: int = 0,
     strength: float = 1.0,
     color: Color = "srgb",
+    also: Sequence[Color] = (),
+    look: Look = "natural",
     exposure: float = 0.0,
     upright: bool = True,
     frames_used: bool = False,
@@ -71,11 +75,15 @@ def enhance(
         burst: From `read_burst`, or built from `Frame`s.
         scale: Output pixels per sensor pixel: 1, 2 or 4.
         crop: X, Y, width and height in pixels of the whole photo at scale 1.
-        reference: Index of the frame whose view the photo shows; the sharpest by default.
+        reference: Index of the frame whose view the photo shows; by default the sharpest of those
+            at the metered exposure.
         steps: Of the refiner: 0, 1, 2 or 4. By default 1, or 0 for a bundle without a refiner.
         seed: Of the refiner's texture.
         strength: Of the refiner, from 0, which is the base's picture, to 1.5.
-        color: "srgb" (8 bits), "srgb16", or "linear" camera RGB, which a DNG needs.
+        color: "srgb" (8 bits), "srgb16", "linear" or "scene" camera RGB, or "hdr". `Rendering`
+            describes each; a DNG takes "scene" or "linear".
+        also: More colours to make of the same merge, which `Photo.also` will hold.
+        look: "natural" has automatic exposure and local tone mapping; "neutral" is plain sRGB.
         exposure: Stops by which to brighten sRGB output.
         upright: Whether to turn the photo as the camera was held.
         frames_used: Whether to fill `Photo.frames_used`.
@@ -88,47 +96,55 @@ def enhance(
     Raises:
         PocketburstError: An argument or the bundle cannot be used.
     """
-    if color not in get_args(Color):
-        raise PocketburstError(f"color must be one of {', '.join(get_args(Color))}, got {color!r}")
-    if not abs(exposure) <= MAX_STOPS:
-        raise PocketburstError(f"exposure must be within {MAX_STOPS} stops, got {exposure}")
-    if exposure and color == "linear":
-        raise PocketburstError("exposure applies to sRGB output; linear output keeps the sensor's")
+    finish = Finish((color, *also), look, exposure)
     if not abs(shift) < 1:
         raise PocketburstError(f"shift must be under one sensor pixel, got {shift}")
     reference, view = plan_view(burst, scale, crop, reference, upright)
     bundle = model if isinstance(model, Bundle) else load_bundle(model)
     sampler = Sampler(bundle, steps, seed, strength)
     network = (NetworkInBlocks if bundle.in_blocks else Network)(bundle, sampler, int(scale))
-    pixels = view.blank(np.uint8 if color == "srgb" else np.uint16, 3)
-    counts = view.blank(np.uint8) if frames_used else None
+    canvases = Canvases(view, finish.colors, frames_used)
     red, rule = red_site(burst.frames[0]), Buffer.of(bundle.rejection)
-    tiles = plan_tiles(view.region, red, network)
 
     @stage("paste")
-    def paste(canvas: NDArray[Any], picture: NDArray[Any], tile: Tile) -> None:
+    def paste(name: Layer, picture: NDArray[Any], tile: Tile) -> None:
         """`picture` shows the tile's cells, of which the sampler's margin is left out."""
-        skipped, kept = 2 * scale * sampler.margin, grown(tile.cells, -sampler.margin)
+        skipped, kept = 2 * scale * sampler.margin, tile.cells.grown(-sampler.margin)
         x, y = (2 * (kept[n] + tile.first_cell[n]) - red[n] for n in range(2))
-        view.paste(canvas, picture[skipped : -skipped or None, skipped : -skipped or None], x, y)
+        canvases.paste(name, picture[skipped : -skipped or None, skipped : -skipped or None], x, y)
 
-    def render(tile: Tile) -> None:
+    def render(tile: Tile) -> NDArray[np.float32]:
         merged = merge(aligned.window(tile.window, shift), rule, bundle.coarse_blurs)
         place = tile.cells, tile.first_cell
-        detail = network(merged, *place)
-        paste(pixels, develop_tile(aligned, merged, detail, *place, scale, color, exposure), tile)
-        if counts is not None:
+        detail, maps = network(merged, *place), developer.without_mottle(merged.maps, *place)
+        for one in finish.colors:
+            paste(one, developer.tile(maps, detail, *place, one), tile)
+        if frames_used:
             x, y, width, height = (2 * cells for cells in tile.cells)
             used = merged.frames_used()[y : y + height, x : x + width]
-            paste(counts, used.repeat(scale, 0).repeat(scale, 1), tile)
+            paste("frames used", used.repeat(scale, 0).repeat(scale, 1), tile)
+        return merged.zones_used(tile.shown)
 
     bundle.use_threads(thread_count(threads))
     with threaded_map(threads) as mapper:
         loading = mapper(bundle.graph, [network.name])
-        frames = [burst.frames[index] for index in merging_order(burst.frames, reference)]
-        aligned = prepare(frames, covered_blocks(tiles), in_place, mapper)
+        order, plan = (
+            merging_order(burst.frames, reference),
+            partial(plan_tiles, canvases.region, red, network),
+        )
+        area = covered_blocks(plan(MOTTLE_REACH))
+        aligned = prepare([burst.frames[index] for index in order], area, in_place, mapper)
+        developer, tiles, used = (
+            Developer(aligned, finish),
+            plan(aligned.margin),
+            np.zeros(len(order)),
+        )
         list(loading)
-        for done, _ in enumerate(mapper(render, tiles), 1):
+        for done, zones in enumerate(mapper(render, tiles), 1):
+            used += zones
             if progress:
                 progress(done, len(tiles))
-    return Photo(pixels, color, burst.frames[reference], counts)
+        names = [frame.name for frame in burst.frames]
+        return canvases.photo(
+            burst.frames[reference], developer, contributions(names, order, aligned, used)
+        )

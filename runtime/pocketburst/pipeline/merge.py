@@ -56,6 +56,12 @@ class Merged(NamedTuple):
         run(f"splat_{records.suffix(port)}", *inputs, features)
         return features.array.reshape(cells.height, cells.width, -1)
 
+    def zones_used(self, blocks: Rect) -> NDArray[np.float32]:
+        """(F,) how many zones of some blocks of the window each frame has contributed to."""
+        weights = self.window.weights
+        counts = Buffer.empty(weights.array.shape)
+        return run("count_zones", self.window.samples, self.trust, weights, *blocks, counts).array
+
     def frames_used(self) -> NDArray[np.uint8]:
         """(H, W) how many frames stand behind each pixel."""
         used = Buffer.empty(self.maps.array.shape[1:], dtype=np.uint8)

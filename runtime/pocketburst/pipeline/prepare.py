@@ -12,14 +12,19 @@ from pocketburst.kernels.buffer import Buffer
 from pocketburst.kernels.layout import (
     BLOCK_PIXELS,
     CLOUD_FIELDS,
+    ESTIMATE_FIELDS,
+    LEVEL_FIELDS,
+    LEVEL_MOTTLE,
+    MOTTLE_REACH,
     PANEL_BLOCKS,
     PLACEMENT_FIELDS,
+    PLAIN_LEVELS,
     PROBE_VARIANCE,
     PROBES,
 )
 from pocketburst.kernels.library import run
 from pocketburst.pipeline import records
-from pocketburst.pipeline.align import CoarseAlignment, align_coarsely
+from pocketburst.pipeline.align import CoarseAlignment, Light, align_coarsely
 from pocketburst.pipeline.bad_pixels import without_bad_pixels
 from pocketburst.pipeline.merge import Window
 from pocketburst.pipeline.spans import stage
@@ -31,20 +36,21 @@ class AlignedBurst:
     Attributes:
         frames: The reference first, with their bad pixels filled.
         motion: (F, MOTION_FIELDS, rows, columns) in cells, for the blocks that were asked for.
-        exposures: (F,) light in each frame, relative to the reference.
-        uneven: (F, h, w) smooth gains across the view, on top of those.
         noise: (2, 3) the reference's shot and read variance for R, G and B.
         weights: (F,) inverse noise variances, relative to the reference's.
+        highlights: (F,) int32 the frames that fill what the reference has clipped, then -1s.
+        levels: The record that `layout.LEVEL_FIELDS` describes.
     """
 
     frames: Sequence[Frame]
     calibrations: Buffer
     shading: Buffer
     motion: Buffer
-    exposures: Buffer
-    uneven: Buffer
+    light: Light
     noise: Buffer
     weights: Buffer
+    highlights: Buffer
+    levels: Buffer
 
     @cached_property
     def _sources(self) -> list[tuple[Buffer, Buffer]]:
@@ -55,25 +61,29 @@ class AlignedBurst:
         """The reference's."""
         return self._sources[0][1]
 
+    @property
+    def margin(self) -> int:
+        """Cells that the removal of colour mottle needs around a tile; 0 if it has nothing to do."""
+        return MOTTLE_REACH if self.levels.array[LEVEL_MOTTLE] else 0
+
     @stage("gather")
     def window(self, area: Rect, shift: float = 0.0) -> Window:
         """The samples of an area of blocks, on a grid moved right and down by `shift` pixels."""
         count, rows, columns = len(self.frames), area.height + 2, area.width + 2
         placement = Buffer.empty((count, PLACEMENT_FIELDS, rows, columns), -1, -1)
-        known = self.motion, self.calibration, self.shading, self.exposures, self.uneven
+        _, exposures, bands, lit, uneven = self.light
+        known = self.motion, self.calibration, self.shading, exposures, uneven, lit
         run("place", *known, area.x, area.y, shift, placement)
         shape, corner = (count, rows * BLOCK_PIXELS, columns * BLOCK_PIXELS), (-BLOCK_PIXELS,) * 2
         samples = Buffer.empty(shape, *corner, dtype=np.uint16)
         inside = samples.array[:, BLOCK_PIXELS:-BLOCK_PIXELS, BLOCK_PIXELS:-BLOCK_PIXELS]
+        shared, reference = (placement, bands, self.levels, self.noise, area.y), samples[0]
         for index, source in enumerate(self._sources):
-            plane = Buffer(inside[index]) if index else samples[0]
-            run("gather", *source, placement, self.noise, index, plane)
+            run("gather", *source, *shared, index, Buffer(inside[index]) if index else reference)
+        for index in self.highlights.array.tolist():
+            if index >= 0:
+                run("recover_highlights", *self._sources[index], *shared, index, reference)
         return Window(samples, placement, self.weights, self.noise, area.width, area.height)
-
-
-def _with_margin(area: Rect) -> Rect:
-    """The blocks whose motion a window reads."""
-    return Rect(area.x - 1, area.y - 1, area.width + 2, area.height + 2)
 
 
 def _probes(frame: Frame) -> list[Rect]:
@@ -93,19 +103,21 @@ def _probes(frame: Frame) -> list[Rect]:
 
 
 def _estimate_noise(burst: AlignedBurst, coarse: CoarseAlignment, mapper: Mapper) -> Buffer:
-    """(2,) shot and read variance."""
+    """What `fit_noise` makes of some probes."""
     areas = _probes(burst.frames[0])
     cloud = np.empty((CLOUD_FIELDS, len(areas), areas[0].height, areas[0].width, 4), np.float32)
 
     @stage("noise")
     def probe(index: int, area: Rect) -> None:
-        window = replace(burst, motion=coarse.refined(_with_margin(area))).window(area)
-        inputs = window.samples, window.placement, burst.exposures, window.noise
+        window = replace(burst, motion=coarse.refined(area.grown(1))).window(area)
+        inputs = window.samples, window.placement, burst.light.exposures, window.noise
         run("probe_noise", *inputs, Buffer(cloud[:, index]))
 
     list(mapper(probe, range(len(areas)), areas))
     with stage("noise"):
-        return run("fit_noise", Buffer(cloud.reshape(CLOUD_FIELDS, -1)), Buffer.empty((2,)))
+        return run(
+            "fit_noise", Buffer(cloud.reshape(CLOUD_FIELDS, -1)), Buffer.empty((ESTIMATE_FIELDS,))
+        )
 
 
 def prepare(
@@ -125,13 +137,20 @@ def prepare(
         frames,
         coarse.calibrations,
         records.shading(frames[0]),
-        coarse.refined(_with_margin(area), mapper),
-        coarse.exposures,
-        coarse.uneven,
+        coarse.refined(area.grown(1), mapper),
+        coarse.light,
         noise=Buffer.of([[PROBE_VARIANCE] * 3] * 2),
         weights=Buffer.of([1] * len(frames)),
+        highlights=Buffer(np.full(1, -1, np.int32)),
+        levels=Buffer.of(PLAIN_LEVELS),
     )
-    estimate = Buffer.of((0, 0)) if frames[0].noise else _estimate_noise(burst, coarse, mapper)
-    noise, weights = Buffer.empty((2, 3)), Buffer.empty((len(frames),))
-    run("weigh_frames", burst.calibrations, estimate, burst.exposures, noise, weights)
-    return replace(burst, noise=noise, weights=weights)
+    estimate, exposures = _estimate_noise(burst, coarse, mapper), coarse.light.exposures
+    with stage("noise"):
+        noise, weights = Buffer.empty((2, 3)), Buffer.empty((len(frames),))
+        run("weigh_frames", burst.calibrations, estimate, exposures, noise, weights)
+        highlights = Buffer.empty((len(frames),), dtype=np.int32)
+        run("choose_highlights", coarse.light.views, exposures, weights, highlights)
+        sensor = records.mosaic(frames[0]), burst.calibration, burst.shading
+        known = exposures, highlights, estimate, noise, weights
+        levels = run("measure_levels", *sensor, *known, Buffer.empty((LEVEL_FIELDS,)))
+    return replace(burst, noise=noise, weights=weights, highlights=highlights, levels=levels)

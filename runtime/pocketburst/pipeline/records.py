@@ -27,6 +27,7 @@ def calibrations(frames: Sequence[Frame]) -> Buffer:
     records = np.zeros((len(frames), layout.FRAME_FIELDS), np.float32)
     for record, frame in zip(records, frames, strict=True):
         shot, read = frame.noise or ((0, 0, 0),) * 2
+        bias = frame.exif.get("ExposureBiasValue")
         record[:] = (
             *frame.mosaic.shape[::-1],
             *red_site(frame),
@@ -39,6 +40,7 @@ def calibrations(frames: Sequence[Frame]) -> Buffer:
             *frame.neutral,
             *frame.camera_to_srgb.flat,
             frame.baseline_exposure,
+            bias if isinstance(bias, int | float) else 0,
         )
     return Buffer(records)
 

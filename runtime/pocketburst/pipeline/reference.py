@@ -6,10 +6,17 @@ import numpy as np
 
 from pocketburst.burst.frame import Frame
 from pocketburst.kernels.buffer import Buffer
-from pocketburst.kernels.layout import SURVEY_FIELDS
+from pocketburst.kernels.layout import SURVEY_FIELDS, SURVEY_SHARPNESS
 from pocketburst.kernels.library import run
 from pocketburst.pipeline import records
 from pocketburst.pipeline.spans import stage
+
+
+def sharpness(frame: Frame) -> float:
+    """A figure by which frames of one scene can be ranked."""
+    survey = Buffer.empty((SURVEY_FIELDS,))
+    run("survey", records.mosaic(frame), records.calibrations([frame])[0], survey)
+    return float(survey.array[SURVEY_SHARPNESS])
 
 
 @stage("reference")

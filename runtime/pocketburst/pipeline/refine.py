@@ -38,11 +38,7 @@ class Detail(NamedTuple):
     base: Tensor
     change: Tensor
     strength: float
-
-
-def grown(cells: Rect, margin: int) -> Rect:
-    x, y, width, height = cells
-    return Rect(x - margin, y - margin, width + 2 * margin, height + 2 * margin)
+    scale: int
 
 
 class Sampler:
@@ -79,6 +75,7 @@ class Network:
     def __init__(self, bundle: Bundle, sampler: Sampler, scale: int) -> None:
         self.bundle, self.sampler, self.name = bundle, sampler, sampler.graph_name(scale)
         self.inputs, self.outputs = bundle.ports(self.name)
+        self.scale = scale
         self.halo = bundle.halo(self.name)
         self.reach = self.halo + MERGE_RADIUS
 
@@ -86,24 +83,24 @@ class Network:
         """For some cells of a window that starts at a cell of the sensor."""
         graph = self.bundle.graph(self.name)
         features = merged.features(
-            grown(cells, self.halo), self.bundle.grid, self.inputs["features"]
+            cells.grown(self.halo), self.bundle.grid, self.inputs["features"]
         )
         if not self.sampler.levels:
             detail = Tensor(graph(features[None])[0], self.outputs["detail"])
-            return Detail(detail, detail, 0.0)
+            return Detail(detail, detail, 0.0, self.scale)
         state = Tensor(
             np.zeros((1, 1, 1, STATE), self.outputs["state"].dtype), self.outputs["state"]
         )
         for level in self.sampler.levels:
             noisy = self._noisy(state, level, cells, first_cell, self.inputs["noisy"])
             detail, change, state = map(Tensor, graph(features[None], noisy), self.outputs.values())
-        return Detail(detail, change, self.sampler.strength)
+        return Detail(detail, change, self.sampler.strength, self.scale)
 
     @stage("refiner's noise")
     def _noisy(
         self, state: Tensor, level: int, cells: Rect, first_cell: tuple[int, int], port: Port
     ) -> NDArray[Any]:
-        x, y, width, height = grown(cells, STATE_RADIUS)
+        x, y, width, height = cells.grown(STATE_RADIUS)
         noisy = Buffer.empty((height, width, port.shape[-1]), y, x, 0, dtype=port.dtype)
         known = Buffer(state.array[0], cells.y, cells.x, 0), records.port(state.port)
         settings = *first_cell, self.sampler.seed, level, self.bundle.in_blocks
@@ -122,7 +119,7 @@ class NetworkInBlocks(Network):
         graph, grid, window = (
             self.bundle.graph(self.name),
             self.bundle.grid,
-            grown(cells, self.halo),
+            cells.grown(self.halo),
         )
         shape, across = self.inputs["features"].shape, window.width // BLOCK
         features = merged.features(window, grid).reshape(
@@ -145,4 +142,4 @@ class NetworkInBlocks(Network):
             "detail_by_colour", by_pixel, Buffer.empty((*cells[2:], 3, by_pixel.array.shape[2]))
         )
         detail = Tensor(planar.array.reshape(outputs[0].shape), FLOATS)
-        return Detail(detail, detail, 0.0)
+        return Detail(detail, detail, 0.0, self.scale)

@@ -1,5 +1,6 @@
 """Cuts a region of the sensor into tiles. Their cells start on red, as windows do."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pocketburst.burst.frame import Rect
@@ -12,10 +13,12 @@ class Tile(NamedTuple):
     Attributes:
         window: The blocks of the sensor that it reads.
         cells: What the network gives, in the window's coordinates.
+        shown: The blocks of the window whose pixels the photo takes from it.
     """
 
     window: Rect
     cells: Rect
+    shown: Rect
 
     @property
     def first_cell(self) -> tuple[int, int]:
@@ -23,35 +26,43 @@ class Tile(NamedTuple):
         return self.window.x * BLOCK, self.window.y * BLOCK
 
 
-def plan_tiles(region: Rect, red: tuple[int, int], network: Network) -> list[Tile]:
+def plan_tiles(
+    region: Rect, red: tuple[int, int], network: Network, least_reach: int
+) -> list[Tile]:
     """Tiles, row by row, that cover some sensor pixels even without the sampler's margin.
 
     Args:
         red: The place of red among the sensor's top-left 2x2 pixels.
+        least_reach: Cells that a window must have around its tile, whatever the network needs.
     """
-    side, reach, margin = network.bundle.tile, network.reach, network.sampler.margin
+    side, margin = network.bundle.tile, network.sampler.margin
+    reach = max(network.reach, least_reach)
 
-    def runs(first: int, length: int) -> list[tuple[int, int, int, int]]:
-        """The window's first block and count of blocks, then the tile's first cell and count."""
+    def blocks(start: int, stop: int) -> tuple[int, int]:
+        return start // BLOCK, -(-stop // BLOCK) - start // BLOCK
+
+    def runs(first: int, length: int) -> Iterator[list[tuple[int, int]]]:
+        """The start and the length of each of a tile's rectangles along one axis."""
         low, high = first // 2 - margin, (first + length - 1) // 2 + 1 + margin
-        found = []
-        # A window that starts with the tile's reach wastes the least.
-        for start in range(
-            (low - reach) // BLOCK * BLOCK + reach, high - 2 * margin, side - 2 * margin
-        ):
-            stop = start + side
-            if network.bundle.flexible:
-                start, stop = max(start, low), min(stop, high)
-            block = (start - reach) // BLOCK
-            found.append(
-                (block, -(-(stop + reach) // BLOCK) - block, start - block * BLOCK, stop - start)
-            )
-        return found
+        # A window that starts with the network's reach wastes the least.
+        aligned = (low - network.reach) // BLOCK * BLOCK + network.reach
+        for start in range(aligned, high - 2 * margin, side - 2 * margin):
+            wanted = max(start, low), min(start + side, high)
+            start, stop = wanted if network.bundle.flexible else (start, start + side)
+            window = blocks(start - reach, stop + reach)
+            origin = window[0] * BLOCK
+            shown = blocks(wanted[0] + margin - origin, wanted[1] - margin - origin)
+            yield [window, (start - origin, stop - start), shown]
 
     return [
-        Tile(Rect(column, row, columns, rows), Rect(x, y, width, height))
-        for row, rows, y, height in runs(region.y + red[1], region.height)
-        for column, columns, x, width in runs(region.x + red[0], region.width)
+        Tile(
+            *(
+                Rect(x, y, width, height)
+                for (x, width), (y, height) in zip(across, down, strict=True)
+            )
+        )
+        for down in runs(region.y + red[1], region.height)
+        for across in runs(region.x + red[0], region.width)
     ]
 
 

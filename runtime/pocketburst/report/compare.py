@@ -9,12 +9,14 @@ import rawpy
 from PIL import Image, ImageDraw, ImageFont
 
 from pocketburst.files.photo import Photo
-from pocketburst.pipeline.develop import encode_light
+from pocketburst.photo.rendering import Look
+from pocketburst.pipeline.develop import Developer, Finish
+from pocketburst.pipeline.prepare import prepare
 
 GAP, CAPTION_HEIGHT = 12, 52
 
 
-def libraw_photo(path: Path, like: Photo) -> Photo:
+def libraw_photo(path: Path, like: Photo, look: Look = "natural") -> Photo:
     """An unrotated, uncropped frame through LibRaw's default demosaic, enlarged to match a photo.
 
     It gets that photo's shading correction, colours and curve, so that only detail and noise differ.
@@ -31,7 +33,9 @@ def libraw_photo(path: Path, like: Photo) -> Photo:
     xs, ys = (np.arange(side, dtype=float) for side in linear.shape[1::-1])
     neutral = like.reference.neutral  # LibRaw has balanced by it, and left the weakest gain at 1.
     light = linear * (neutral / neutral.max() / 65535)
-    code = encode_light(light, xs, ys, like.reference, is_linear=False)
+    code = Developer(prepare([like.reference]), Finish(("srgb",), look, 0)).light(
+        light, xs, ys, "srgb"
+    )
     large = cv2.resize(code, like.pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     return replace(like, pixels=np.rint(large.clip(0, 1) * 255).astype(np.uint8))
 

@@ -1,0 +1,146 @@
+"""Bands of light and colour that a flickering lamp leaves under a rolling shutter.
+
+Along each row, a frame's log ratio to the reference is its own bands less the reference's. All
+frames' bands have one strength and differ in phase, so the view without bands is the profile that
+is equally far from every frame's: the centre of the sphere through them.
+"""
+
+import halide as hl
+import numpy as np
+
+from pocketburst_kernels.common import (
+    GUARD,
+    c,
+    eliminate,
+    f,
+    i,
+    j,
+    over,
+    square,
+    table,
+    x,
+    y,
+)
+from pocketburst_kernels.kernel import Expr, Floats1, Floats4, Func, Image, kernel
+from pocketburst_kernels.overview import CLIPPED, GREY, PEAK, view_size
+
+DARKEST = 0.001
+FULL_WEIGHT = 0.1  # The level from which a pixel's ratio counts fully.
+EDGE = 0.5  # A vertical step of the log at which a ratio counts half, as misalignment shows there.
+ROW_SCALES = (1.0, 0.15, 0.05)  # Differences from a row's ratio beyond which a pixel has moved.
+SHARPENING = 0.45  # Undoes the overview's blur, to first order.
+# Bands are removed if most frames differ from the reference by this much in the root mean square,
+# and by this many times what is left within the rows.
+MIN_STRENGTH, MIN_CLARITY = 0.01, 0.7
+DAMPING = 0.1  # Of the profiles' energy. It holds the centre near their mean if they are alike.
+LIT_SIGMA = 4  # In pixels of the overview.
+MAX_BAND, MAX_LIT = 1.2, 1.5
+
+
+def _log_ratios(views: Image, exposures: Image) -> Func:
+    """(x, y, colour, frame) against the reference, and how much it counts."""
+    width, height = view_size(views)
+    first, own, ratios = views[x, y, c, 0], views[x, y, c, f], Func("ratios")
+    above, below = (views[x, hl.clamp(y + n, 0, height - 1), GREY, 0] for n in (-1, 1))
+    step = 2 * (below - above) / hl.max(below + above, DARKEST)
+    is_usable = (hl.min(first, own) > DARKEST) & (
+        hl.max(views[x, y, PEAK, 0], views[x, y, PEAK, f]) < CLIPPED
+    )
+    ratio = hl.fast_log(hl.max(own, DARKEST) / (hl.max(first, DARKEST) * exposures[f]))
+    weight = hl.f32(is_usable) * hl.min(first / FULL_WEIGHT, 1.0) / (1 + square(step / EDGE))
+    ratios[x, y, c, f] = hl.clamp(ratio, -2 * MAX_BAND, 2 * MAX_BAND), weight
+    return ratios.compute_root().bound(x, 0, width).vectorize(x, 8, GUARD)
+
+
+def _along_rows(terms: list[Expr], width: Expr) -> Func:
+    """(y, colour, frame) the sums of some expressions of x, y, colour and frame."""
+    pixels, sums, r = Func("pixels"), Func("row_sums"), over(width)
+    pixels[x, y, c, f] = tuple(terms)
+    sums[y, c, f] = (1e-9,) * len(terms)
+    sums[y, c, f] = tuple(sums[y, c, f][n] + pixels[r.x, y, c, f][n] for n in range(len(terms)))
+    sums.compute_root().update().atomic().vectorize(r.x, 8, GUARD)
+    return sums
+
+
+@kernel(hot=True)
+def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
+    """(y, colour, frame) the log of each frame's bands, and (x, y) how much of them each part of
+    the view has, since other lamps or daylight may light it too. Without flicker both are 0."""
+    (width, height), count = view_size(views), exposures.dim(0).extent()
+    rows, frames, entries = over(height), over(count), over(height, 3)
+    ratios = _log_ratios(views, exposures)
+    ratio, weight, middle = ratios[x, y, c, f][0], ratios[x, y, c, f][1], 0.0
+    for scale in ROW_SCALES:
+        near = weight / square(1 + square((ratio - middle) / scale))
+        sums = _along_rows([near * ratio, near], width)[y, c, f]
+        middle, mass = sums[0] / sums[1], sums[1]
+
+    # Rows with no evidence take their neighbours', and then none.
+    raw, filled, profiles = Func("raw"), Func("filled"), Func("profiles")
+    raw[y, c, f] = middle, hl.min(mass * (20 / hl.f32(width)), 1.0)
+    own, *beside = (raw[hl.clamp(y + n, 0, height - 1), c, f] for n in (0, -1, 1))
+    borrowed = (beside[0][0] * beside[0][1] + beside[1][0] * beside[1][1]) / 2
+    filled[y, c, f] = hl.lerp(borrowed, own[0], own[1])
+    own, above, below = (filled[hl.clamp(y + n, 0, height - 1), c, f] for n in (0, -1, 1))
+    profiles[y, c, f] = own - SHARPENING * (above - 2 * own + below)
+
+    # A level or a slope is exposure or vignetting, which the reference keeps.
+    trends, waves = Func("trends"), Func("waves")
+    down = (hl.f32(y) + 0.5) / height * 2 - 1
+    sloped = Func("sloped")
+    sloped[y, c, f] = profiles[y, c, f] * down
+    trends[c, f] = (
+        hl.sum(profiles[rows.x, c, f]) / height,
+        hl.sum(sloped[rows.x, c, f]) * 3 / height,
+    )
+    waves[y, c, f] = profiles[y, c, f] - trends[c, f][0] - trends[c, f][1] * down
+
+    left = _along_rows([weight * hl.min(square(ratio - middle), 0.01), weight], width)
+    shows, is_banded = Func("shows"), Func("is_banded")
+    strength = hl.sum(square(waves[entries.x, entries.y, f])) / (3 * height)
+    scatter, mass = (hl.sum(left[entries.x, entries.y, f][n]) for n in range(2))
+    shows[f] = strength > hl.max(MIN_STRENGTH**2, MIN_CLARITY**2 * scatter / mass)
+    is_banded[()] = hl.f32(2 * hl.sum(hl.i32(shows[frames.x])) >= count)
+
+    # With G the Gram matrix of the centred waves and g its diagonal, the centre's weights v
+    # minimise the variance of g - 2 G v.
+    mean, centred, gram, trace = Func("mean"), Func("centred"), Func("gram"), Func("trace")
+    mean[y, c] = hl.sum(waves[y, c, frames.x]) / count
+    centred[y, c, f] = waves[y, c, f] - mean[y, c]
+    gram[i, j] = hl.sum(centred[entries.x, entries.y, i] * centred[entries.x, entries.y, j])
+    trace[()] = hl.sum(gram[frames.x, frames.x]) + 1e-9
+    system, column = Func("system"), hl.min(j, count - 1)
+    partner = hl.select(j < count, 2 * gram[frames.x, column], hl.f32(gram[frames.x, frames.x]))
+    system[j, i] = hl.sum(2 * gram[i, frames.x] * partner) / square(trace[()]) + hl.select(
+        i == j, DAMPING**2, 0.0
+    )
+    eliminate(system, count)
+    centre, bands = Func("centre"), Func("bands")
+    share = system[count, frames.x] / system[frames.x, frames.x]
+    centre[y, c] = mean[y, c] + hl.sum(share * centred[y, c, frames.x])
+    bands[y, c, f] = hl.clamp(profiles[y, c, f] - centre[y, c], -MAX_BAND, MAX_BAND) * is_banded[()]
+
+    # The least-squares factor between each pixel's ratios and its row's.
+    others, fits, lit = over(3, count), Func("fits"), Func("lit")
+    own, wave = ratios[x, y, others.x, others.y], profiles[y, others.x, others.y]
+    bounded = hl.clamp(own[0], wave - hl.abs(wave) - 0.05, wave + hl.abs(wave) + 0.05)
+    fits[x, y] = 0.0, 0.0
+    fits[x, y] = fits[x, y][0] + own[1] * wave * bounded, fits[x, y][1] + own[1] * wave * wave
+    steps = np.arange(-2 * LIT_SIGMA, 2 * LIT_SIGMA + 1)
+    bell, taps, pooled = table(np.exp(-0.5 * (steps / LIT_SIGMA) ** 2)), over(len(steps)), fits
+    for size, axis in ((height, 1), (width, 0)):
+        at = [x, y]
+        at[axis] = hl.clamp(at[axis] + taps.x - 2 * LIT_SIGMA, 0, size - 1)
+        source, pooled = pooled[tuple(at)], Func("pooled")
+        pooled[x, y] = tuple(hl.sum(bell[taps.x] * source[n]) for n in range(2))
+        pooled.compute_root()
+    lit[x, y] = (
+        hl.clamp((pooled[x, y][0] + 1e-3) / (pooled[x, y][1] + 1e-3), 0.0, MAX_LIT) * is_banded[()]
+    )
+
+    for stage in (raw, filled, profiles, trends, waves, shows, is_banded, mean, centred, gram):
+        stage.compute_root()
+    for stage in (trace, system, centre, fits):
+        stage.compute_root()
+    fits.update().reorder(x, others.x, others.y).vectorize(x, 8, GUARD)
+    return [bands, lit]
