@@ -14,6 +14,7 @@ Floats = NDArray[np.floating]
 ExifValue = str | bytes | float | tuple[float, ...]
 
 PATTERNS = ("RGGB", "GRBG", "GBRG", "BGGR")
+RGB, MONO = "RGB", "MONO"  # The patterns of frames that have all their colours at every pixel.
 MAX_BASELINE_STOPS = 16
 
 
@@ -40,15 +41,17 @@ class Noise(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A Bayer mosaic and what is needed to interpret it.
+    """A sensor's counts and what is needed to interpret them.
 
     Lists may stand for arrays, one or four numbers for `black`, and scalars within `noise`. They
     are stored in the shapes below. An unusable value raises PocketburstError.
 
     Attributes:
-        mosaic: (H, W) uint16 sensor counts of the active area.
-        pattern: Colours of the top-left 2x2 sites, row by row.
-        black: (2, 2) counts at no light, for those sites. May be fractional or negative.
+        mosaic: (H, W) uint16 sensor counts of the active area, or (H, W, 3) for the pattern "RGB".
+        pattern: Colours of the top-left 2x2 sites, row by row; or "RGB" for a demosaiced frame, or
+            "MONO" for a sensor without a colour filter.
+        black: (2, 2) counts at no light, for those sites. May be fractional or negative. For "RGB"
+            it is laid out as for "RGGB", and three numbers may stand for it.
         white: Count at which the sensor clips.
         neutral: (3,) camera RGB of a grey object, with green at 1.
         camera_to_srgb: (3, 3) white-balanced camera RGB to linear sRGB; rows sum to 1.
@@ -63,6 +66,9 @@ class Frame:
         name: What messages call this frame.
         exif: Facts about the shot by EXIF tag name, such as {"FNumber": 1.7}, for written files.
         color_tags: A DNG's colour calibration by tag name, which written DNGs inherit.
+        is_quad: Whether each site of the pattern is a square of 2x2 pixels, as in Quad Bayer.
+        is_encoded: Whether an "RGB" or "MONO" frame holds a picture's codes, from 0 to `white` and
+            perhaps uint8, in place of counts. They are taken to follow the sRGB curve.
     """
 
     mosaic: NDArray[np.uint16]
@@ -81,6 +87,8 @@ class Frame:
     name: str = "frame"
     exif: Mapping[str, ExifValue] = field(default_factory=dict)
     color_tags: Mapping[str, Floats] = field(default_factory=dict)
+    is_quad: bool = False
+    is_encoded: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -94,6 +102,16 @@ class Frame:
     def span(self) -> float:
         """Counts from black to white. As in DNG, the highest black counts, so all sites reach 1."""
         return self.white - float(self.black.max())
+
+    @property
+    def is_bayer(self) -> bool:
+        return self.pattern in PATTERNS and not self.is_quad
+
+    @property
+    def kind(self) -> str:
+        """What messages call such a frame."""
+        mosaic = "Quad Bayer" if self.is_quad else "Bayer"
+        return {RGB: "RGB", MONO: "monochrome"}.get(self.pattern, mosaic)
 
     @property
     def visible(self) -> Rect:
@@ -131,20 +149,27 @@ def check_frame_count(count: int) -> None:
 
 
 def _traits(frame: Frame) -> dict[str, str]:
-    height, width = frame.mosaic.shape
+    height, width = frame.mosaic.shape[:2]
     return {
         "size": f"{width}x{height}",
         "camera": frame.camera or "an unnamed camera",
+        "kind of frame": frame.kind + " picture" * frame.is_encoded,
         "Bayer pattern": frame.pattern,
     }
 
 
 def _normalized(frame: Frame) -> dict[str, Any]:
     """The frame's fields in their documented types and shapes."""
-    mosaic = _mosaic(frame.mosaic)
-    pattern = str(frame.pattern).upper()
-    _require(pattern in PATTERNS, "pattern", f"one of {', '.join(PATTERNS)}", frame.pattern)
-    black = _floats("black", frame.black, (), (1,), (4,), (2, 2))
+    pattern, known = str(frame.pattern).upper(), (*PATTERNS, RGB, MONO)
+    _require(pattern in known, "pattern", f"one of {', '.join(known)}", frame.pattern)
+    is_mosaic = pattern in PATTERNS
+    _require(is_mosaic or not frame.is_quad, "a quad's pattern", "a Bayer pattern", pattern)
+    _require(not (is_mosaic and frame.is_encoded), "a picture's pattern", "RGB or MONO", pattern)
+    planes, least = (3,) * (pattern == RGB), MIN_SIDE * (2 if frame.is_quad else 1)
+    mosaic = _mosaic(frame.mosaic, planes, least, frame.is_encoded)
+    black = _floats("black", frame.black, (), (1,), (4,), (2, 2), *[planes] * len(planes))
+    black = black[[0, 1, 1, 2]] if black.shape == (3,) else black
+    _require(not (frame.is_encoded and black.any()), "a picture's black", "0", black)
     white = float(_floats("white", frame.white, ()))
     _require(white > max(black.max(), 0), "white", f"above black ({black.max():g}) and 0", white)
     neutral = _floats("neutral", frame.neutral, (3,))
@@ -170,7 +195,7 @@ def _normalized(frame: Frame) -> dict[str, Any]:
         "noise": None if frame.noise is None else _noise(frame.noise),
         "exposure": exposure,
         "baseline_exposure": stops,
-        "crop": None if frame.crop is None else _crop(frame.crop, *mosaic.shape),
+        "crop": None if frame.crop is None else _crop(frame.crop, *mosaic.shape[:2]),
         "orientation": int(orientation),
         "shading": None if frame.shading is None else _shading(frame.shading),
     }
@@ -193,14 +218,17 @@ def _floats(name: str, value: Any, *shapes: tuple[int, ...]) -> Floats:
     return array
 
 
-def _mosaic(value: Any) -> NDArray[np.uint16]:
+def _mosaic(value: Any, planes: tuple[int, ...], least: int, is_encoded: bool) -> NDArray[Any]:
     try:
         mosaic = np.asarray(value)
     except ValueError:
         raise PocketburstError("mosaic must have rows of one length") from None
-    wanted = f"of shape (H, W), at least {MIN_SIDE}x{MIN_SIDE}"
-    _require(mosaic.ndim == 2 and min(mosaic.shape) >= MIN_SIDE, "mosaic", wanted, mosaic.shape)
+    wanted = f"of shape (H, W{', 3' * len(planes)}), at least {least}x{least}"
+    fits = mosaic.ndim >= 2 and mosaic.shape[2:] == planes and min(mosaic.shape[:2]) >= least
+    _require(fits, "mosaic", wanted, mosaic.shape)
     _require(mosaic.dtype.kind in "ui", "mosaic", "integer sensor counts", mosaic.dtype)
+    if is_encoded and mosaic.dtype == np.uint8:
+        return mosaic
     if mosaic.dtype != np.uint16:
         low, high = int(mosaic.min()), int(mosaic.max())
         _require(low >= 0 and high <= 65535, "mosaic", "within 0 to 65535", f"{low} to {high}")
