@@ -125,13 +125,11 @@ class Histogram:
         high: float,
         bins: int,
     ) -> None:
-        """`value` and `counted` depend on one reduction and on the `outer` variables."""
+        """`value` and `counted`, a weight or a condition, depend on one reduction and on the `outer` variables."""
         self.low, self.width, self.bins, self.outer = low, (high - low) / bins, bins, outer
         self.counts, self.below, self.count = Func("counts"), Func("below"), Func("count")
         self.counts[i, *outer] = 0.0
-        self.counts[index((value - low) / self.width, 0, bins - 1), *outer] += hl.select(
-            counted, 1.0, 0.0
-        )
+        self.counts[index((value - low) / self.width, 0, bins - 1), *outer] += hl.f32(counted)
         r = over(bins)
         self.below[i, *outer] = 0.0
         self.below[r.x + 1, *outer] = self.below[r.x, *outer] + self.counts[r.x, *outer]

@@ -34,6 +34,7 @@ from pocketburst_kernels.kernel import (
     Int,
     kernel,
 )
+from pocketburst_kernels.mottle import retinted
 from pocketburst_kernels.ports import from_port
 from pocketburst_kernels.sensor import pedestal
 
@@ -79,6 +80,7 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
         change_port: Floats1,
         strength: Float,
         maps: Floats3,
+        tints: Floats3,
         noise: Floats2,
         calibration: Floats1,
         shading: Floats3,
@@ -94,7 +96,7 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
         Args:
             detail, change: (pixel, colour, cell x, cell y) the network's. Their sum, with the
                 change times `strength`, is in spreads.
-            grid: From `plan_look`.
+            tints, grid: From `remove_mottle` and `plan_look`.
             first_x, first_y: The cell of the sensor at which the window starts.
             stops: By which to brighten sRGB.
         """
@@ -109,9 +111,10 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
             for n in range(3)
         ]
         roots = [bases[n] + spreads[n] * residuals[n] for n in range(3)]
-        light[i, x, y] = tuple(square(root) - lift[()] for root in roots)
-
         colour = Colour(calibration, shading, levels, grid, stops, mode)
+        lights = [square(root) - lift[()] for root in roots]
+        light[i, x, y] = tuple(retinted(lights, tints, colour.sensor))
+
         centres = [
             2 * hl.f32(n + start) + 0.5 - red
             for n, start, red in zip((x, y), (first_x, first_y), colour.sensor.red, strict=True)

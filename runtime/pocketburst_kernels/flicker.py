@@ -22,7 +22,7 @@ from pocketburst_kernels.common import (
     y,
 )
 from pocketburst_kernels.kernel import Expr, Floats1, Floats4, Func, Image, kernel
-from pocketburst_kernels.overview import CLIPPED, GREY, PEAK, view_size
+from pocketburst_kernels.overview import CLIPPED, GREY, PEAK, UNMOVED, view_size
 
 DARKEST = 0.001
 FULL_WEIGHT = 0.1  # The level from which a pixel's ratio counts fully.
@@ -32,6 +32,9 @@ SHARPENING = 0.45  # Undoes the overview's blur, to first order.
 # Bands are removed if most frames differ from the reference by this much in the root mean square,
 # and by this many times what is left within the rows.
 MIN_STRENGTH, MIN_CLARITY = 0.01, 0.7
+# This share of it must show without alignment too, which may have wandered in a blank view.
+MIN_UNMOVED = 0.3
+MAX_REACH = 1.0  # Of the centre from the frames' mean, in their own distances from that.
 DAMPING = 0.1  # Of the profiles' energy. It holds the centre near their mean if they are alike.
 LIT_SIGMA = 4  # In pixels of the overview.
 MAX_BAND, MAX_LIT = 1.2, 1.5
@@ -62,6 +65,17 @@ def _along_rows(terms: list[Expr], width: Expr) -> Func:
     return sums
 
 
+def _detrended(profiles: Func, height: Expr) -> Func:
+    """A level or a slope is exposure or vignetting, which the reference keeps."""
+    trends, sloped, waves, rows = Func("trends"), Func("sloped"), Func("waves"), over(height)
+    down = (hl.f32(y) + 0.5) / height * 2 - 1
+    sloped[y, c, f] = profiles[y, c, f] * down * 3
+    trends[c, f] = tuple(hl.sum(term[rows.x, c, f]) / height for term in (profiles, sloped))
+    waves[y, c, f] = profiles[y, c, f] - trends[c, f][0] - trends[c, f][1] * down
+    trends.compute_root()
+    return waves.compute_root()
+
+
 @kernel(hot=True)
 def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     """(y, colour, frame) the log of each frame's bands, and (x, y) how much of them each part of
@@ -84,22 +98,18 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     own, above, below = (filled[hl.clamp(y + n, 0, height - 1), c, f] for n in (0, -1, 1))
     profiles[y, c, f] = own - SHARPENING * (above - 2 * own + below)
 
-    # A level or a slope is exposure or vignetting, which the reference keeps.
-    trends, waves = Func("trends"), Func("waves")
-    down = (hl.f32(y) + 0.5) / height * 2 - 1
-    sloped = Func("sloped")
-    sloped[y, c, f] = profiles[y, c, f] * down
-    trends[c, f] = (
-        hl.sum(profiles[rows.x, c, f]) / height,
-        hl.sum(sloped[rows.x, c, f]) * 3 / height,
-    )
-    waves[y, c, f] = profiles[y, c, f] - trends[c, f][0] - trends[c, f][1] * down
-
+    waves = _detrended(profiles, height)
     left = _along_rows([weight * hl.min(square(ratio - middle), 0.01), weight], width)
     shows, is_banded = Func("shows"), Func("is_banded")
     strength = hl.sum(square(waves[entries.x, entries.y, f])) / (3 * height)
     scatter, mass = (hl.sum(left[entries.x, entries.y, f][n]) for n in range(2))
-    shows[f] = strength > hl.max(MIN_STRENGTH**2, MIN_CLARITY**2 * scatter / mass)
+    unmoved, levels = Func("unmoved"), _along_rows([views[x, y, UNMOVED, f] + DARKEST, 0.0], width)
+    unmoved[y, c, f] = hl.fast_log(
+        hl.max(levels[y, 0, f][0], DARKEST) / hl.max(levels[y, 0, 0][0], DARKEST)
+    )
+    seen = hl.sum(square(_detrended(unmoved, height)[rows.x, 0, f])) / height
+    is_clear = strength > hl.max(MIN_STRENGTH**2, MIN_CLARITY**2 * scatter / mass)
+    shows[f] = is_clear & (seen > MIN_UNMOVED**2 * strength)
     is_banded[()] = hl.f32(2 * hl.sum(hl.i32(shows[frames.x])) >= count)
 
     # With G the Gram matrix of the centred waves and g its diagonal, the centre's weights v
@@ -117,7 +127,10 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     eliminate(system, count)
     centre, bands = Func("centre"), Func("bands")
     share = system[count, frames.x] / system[frames.x, frames.x]
-    centre[y, c] = mean[y, c] + hl.sum(share * centred[y, c, frames.x])
+    step, length = Func("step"), Func("length")
+    step[y, c] = hl.sum(share * centred[y, c, frames.x])
+    length[()] = hl.sqrt(hl.sum(square(step[entries.x, entries.y])) * count / trace[()])
+    centre[y, c] = mean[y, c] + step[y, c] / hl.max(length[()] / MAX_REACH, 1.0)
     bands[y, c, f] = hl.clamp(profiles[y, c, f] - centre[y, c], -MAX_BAND, MAX_BAND) * is_banded[()]
 
     # The least-squares factor between each pixel's ratios and its row's.
@@ -138,9 +151,9 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
         hl.clamp((pooled[x, y][0] + 1e-3) / (pooled[x, y][1] + 1e-3), 0.0, MAX_LIT) * is_banded[()]
     )
 
-    for stage in (raw, filled, profiles, trends, waves, shows, is_banded, mean, centred, gram):
+    for stage in (raw, filled, profiles, shows, is_banded, mean, centred, gram):
         stage.compute_root()
-    for stage in (trace, system, centre, fits):
+    for stage in (unmoved, trace, system, step, length, centre, fits):
         stage.compute_root()
     fits.update().reorder(x, others.x, others.y).vectorize(x, 8, GUARD)
     return [bands, lit]

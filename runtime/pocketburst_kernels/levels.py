@@ -155,8 +155,11 @@ def measure_levels(
         sensor[layout.FRAME_NOISE + 4] > 0, noise[1, 1], hl.max(noise[1, 1], estimate[1])
     )
     usual = hl.max(estimate[USUAL_LEVEL], LEAST_USUAL_LEVEL)
-    relative = hl.sqrt((noise[1, 0] * usual + read) / hl.sum(weights[frames.x])) / usual
+    worth = hl.sum(weights[frames.x])
+    relative = hl.sqrt((noise[1, 0] * usual + read) / worth) / usual
     mottle = hl.clamp(relative / MOTTLE_ONSET - 1, 0.0, 1.0)
     headroom = hl.log(most) / hl.log(2.0)
-    levels[k] = hl.mux(k, [ceiling, *_floor(mosaic, sensor, read), headroom, mottle])
+    levels[k] = hl.mux(
+        k, [ceiling, *_floor(mosaic, sensor, read), headroom, mottle, hl.sqrt(read / worth)]
+    )
     return levels.bound(k, 0, layout.LEVEL_FIELDS)

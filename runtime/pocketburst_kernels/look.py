@@ -22,12 +22,13 @@ KNEE = 0.6  # Above this, highlights roll off toward the sensor's white.
 DARKEST = 2.0**-16
 
 # Automatic exposure brings the highlights up to here, but not the key (the mean log) past here.
-HIGHLIGHT_SHARE, HIGHLIGHTS, MOST_KEY = 0.985, math.log2(0.72), math.log2(0.22)
+HIGHLIGHTS, MOST_KEY = math.log2(0.8), math.log2(0.33)
+HIGHLIGHT_SHARE, GLINT_SHARE = 0.985, 0.96  # Quantiles of the view, and of its brightest samples.
 KEY_RANGE = 9.0  # Darker than the highlights by more than this is black, and counts as that.
 # Beyond this much gain only a share of the rest is given, since the scene is really dark.
-FULL_GAIN, FURTHER_SHARE = 3.3, 0.4
+FULL_GAIN, FURTHER_SHARE = 3.0, 0.4
 # Shadows are opened by this share of what the key then lacks, and by no more than this.
-LEAST_KEY, SHADOW_SHARE, MOST_SHADOWS = math.log2(0.085), 0.9, 3.5
+LEAST_KEY, SHADOW_SHARE, MOST_SHADOWS = math.log2(0.09), 1.0, 3.5
 # Under this light value (EV at ISO 100) it is night, and the key is held down for each stop less.
 DUSK, NIGHT_SLOPE, MOST_NIGHT = 4.0, 0.45, 2.2
 MID_GREY, METERED = math.log2(0.18), math.log2(0.12)
@@ -76,18 +77,30 @@ def plan_look(
     rgb = [hl.min(scene[x, y, n] * gain * sensor.balance(n), ceiling) for n in range(3)]
     baseline = sensor[layout.FRAME_BASELINE_EXPOSURE]
     logs[x, y] = log2(brightness(*rgb)) + baseline
+    srgb = [
+        total([sensor[layout.FRAME_MATRIX + 3 * row + n] * rgb[n] for n in range(3)])
+        for row in range(3)
+    ]
+    brightest = Func("brightest")
+    extremes = hl.max(*srgb), hl.f32(views[x, y, PEAK, 0])
+    brightest[x, y, k] = log2(hl.max(hl.mux(k, extremes), DARKEST)) + baseline
 
-    # The middle of the view counts three times as much as its corners.
-    own, stats = logs[pixels.x, pixels.y], Func("stats")
+    # Highlights are judged by their brightest colour, and in part by detail that is blurred here.
+    tops, top = Histogram(brightest[pixels.x, pixels.y, k], 1.0, [k], -32.0, 32.0, 512), Func("top")
+    top[k] = tops.quantile(HIGHLIGHT_SHARE), tops.quantile(GLINT_SHARE)
+    high = hl.max(top[0][0], (top[0][0] + top[1][1]) / 2)
+
+    # The key is between the mean and the median of what is not black. The middle of the view
+    # counts three times as much as its corners.
+    black = hl.max(log2(levels[layout.LEVEL_NOISE_FLOOR] + DARKEST) + baseline, high - KEY_RANGE)
+    own, stats, middle = hl.max(logs[pixels.x, pixels.y], black), Func("stats"), Func("middle")
     across, down = (
         (hl.f32(n) + 0.5) / side - 0.5 for n, side in zip((pixels.x, pixels.y), size, strict=True)
     )
-    weight = 1 / (1 + 4 * (square(across) + square(down)))
-    bright = Histogram(own, True, [k], -32.0, 32.0, 512)
-    top = Func("top")
-    top[k] = bright.quantile(HIGHLIGHT_SHARE)
-    stats[()] = top[0], hl.sum(weight * hl.max(own, top[0] - KEY_RANGE)) / hl.sum(weight)
-    high, key = stats[()][0], stats[()][1]
+    weight = hl.clamp(own - black, 0.01, 1.0) / (1 + 4 * (square(across) + square(down)))
+    middle[k] = Histogram(own, weight, [k], -32.0, 32.0, 512).quantile(0.5)
+    stats[()] = high, (hl.sum(weight * own) / hl.sum(weight) + middle[0]) / 2, black
+    high, key, black = (stats[()][n] for n in range(3))
 
     exposure = sensor[layout.FRAME_EXPOSURE]
     light_value = log2(100 / hl.max(exposure, 1e-12)) + key - baseline - METERED
@@ -98,7 +111,7 @@ def plan_look(
     overall = hl.min(wanted, FULL_GAIN + FURTHER_SHARE * (wanted - FULL_GAIN))
     opening = hl.clamp(SHADOW_SHARE * (LEAST_KEY - night - key - wanted), 0.0, MOST_SHADOWS)
     white, plan = log2(ceiling) + baseline, Func("plan")
-    lowest = hl.min(key - TOE - 2, white - 6)
+    lowest = hl.clamp(black - 2, key - TOE - 4, white - 6)
     plan[()] = overall, opening, lowest, (white - lowest) / KNOTS
     overall, opening, lowest, step = (plan[()][n] for n in range(4))
 
@@ -135,7 +148,8 @@ def plan_look(
     usual = (sums[k, x, y][0] + PRIOR * knot(k)) / (sums[k, x, y][1] + PRIOR)
     local = hl.lerp(curve(knot(k)), curve(usual), LOCAL_SHARE)
     contrast = (CONTRAST + CONTRAST_FOR_SHADOWS * opening) * (knot(k) + local - MID_GREY)
-    toe = hl.min(TOE_SLOPE * hl.max(key - TOE - knot(k), 0.0), opening)
+    toe = TOE_SLOPE * hl.max(hl.max(key - TOE, black + 1) - knot(k), 0.0)
+    toe = hl.min(toe, opening + overall / 2)
 
     # The sensor's white stays white, and then the slope is bounded from there down.
     gains, lower = Func("gains"), over(KNOTS)
@@ -160,7 +174,7 @@ def plan_look(
     ]
     grid[k, x, y] = hl.select(k < KNOTS, hl.f32(slopes[k, x, y]), hl.mux(k - KNOTS, constants))
 
-    for stage in (scene, logs, top, stats, plan, gains, slopes):
+    for stage in (scene, logs, middle, top, stats, plan, gains, slopes):
         stage.compute_root()
     near.compute_root().bound(k, 0, 16).vectorize(k)
     return grid.bound(k, 0, layout.LOOK_FIELDS)

@@ -3,22 +3,27 @@
 The base's two colour differences are split into a Laplacian pyramid, and each band is dropped
 where it is no stronger than the noise that is left in the frames' mean. So nothing that stands out
 from the noise changes, and no colour can bleed by more than the noise's own amplitude.
+
+The network has already taken an unknown part out of the two finest bands. So where both are noise,
+its colour is replaced by the cleaned one; elsewhere only the coarser bands' noise is subtracted.
 """
+
+from collections.abc import Sequence
 
 import halide as hl
 import numpy as np
 
 from pocketburst.kernels import layout
-from pocketburst.kernels.layout import MAP_BASE, MAP_SPREAD
+from pocketburst.kernels.layout import MAP_BASE, TINT_FIELDS
 from pocketburst_kernels.common import GUARD, c, k, square, total, x, y
-from pocketburst_kernels.kernel import Expr, Floats1, Floats2, Floats3, Func, Int, kernel
+from pocketburst_kernels.kernel import Expr, Floats1, Floats2, Floats3, Func, Image, Int, kernel
 from pocketburst_kernels.merge import BLUR, MAP_WEIGHT
 from pocketburst_kernels.sensor import Calibration, pedestal
 
 DOWN = {-1: 1 / 8, 0: 3 / 8, 1: 3 / 8, 2: 1 / 8}
 # For each band, from the finest: the energy, in variances of its noise, at which half of it stays.
 # All but the last are judged on 3x3 pixels.
-THRESHOLDS = (2.4, 2.6, 2.8, 4.0)
+THRESHOLDS = (2.8, 3.0, 3.2, 5.0)
 DIFFERENCES, VARIANCES = range(2), range(2, 4)  # Channels of the pyramid.
 
 
@@ -59,7 +64,7 @@ def _doubled(plane: Func) -> Func:
 def remove_mottle(
     maps: Floats3, calibration: Floats1, noise: Floats2, levels: Floats1, first_x: Int, first_y: Int
 ) -> Func:
-    """(x, y, field) the base and the spread of `average`'s maps, for whole cells.
+    """(field, cell x, cell y) what `retinted` needs, from `average`'s maps.
 
     It reads `layout.MOTTLE_REACH` cells around them. The pyramid lies on the sensor's own grid, so
     the result does not depend on the window, which starts at cell (`first_x`, `first_y`).
@@ -71,7 +76,13 @@ def remove_mottle(
     def at_site(site: int, field: int) -> Expr:
         return maps[2 * (x - first_x) + site % 2, 2 * (y - first_y) + site // 2, field]
 
-    red, *greens, blue = (square(at_site(site, MAP_BASE)) - lift[()] for site in range(4))
+    def light(site: int) -> Expr:
+        """The square of a mean of noisy roots falls short by their variance."""
+        lifted, colour = hl.max(square(at_site(site, MAP_BASE)), lift[()] / 4), (site + 1) // 2
+        variance = noise[colour, 0] * hl.max(lifted - lift[()], 0.0) + noise[colour, 1]
+        return lifted - lift[()] + variance / (4 * lifted)
+
+    red, *greens, blue = map(light, range(4))
     lights = red, total(greens) / 2, blue
     unit = 1 / at_site(0, MAP_WEIGHT)
     variances = [
@@ -86,40 +97,54 @@ def remove_mottle(
     for _ in THRESHOLDS:
         pyramid.append(_halved(pyramid[-1]))
 
-    above, gains = None, _band_variances()
+    above, gains, removals, shares = None, _band_variances(), {}, {}
     for number in reversed(range(len(THRESHOLDS))):
         own, smooth = pyramid[number], _doubled(pyramid[number + 1])
         band, energy, removed = Func("band"), Func("energy"), Func("removed")
         band[x, y, c] = own[x, y, c] - smooth[x, y, c]
         energy[x, y] = total(
             [
-                square(band[x, y, d]) / own[x, y, v]
+                square(band[x, y, d]) / smooth[x, y, v]
                 for d, v in zip(DIFFERENCES, VARIANCES, strict=True)
             ]
         )
         steps = (0,) if above is None else (-1, 0, 1)
         pooled = total([energy[x + dx, y + dy] for dx in steps for dy in steps]) / len(steps) ** 2
         odds = hl.min(pooled / (2 * gains[number] * THRESHOLDS[number]), 100.0)
-        share = levels[layout.LEVEL_MOTTLE] / (1 + square(square(odds)))
-        removed[x, y, c] = band[x, y, c] * share + (
+        share = shares[number] = Func("share")
+        share[x, y, c] = 1 / (1 + square(square(odds)))
+        removed[x, y, c] = band[x, y, c] * share[x, y, 0] + (
             0.0 if above is None else _doubled(above)[x, y, c]
         )
-        above = removed
-        for stage in (band, energy, removed):
+        above = removals[number] = removed
+        for stage in (band, energy, share, removed):
             stage.compute_root().vectorize(x, 8, GUARD)
         removed.bound(c, 0, 2).reorder(c, x, y).unroll(c)
 
-    # Green has the least noise, so it takes the smallest part of the change.
-    cleaned, changes, site = Func("cleaned"), Func("changes"), x % 2 + y % 2
-    green = (removed[x, y, 0] + removed[x, y, 1]) / 8
-    changes[x, y, c] = hl.mux(
-        c, [(green - removed[x, y, 0]) * neutral[0], green, (green - removed[x, y, 1]) * neutral[2]]
-    )
-    squared = square(maps[x, y, MAP_BASE]) + changes[x // 2 + first_x, y // 2 + first_y, site]
-    cleaned[x, y, k] = hl.select(
-        k == MAP_BASE, hl.sqrt(hl.max(squared, 0.0)), maps[x, y, MAP_SPREAD]
-    )
+    flat = shares[0][x, y, 0] * _doubled(shares[1])[x, y, 0]
+    coarse, mixed, tints = _doubled(_doubled(removals[2])), Func("mixed"), Func("tints")
+    shifts = [
+        flat * (finest[x, y, d] - removals[0][x, y, d]) - (1 - flat) * coarse[x, y, d]
+        for d in DIFFERENCES
+    ]
+    mixed[x, y] = tuple(value * levels[layout.LEVEL_MOTTLE] for value in (flat, *shifts))
+    tints[k, x, y] = hl.mux(k, [mixed[x + first_x, y + first_y][n] for n in range(TINT_FIELDS)])
 
     lift.compute_root()
-    changes.compute_root().bound(c, 0, 3).unroll(c).vectorize(x, 8, GUARD)
-    return cleaned.bound(k, 0, 2).reorder(k, x, y).unroll(k).vectorize(x, 8, GUARD)
+    mixed.compute_root().vectorize(x, 8, GUARD)
+    return tints.bound(k, 0, TINT_FIELDS).unroll(k)
+
+
+def retinted(light: Sequence[Expr], tints: Image, sensor: Calibration) -> list[Expr]:
+    """Camera RGB in cell (x, y), with the colour differences that `remove_mottle` asks for."""
+    neutral = [sensor[layout.FRAME_NEUTRAL + colour] for colour in (0, 2)]
+    red, blue = (
+        tints[1 + n, x, y] - tints[0, x, y] * (light[2 * n] * (1 / neutral[n]) - light[1])
+        for n in DIFFERENCES
+    )
+    green = (red + blue) / -8  # It has the least noise, so it takes the smallest part.
+    return [
+        light[0] + (red + green) * neutral[0],
+        light[1] + green,
+        light[2] + (blue + green) * neutral[1],
+    ]

@@ -17,8 +17,9 @@ from pocketburst_kernels.kernel import (
 )
 from pocketburst_kernels.sensor import Calibration, overview_step
 
-# R, G and B are followed by the brightest sample, and in a view by the mean of the four sites.
-PEAK, GREY = 3, 4
+# R, G and B are followed by the brightest sample, and in a view by the mean of the four sites,
+# and by green as the sensor saw it, without alignment.
+PEAK, GREY, UNMOVED = 3, 4, 5
 CLIPPED = 0.98  # A pixel whose peak is over this has lost some of its light.
 
 
@@ -88,7 +89,8 @@ def overview(thumbnails: Floats4, calibrations: Floats2, shading: Floats3, motio
     )
     fields = [value / gains[x, y] for value in (red, green, blue, (red + 2 * green + blue) / 4)]
     views = Func("views")
-    views[x, y, c, f] = hl.mux(c, [*fields[:PEAK], peak, fields[3]]) * hl.f32(is_shown)
+    moved = [value * hl.f32(is_shown) for value in (*fields[:PEAK], peak, fields[3])]
+    views[x, y, c, f] = hl.mux(c, [*moved, thumbnails[x, y, 1, f]])
 
     gains.compute_root()
     even.compute_at(views, f)

@@ -51,8 +51,9 @@ LEVEL_CEILING = 0  # The most light that a frame holds, with the reference's whi
 LEVEL_FLOOR, LEVEL_FILL = 1, 2  # Counts from black where samples are cut off, and their mean
 LEVEL_HEADROOM = 3  # Stops over the reference's white that COLOR_SCENE holds
 LEVEL_MOTTLE = 4  # How much colour mottle to remove, from 0 to 1
-LEVEL_FIELDS = 5
-PLAIN_LEVELS = (1.0, -1e9, 0.0, 0.0, 0.0)  # They leave samples as they are.
+LEVEL_NOISE_FLOOR = 5  # The standard deviation at black of the merged frames
+LEVEL_FIELDS = 6
+PLAIN_LEVELS = (1.0, -1e9, 0.0, 0.0, 0.0, 0.0)  # They leave samples as they are.
 
 # What `develop` gives: sRGB as it is or with the look; camera RGB up to the reference's white or
 # with headroom; and linear sRGB with the look, and with HDR_HEADROOM stops over its white.
@@ -69,8 +70,9 @@ SURVEY_FIELDS, SURVEY_SHARPNESS = 133, 128  # The second is an index.
 EVIDENCE_FIELDS = 5
 MOTION_FIELDS = 3  # x and y come first.
 PLACEMENT_FIELDS = 6
-THUMBNAIL_FIELDS, VIEW_FIELDS = 4, 5
+THUMBNAIL_FIELDS, VIEW_FIELDS = 4, 6
 ESTIMATE_FIELDS = 4
+TINT_FIELDS = 3  # Zeros change nothing.
 LOOK_FIELDS, LOOK_POINTS = 16, 17  # The look is a square grid with so many points across.
 CLOUD_FIELDS = 6
 MAP_FIELDS = 4

@@ -73,18 +73,25 @@ class Developer:
         mode = (CAMERA_COLORS | {"hdr": layout.COLOR_HDR}).get(color, _LOOKS[self.finish.look])
         return self.finish.exposure, mode
 
-    def without_mottle(self, maps: Buffer, cells: Rect, first_cell: tuple[int, int]) -> Buffer:
-        """The maps that `tile` needs for some cells, from a window with the burst's `margin`."""
-        if not self.burst.margin:
-            return maps
-        x, y, width, height = (2 * n for n in cells.grown(1))
-        known = maps, self.burst.calibration, self.burst.noise, self.burst.levels
-        with stage("mottle"):
-            return run("remove_mottle", *known, *first_cell, Buffer.empty((2, height, width), y, x))
+    def tints(self, maps: Buffer, cells: Rect, first_cell: tuple[int, int]) -> Buffer:
+        """What removes colour mottle from some cells of a window that has the burst's `margin`."""
+        shape = cells.height, cells.width, layout.TINT_FIELDS
+        tints = Buffer(np.zeros(shape, np.float32), cells.y, cells.x, 0)
+        if self.burst.margin:
+            known = maps, self.burst.calibration, self.burst.noise, self.burst.levels
+            with stage("mottle"):
+                run("remove_mottle", *known, *first_cell, tints)
+        return tints
 
     @stage("develop")
     def tile(
-        self, maps: Buffer, detail: Detail, cells: Rect, first_cell: tuple[int, int], color: Color
+        self,
+        maps: Buffer,
+        tints: Buffer,
+        detail: Detail,
+        cells: Rect,
+        first_cell: tuple[int, int],
+        color: Color,
     ) -> NDArray[Any]:
         """(height, width, 3) codes for some cells of a window that starts at a cell of the sensor."""
         (x, y, width, height), zoom = cells, 2 * detail.scale
@@ -98,7 +105,7 @@ class Developer:
                 records.port(port),
             )
         ]
-        inputs = *tensors, detail.strength, maps, self.burst.noise, *self.colour, *first_cell
+        inputs = *tensors, detail.strength, maps, tints, self.burst.noise, *self.colour, *first_cell
         name = f"develop_{records.suffix(detail.base.port)}_{depth}"
         run(name, *inputs, *self.settings(color), pixels)
         return pixels.array.reshape(height * zoom, width * zoom, 3)

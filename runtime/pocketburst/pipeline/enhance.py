@@ -116,9 +116,9 @@ def enhance(
     def render(tile: Tile) -> NDArray[np.float32]:
         merged = merge(aligned.window(tile.window, shift), rule, bundle.coarse_blurs)
         place = tile.cells, tile.first_cell
-        detail, maps = network(merged, *place), developer.without_mottle(merged.maps, *place)
+        detail, tints = network(merged, *place), developer.tints(merged.maps, *place)
         for one in finish.colors:
-            paste(one, developer.tile(maps, detail, *place, one), tile)
+            paste(one, developer.tile(merged.maps, tints, detail, *place, one), tile)
         if frames_used:
             x, y, width, height = (2 * cells for cells in tile.cells)
             used = merged.frames_used()[y : y + height, x : x + width]
