@@ -168,6 +168,7 @@ def align(
     guess: Floats4,
     number: Int,
     is_repeat: Int,
+    flickers: Int,
 ) -> Func:
     """(block x, block y, field, frame) motion in the level's pixels, for whole panels.
 
@@ -175,6 +176,7 @@ def align(
         level: (x, y, frame) with its border. Frame 0 is the reference.
         guess: The motion at the level above or, if `is_repeat`, at this one.
         number: Of the level.
+        flickers: Whether the frames may have bands, which would pass for vertical motion.
     """
     motion, size = Func("motion"), level_size(level)
     panel, each_frame = hl.LoopLevel(motion, ux), hl.LoopLevel(motion, f)
@@ -194,7 +196,7 @@ def align(
 
     is_high = (number >= LOW_LEVELS) | (hl.max(*size) <= TOP_SIDE)
     searches = is_high | (guess[*blocks[0], IS_TORN, f] > 0)
-    measure = Measure(level, size, gains, predicted, searches)
+    measure = Measure(level, size, gains, predicted, searches, flickers != 0)
 
     # A patch past the level's edge has no evidence, and so keeps its prediction.
     stages, patch = _Panel(each_frame), (PANEL * ux + x, PANEL * uy + y)

@@ -34,7 +34,8 @@ SHARPENING = 0.45  # Undoes the overview's blur, to first order.
 MIN_STRENGTH, MIN_CLARITY = 0.01, 0.7
 # This share of it must show without alignment too, which may have wandered in a blank view.
 MIN_UNMOVED = 0.3
-MAX_REACH = 1.0  # Of the centre from the frames' mean, in their own distances from that.
+SUSPECT_STRENGTH = 0.025  # Weaker bands do not mislead the alignment.
+MAX_REACH = 1.5  # Of the centre from the frames' mean, in their own distances from that.
 DAMPING = 0.1  # Of the profiles' energy. It holds the centre near their mean if they are alike.
 LIT_SIGMA = 4  # In pixels of the overview.
 MAX_BAND, MAX_LIT = 1.2, 1.5
@@ -65,11 +66,11 @@ def _along_rows(terms: list[Expr], width: Expr) -> Func:
     return sums
 
 
-def _detrended(profiles: Func, height: Expr) -> Func:
-    """A level or a slope is exposure or vignetting, which the reference keeps."""
+def _detrended(profiles: Func, height: Expr, sloping: bool = True) -> Func:
+    """Without their level, which is exposure, and perhaps their slope, which may be vignetting."""
     trends, sloped, waves, rows = Func("trends"), Func("sloped"), Func("waves"), over(height)
     down = (hl.f32(y) + 0.5) / height * 2 - 1
-    sloped[y, c, f] = profiles[y, c, f] * down * 3
+    sloped[y, c, f] = profiles[y, c, f] * down * (3.0 * sloping)
     trends[c, f] = tuple(hl.sum(term[rows.x, c, f]) / height for term in (profiles, sloped))
     waves[y, c, f] = profiles[y, c, f] - trends[c, f][0] - trends[c, f][1] * down
     trends.compute_root()
@@ -79,7 +80,11 @@ def _detrended(profiles: Func, height: Expr) -> Func:
 @kernel(hot=True)
 def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     """(y, colour, frame) the log of each frame's bands, and (x, y) how much of them each part of
-    the view has, since other lamps or daylight may light it too. Without flicker both are 0."""
+    the view has, since other lamps or daylight may light it too. Without flicker both are 0.
+
+    The third output is (1) int32: whether there may be bands, even if they have misled the
+    alignment so far that they cannot be measured.
+    """
     (width, height), count = view_size(views), exposures.dim(0).extent()
     rows, frames, entries = over(height), over(count), over(height, 3)
     ratios = _log_ratios(views, exposures)
@@ -109,14 +114,20 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     )
     seen = hl.sum(square(_detrended(unmoved, height)[rows.x, 0, f])) / height
     is_clear = strength > hl.max(MIN_STRENGTH**2, MIN_CLARITY**2 * scatter / mass)
-    shows[f] = is_clear & (seen > MIN_UNMOVED**2 * strength)
-    is_banded[()] = hl.f32(2 * hl.sum(hl.i32(shows[frames.x])) >= count)
+    shows[f] = (
+        is_clear & (seen > MIN_UNMOVED**2 * strength),
+        hl.min(seen, strength) > SUSPECT_STRENGTH**2,
+    )
+    are_most = [2 * hl.sum(hl.i32(shows[frames.x][n])) >= count for n in range(2)]
+    is_banded[()], flickers = hl.f32(are_most[0]), Func("flickers")
+    flickers[i] = hl.i32(are_most[1])
 
     # With G the Gram matrix of the centred waves and g its diagonal, the centre's weights v
     # minimise the variance of g - 2 G v.
     mean, centred, gram, trace = Func("mean"), Func("centred"), Func("gram"), Func("trace")
-    mean[y, c] = hl.sum(waves[y, c, frames.x]) / count
-    centred[y, c, f] = waves[y, c, f] - mean[y, c]
+    level = _detrended(profiles, height, sloping=False)
+    mean[y, c] = hl.sum(level[y, c, frames.x]) / count
+    centred[y, c, f] = level[y, c, f] - mean[y, c]
     gram[i, j] = hl.sum(centred[entries.x, entries.y, i] * centred[entries.x, entries.y, j])
     trace[()] = hl.sum(gram[frames.x, frames.x]) + 1e-9
     system, column = Func("system"), hl.min(j, count - 1)
@@ -156,4 +167,4 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     for stage in (unmoved, trace, system, step, length, centre, fits):
         stage.compute_root()
     fits.update().reorder(x, others.x, others.y).vectorize(x, 8, GUARD)
-    return [bands, lit]
+    return [bands, lit, flickers]

@@ -96,7 +96,13 @@ class Measure:
     """
 
     def __init__(
-        self, level: Image, size: Sequence[Expr], gains: Func, predicted: Func, searches: Expr
+        self,
+        level: Image,
+        size: Sequence[Expr],
+        gains: Func,
+        predicted: Func,
+        searches: Expr,
+        by_rows: Expr,
     ) -> None:
         """
         Args:
@@ -104,8 +110,10 @@ class Measure:
             gains: (frame) from a frame's counts to the reference's.
             predicted: (px, py, frame) x and y of the motion so far.
             searches: Whether to match blocks first, as an expression of px, py and f.
+            by_rows: Whether to level each row of a patch, so that bands of flicker do not show.
         """
         self.level, self.size, self.gains, self.sums = level, size, gains, Func("patch_sums")
+        self.by_rows = by_rows
         self.patch, self.frame = hl.LoopLevel(self.sums, px), hl.LoopLevel(self.sums, f)
         self.reference = self._window("reference", (0, 0), 0, [px, py], RADIUS)
         self.reference.compute_at(self.patch)
@@ -152,8 +160,17 @@ class Measure:
             index(hl.f32(PATCH * patch) + moved, margin - PYRAMID_BORDER, side + reach + margin)
             for patch, moved, side in zip((px, py), shift, self.size, strict=True)
         )
-        own = hl.f32(self.level[left + x, top + y, frame]) - hl.f32(self.level[left, top, frame])
-        window[x, y, *outer] = own * self.gains[frame]
+        row, across = Func("row"), over(PATCH)
+        row[y, *outer] = hl.u32(0)
+        row[y, *outer] += hl.u32(self.level[left + across.x, top + y, frame])
+        usual = hl.select(
+            self.by_rows, hl.f32(row[y, *outer]) / PATCH, hl.f32(self.level[left, top, frame])
+        )
+        window[x, y, *outer] = (hl.f32(self.level[left + x, top + y, frame]) - usual) * self.gains[
+            frame
+        ]
+
+        row.compute_at(window, y).update().atomic().vectorize(across.x)
         return window.store_in(STACK).bound(x, -margin, ROW).vectorize(x, 8).unroll(x)
 
     def _gradients(self) -> Func:

@@ -46,8 +46,9 @@ from pocketburst_kernels.sensor import pedestal
 NEAR, WIDE = 1.6, 3.0  # Standard deviations in pixels of the windows about a zone's centre.
 MIN_VARIANCE = 2**-22  # Of a root of light: the shot noise of a well of a million electrons.
 MIN_WEIGHT = 1 / 64
-# Trust is halved where the colours' drifts have these shares of the noise's and texture's energy.
-TINT_NOISE, TINT_TEXTURE = 0.15, 0.3
+# Trust is halved where the drift of the colours reaches a sum of these multiples: of the noise's
+# variance, of the texture's energy, and of the drift between the greens, which only aliasing makes.
+TINT_NOISE, TINT_TEXTURE, TINT_GREENS = 0.075, 0.06, 2.5
 ALL_ZONES = ZONES * ZONES
 
 
@@ -158,8 +159,8 @@ def reject(
         (first[x, y + 2, bx, by] - first[x, y - 2, bx, by]) / 2,
     )
     known[x, y, bx, by] = root_variance(noise, smooth, x, y), square(first[x, y, bx, by] - smooth)
-    explained = _pooled(known, [Window(0, NEAR), Window(1, NEAR)], [bx, by], block)
-    variance, texture = (explained[k, bx, by][n] for n in range(2))
+    explained = _pooled(known, [Window(0, NEAR), Window(1, NEAR), Window(1, WIDE)], [bx, by], block)
+    variance, texture, wide_texture = (explained[k, bx, by][n] for n in range(3))
 
     own, theirs = offsets(placement, bx, by, f), offsets(placement, bx, by, 0)
     apart = [own[axis] - theirs[axis] for axis in range(2)]
@@ -169,7 +170,7 @@ def reject(
     errors[x, y, f, bx, by] = error * error, error
     drifts = [Window(1, WIDE, across, down) for down in (False, True) for across in (False, True)]
     mismatch = _pooled(errors, [Window(0, NEAR), *drifts], [f, bx, by], each_frame)
-    energy, drift, *tints = (mismatch[k, f, bx, by][n] for n in range(5))
+    energy, drift, across, down, diagonal = (mismatch[k, f, bx, by][n] for n in range(5))
 
     aliasing, evidence, context = Func("aliasing"), Func("evidence"), Func("context")
     aliasing[()] = hl.exp(rule[layout.RULE_ALIASING])
@@ -207,7 +208,8 @@ def reject(
     logit = 4 * (learned + rule[layout.RULE_VERDICT_BIAS + k] + 1)
     logit -= rule[layout.RULE_SLOPE] * evidence[k, f, bx, by][0]
     # The rule's drift is over all four sites, in which a change of colour cancels.
-    tint = total([square(value) for value in tints]) / (TINT_NOISE * both + TINT_TEXTURE * texture)
+    greens, colours = square(across - down) / 2, square(across + down) / 2 + square(diagonal)
+    tint = colours / (TINT_NOISE * both + TINT_TEXTURE * wide_texture + TINT_GREENS * greens)
     doubt = 1 + hl.fast_exp(hl.clamp(-logit, -30.0, 30.0))
     trust[k, bx, by, f] = 1 / (doubt * (1 + square(square(hl.min(tint, 100.0)))))
 

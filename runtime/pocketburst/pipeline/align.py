@@ -89,11 +89,13 @@ class CoarseAlignment:
     Attributes:
         levels: The pyramids' levels below that one.
         motion: At that one.
+        flickers: Whether the alignment has to ignore bands.
     """
 
     levels: Sequence[Buffer]
     calibrations: Buffer
     motion: Buffer
+    flickers: bool
     light: Light
 
     def refined(self, area: Rect, mapper: Mapper = map) -> Buffer:
@@ -121,7 +123,7 @@ class CoarseAlignment:
         def align_row(row: int) -> None:
             part = motion.array[1:, :, row * PANEL_BLOCKS :][:, :, :PANEL_BLOCKS]
             top, left = motion.origin
-            run("align", *inputs, Buffer(part, 1, 0, top + row * PANEL_BLOCKS, left))
+            run("align", *inputs, self.flickers, Buffer(part, 1, 0, top + row * PANEL_BLOCKS, left))
 
         list(mapper(align_row, range(panels.height if len(motion.array) > 1 else 0)))
         return motion
@@ -147,18 +149,23 @@ def align_coarsely(frames: Sequence[Frame], mapper: Mapper = map) -> CoarseAlign
         return views, run("exposures", views, calibrations, is_aligned, Buffer.empty((count,)))
 
     list(mapper(shrink, range(count)))
-    motion = _no_motion(count, Rect(0, 0, 1, 1))
-    _, rough = measure_exposures(motion, False)
-    with stage("align"):
-        for number in reversed(range(finest, len(levels))):
-            for turn in range(TOP_ROUNDS if count > 1 else 0):
-                guess, motion = motion, _no_motion(count, Rect(0, 0, 1, 1))
-                inputs = levels[number], calibrations, rough, guess, number, turn > 0
-                run("align", *inputs, motion.part(1))
-    views, exposures = measure_exposures(motion, True)
+    still = _no_motion(count, Rect(0, 0, 1, 1))
+    _, rough = measure_exposures(still, False)
+    bands, lit = Buffer.empty((count, 3, size[0])), Buffer.empty(size)
+    suspicion = Buffer.empty((1,), dtype=np.int32)
+    for flickers in (False, True):
+        motion = still
+        with stage("align"):
+            for number in reversed(range(finest, len(levels))):
+                for turn in range(TOP_ROUNDS if count > 1 else 0):
+                    guess, motion = motion, _no_motion(count, Rect(0, 0, 1, 1))
+                    inputs = levels[number], calibrations, rough, guess, number, turn > 0
+                    run("align", *inputs, flickers, motion.part(1))
+        views, exposures = measure_exposures(motion, True)
+        with stage("exposure"):
+            if not run("find_bands", views, exposures, bands, lit, suspicion).array[0]:
+                break
     with stage("exposure"):
-        bands, lit = Buffer.empty((count, 3, size[0])), Buffer.empty(size)
-        run("find_bands", views, exposures, bands, lit)
         uneven = run("uneven", views, exposures, bands, lit, Buffer.empty((count, *size)))
     light = Light(views, exposures, bands, lit, uneven)
-    return CoarseAlignment(levels[:finest], calibrations, motion, light)
+    return CoarseAlignment(levels[:finest], calibrations, motion, flickers, light)
