@@ -20,7 +20,7 @@ from pocketburst.files.output import staged_folder
 from pocketburst.files.read import read_burst
 from pocketburst.graphs.backend import Array, Graph
 from pocketburst.graphs.bundle import DEMO_BURST, Bundle, Wrapped, open_backend
-from pocketburst.graphs.contract import GRAPHS, MAX_TILE, SCALES, TILE
+from pocketburst.graphs.contract import GRAPHS, SCALES, TILE
 from pocketburst.graphs.formats import FORMATS, PRECISIONS, missing_extra
 from pocketburst.graphs.manifest import (
     GraphEntry,
@@ -31,7 +31,7 @@ from pocketburst.graphs.manifest import (
     listed_files,
 )
 from pocketburst.graphs.quiet import quiet
-from pocketburst.kernels.layout import BLOCK
+from pocketburst.kernels.layout import BLOCK, MAX_TILE
 from pocketburst.pipeline.enhance import enhance
 from pocketburst_convert import verify
 from pocketburst_convert.eager import EagerBundle
@@ -78,7 +78,8 @@ class _Recorder(Wrapped):
         graph, (_, refined) = self.bundle.graph(name), GRAPHS[name]
 
         def run(*inputs: Array) -> Sequence[Array]:
-            self.examples[refined] = tuple(map(torch.tensor, inputs))
+            # Through a flat copy, since NumPy's new axes have strides that ExecuTorch refuses.
+            self.examples[refined] = tuple(torch.tensor(x.ravel()).view(x.shape) for x in inputs)
             return graph(*inputs)
 
         return run
@@ -174,8 +175,8 @@ def convert_graph(form: str, source: Source, path: Path) -> GraphEntry:
             raise PocketburstError(
                 f"{path.stem} cannot be converted to {form} in {source.precision}: {cause}"
             ) from error
+        verify.check_operators(path.stem, converted.operators)
         parity = verify.check_parity(path.stem, source, converted, graph)
-    verify.check_operators(path.stem, converted.operators)
     return GraphEntry(
         file=path.name,
         sha256=checksum(path),

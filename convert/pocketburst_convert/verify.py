@@ -1,6 +1,7 @@
 """Holds a converted graph to PyTorch's result, and its operators to the fast path."""
 
 import torch
+from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from pocketburst.errors import PocketburstError
@@ -23,15 +24,22 @@ def count_macs(source: Source) -> int:
     return counter.get_total_flops() // 2
 
 
+def _as_used(source: Source, outputs: tuple[Tensor, ...]) -> list[Tensor]:
+    """The refiner's change is judged in its sum with the detail: alone, it can be tiny."""
+    named = dict(zip(source.outputs, outputs, strict=True))
+    return [x + named["detail"] if name == "change" else x for name, x in named.items()]
+
+
 @torch.no_grad()
 def check_parity(name: str, source: Source, converted: Converted, graph: Graph) -> float:
     """The ratio in dB of the worst output. Raises PocketburstError under the floor."""
     wanted = source.results
 
-    def worst(results: tuple[torch.Tensor, ...]) -> float:
+    def worst(results: tuple[Tensor, ...]) -> float:
         if [got.shape for got in results] != [output.shape for output in wanted]:
             raise PocketburstError(f"{name} has other outputs than in PyTorch")
-        return torch.tensor(list(map(snr_db, wanted, results))).min().item()  # It keeps NaN.
+        ratios = list(map(snr_db, _as_used(source, wanted), _as_used(source, results)))
+        return torch.tensor(ratios).min().item()  # It keeps NaN.
 
     floor = FLOORS[source.precision]
     if source.precision == "int8":

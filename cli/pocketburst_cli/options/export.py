@@ -3,8 +3,9 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from pocketburst.graphs.contract import MAX_TILE, SCALES, TILE
+from pocketburst.graphs.contract import SCALES, TILE
 from pocketburst.graphs.formats import FORMATS, PRECISIONS
+from pocketburst.kernels.layout import MAX_TILE
 from pocketburst_cli.options.common import add_output, between
 
 

@@ -8,31 +8,20 @@ from typing import NamedTuple
 from pocketburst.kernels.layout import (
     GROUP_FEATURES,
     GROUP_POINTS,
+    NOISE_LEVELS,
     NOISY_CHANNELS,
     STATE,
     STATE_RADIUS,
 )
+from pocketburst.kernels.layout import MAX_STRENGTH as MAX_STRENGTH
 
 SCALES = (1, 2, 4)
-
-BLOCK = 8  # One offset serves a block of 8x8 cells, which is 16x16 sensor pixels.
-BLOCK_PIXELS = 2 * BLOCK
-REFERENCE_MARGIN = 1  # The merge graph takes the reference's window with this much more around it.
-MERGE_CAPACITIES = (4, 8, 16, 32)  # A bundle holds one merge graph for each of these frame counts.
-
-PATCH = 16  # Alignment measures patches of 16x16 pyramid pixels,
-PANEL = 8  # in panels of 8x8 patches,
-ALIGN_FRAMES = 7  # for this many frames at once.
-# Pyramid pixels around a patch that each alignment graph reads.
-ALIGN_MARGINS = {"align_coarse": 5, "align_fine": 2}
-
 TILE = 128
-MAX_TILE = 1024
-MAX_GRID = 8
 
 # Steps of the refiner -> the noise level of each, from 0 for the highest.
-STEP_PLANS = {0: (), 1: (0,), 2: (0, 2), 4: (0, 1, 2, 3)}
-MAX_STRENGTH = 1.5
+STEP_PLANS = {
+    steps: tuple(step * NOISE_LEVELS // steps for step in range(steps)) for steps in (0, 1, 2, 4)
+}
 
 
 class Port(NamedTuple):

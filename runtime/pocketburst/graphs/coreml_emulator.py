@@ -110,9 +110,8 @@ def emulate(path: Path) -> Graph:
     tensors = {var: torch.tensor(np.asarray(value, np.float32)) for var, value in numbers.items()}
 
     def run(*inputs: Array) -> Sequence[Array]:
-        values = tensors | dict(
-            zip(program.inputs.values(), map(torch.tensor, inputs), strict=True)
-        )
+        given = (torch.tensor(array).contiguous() for array in inputs)
+        values = tensors | dict(zip(program.inputs.values(), given, strict=True))
 
         def argument(name: str, var: Any) -> Any:
             return values[var] if name in _TENSORS else np.asarray(constants[var]).tolist()

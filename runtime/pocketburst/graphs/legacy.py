@@ -7,9 +7,9 @@ each cell's pixels in the order (row, column, colour).
 from typing import Any
 
 from pocketburst.files.versioned import whole
-from pocketburst.graphs.contract import GRAPHS, MAX_GRID, Port, Ports
+from pocketburst.graphs.contract import GRAPHS, Port, Ports
 from pocketburst.graphs.shipped import SHIPPED
-from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS, STATE, STATE_RADIUS, ZONES
+from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS, MAX_GRID, STATE, STATE_RADIUS, ZONES
 
 # Their own rejection rule is inside a merge graph. This is that of release 0.3.0's default model.
 RULE = SHIPPED / "legacy-rejection.bin"

@@ -10,22 +10,13 @@ from typing import Any
 
 from pocketburst.errors import PocketburstError
 from pocketburst.files.versioned import number, read_json, text, whole
-from pocketburst.graphs.contract import (
-    GRAPHS,
-    MAX_GRID,
-    MAX_TILE,
-    Port,
-    Ports,
-    float_ports,
-    graph_name,
-)
+from pocketburst.graphs.contract import GRAPHS, Port, Ports, float_ports, graph_name
 from pocketburst.graphs.legacy import block_ports, migrate
-from pocketburst.kernels.layout import BLOCK
+from pocketburst.kernels.layout import BLOCK, MAX_GRID, MAX_HALO, MAX_TILE
 
 FILE_NAME = "manifest.json"
 VERSION = 3
 MAX_BYTES = 2**20
-MAX_HALO = 64
 _ZERO_POINTS = {"float32": (0, 0), "uint8": (0, 255), "int8": (-128, 127)}
 _FINDINGS: dict[str, Callable[[Any, str], object]] = {
     "precision": text,
