@@ -93,6 +93,20 @@ def test_a_baseline_moves_with_its_bundle_and_data_and_an_update_keeps_edits(bun
     assert updated.bundles[0].figures == old | {"psnr": old["psnr"] + 0.3}
 
 
+def test_a_bundle_is_checked_at_the_scales_that_it_has(bundle, tmp_path):
+    def keep_scale_1(manifest):
+        manifest["graphs"] = {k: v for k, v in manifest["graphs"].items() if k.endswith("x1")}
+
+    edit(bundle / "manifest.json", keep_scale_1)
+    run("check", "--baseline", tmp_path / "base.json", "--update", "--model", bundle, *UNTIMED)
+    figures = read_baseline(tmp_path / "base.json").bundles[0].figures
+    assert {key for key in figures if "psnr" in key} == {
+        "photo_psnr/network_x1",
+        "photo_psnr/refine_x1",
+    }
+    assert "failed" in refusal("check", "--baseline", SHIPPED, "--model", bundle, *UNTIMED)
+
+
 def test_latency_is_not_compared_across_processors(tmp_path):
     arguments = ("check", "--baseline", FROZEN, "--only", "latency", "--junit", tmp_path / "j.xml")
     assert "no ratio for" in run(*arguments).stdout
@@ -150,15 +164,17 @@ def test_a_damaged_baseline_is_named_with_the_cause(tmp_path, change, message):
         ("psnr", 30, np.nan, "failed"),
         ("psnr", 30, None, "failed"),
         ("lpips", 0.1, 0.104, "failed"),
-        ("macs/merge_8", 1000, 1011, "failed"),
-        ("macs/merge_4", 1000, 1400, "passed"),
+        ("macs/network_x1", 1000, 1011, "failed"),
+        ("macs/network_x4", 1000, 1400, "passed"),
+        ("macs/refine_x2", 1000, None, "failed"),
+        ("macs/merge_8", 1000, None, "improved"),
         ("macs/refine_x2", None, 1000, "skipped"),
-        ("off_delegate/merge_8/mul", None, 1, "failed"),
-        ("off_delegate/merge_8/mul", 1, None, "improved"),
+        ("off_delegate/refine_x2/mul", None, 1, "failed"),
+        ("off_delegate/refine_x2/mul", 1, None, "improved"),
     ],
 )
 def test_each_figure_is_judged_in_its_own_direction(key, before, now, status):
-    tolerances = read_baseline(FROZEN).tolerances | {"macs/merge_4": "50%"}
+    tolerances = read_baseline(FROZEN).tolerances | {"macs/network_x4": "50%"}
     sides = ({"off_delegate": 1} | ({key: x} if x is not None else {}) for x in (before, now))
     assert {v.key: v.status for v in compare(*sides, tolerances)}[key] == status
 

@@ -57,22 +57,20 @@ class WithRemainder(torch.nn.Module):
         super().__init__()
         self.module = module
 
-    def forward(self, detail, *others):
-        return self.module(torch.fmod(detail, 1e6), *others)
+    def forward(self, features):
+        return self.module(torch.fmod(features, 1e6))
 
 
 def test_an_operator_off_the_delegate_fails_by_name(tmp_path):
     folder = shutil.copytree(exported("executorch"), tmp_path / "bundle")
-    manifest, source = (
-        load_bundle(folder).manifest,
-        exporter().source("executorch", "linear_x1", "int8"),
-    )
+    manifest, source = load_bundle(folder).manifest, exporter().source("network_x1", "float")
     planted = replace(source, module=WithRemainder(source.module).eval())
-    manifest.graphs["linear_x1"] = convert_graph("executorch", planted, folder / "linear_x1.pte")
+    manifest.graphs["network_x1"] = convert_graph("executorch", planted, folder / "network_x1.pte")
     manifest.write(folder)
-    with pytest.raises(PocketburstError, match="2 failed"):
+    with pytest.raises(PocketburstError, match="3 failed"):
         run("check", "--baseline", GRAPHS, "--model", folder, "--junit", tmp_path / "j.xml")
-    assert cases(tmp_path / "j.xml", "failure") == {"off_delegate", "off_delegate/linear_x1/fmod"}
+    named = {"off_delegate", "off_delegate/network_x1/fmod"}
+    assert cases(tmp_path / "j.xml", "failure") == named | {"size_bytes"}  # Its weights are float.
 
 
 def test_a_profile_times_real_runtimes_and_only_counts_for_an_emulated_one(tmp_path):
@@ -91,9 +89,9 @@ def test_a_profile_times_real_runtimes_and_only_counts_for_an_emulated_one(tmp_p
     )
     timed, apple = json.loads((tmp_path / "p.json").read_text())["results"]
     assert timed["measured"] == "host" and timed["median_ms"] > 0
-    merge = timed["graphs"]["merge_4"]
-    assert 0 < merge["delegated"] <= merge["operators"]
-    assert apple["macs"] == timed["macs"] > merge["calls"] * merge["macs"] > 0
+    graph = timed["graphs"]["refine_x2"]
+    assert 0 < graph["delegated"] <= graph["operators"]
+    assert apple["macs"] == timed["macs"] == graph["calls"] * graph["macs"] > 0
     if load_bundle(exported("coreml")).runtime.emulated:
         assert (apple["measured"], apple["runs_ms"], apple["stages_ms"]) == ("emulated", [], {})
         assert apple["median_ms"] is apple["cold_ms"] is apple["peak_memory_mb"] is None

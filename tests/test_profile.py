@@ -21,12 +21,13 @@ from pocketburst.simulate.scenes import write_phone_burst
 FROZEN = Path(__file__).with_name("frozen") / "profile-1.json"
 HOST_STAGES = {
     "read",
-    "hot pixels",
+    "bad pixels",
     "pyramids",
     "align",
-    "noise",
-    "block copies",
-    "paste",
+    "gather",
+    "reject",
+    "splat",
+    "develop",
     "encode",
 }
 
@@ -59,7 +60,9 @@ def test_a_profile_has_every_figure_and_they_agree(profiled):
     assert sum(first["stages_ms"].values()) == pytest.approx(first["median_ms"])
     assert 50 < first["peak_memory_mb"] < 2000
     assert first["size_bytes"] == sum(p.stat().st_size for p in (folder / "copy").glob("*.onnx"))
-    assert first["graphs"]["merge_4"]["calls"] == 2
+    assert first["graphs"]["refine_x2"]["calls"] == 2
+    whole = first["graphs"]["refine_x2"]["macs"]  # Of 128x128 cells, where the frames have 150x100.
+    assert 0.9 * whole < first["macs"] < 1.2 * whole
     assert any("QLinearConv" in graph["operators_ms"] for graph in first["graphs"].values())
 
 
@@ -69,7 +72,8 @@ def test_the_replay_is_the_real_work_and_counting_calls_needs_no_runtime(profile
     enhance(read_burst(files)).save(tmp_path / "photo.jpg")
     assert (folder / "0.jpg").read_bytes() == (tmp_path / "photo.jpg").read_bytes()
     graphs = read_profile(folder / "p.json")["results"][0]["graphs"]
-    assert Job(files, 1).calls(load_bundle()) == {name: g["calls"] for name, g in graphs.items()}
+    counts = {name: {key: g[key] for key in ("calls", "tiles")} for name, g in graphs.items()}
+    assert Job(files, 1).calls(load_bundle()) == counts
 
 
 def assert_nested(events):
@@ -88,7 +92,7 @@ def test_the_trace_has_a_process_for_each_bundle_and_slices_that_nest(profiled):
     events = json.loads((folder / "t.json").read_text())["traceEvents"]
     assert_nested(events)
     counts = Counter(event["name"] for event in events)
-    assert (counts["process_name"], counts["read"], counts["merge_4"]) == (2, 6, 12)
+    assert (counts["process_name"], counts["read"], counts["refine_x2"]) == (2, 6, 12)
     threads = {(event["pid"], event["tid"]) for event in events if event["name"] == "thread_name"}
     assert threads == {(event["pid"], event["tid"]) for event in events if event["ph"] == "X"}
     assert len(threads) <= 6  # Later runs reuse the lanes.
@@ -161,7 +165,7 @@ def test_a_damaged_profile_is_named_with_the_cause(tmp_path, old, new, message):
 
 def test_mistakes_are_refused_with_their_cause(tmp_path):
     bundle = shutil.copytree(load_bundle().folder, tmp_path / "bundle")
-    (bundle / "merge_4.onnx").write_bytes(b"damaged")
+    (bundle / "refine_x2.onnx").write_bytes(b"damaged")
     same = tmp_path / "same.json"
     for args, message in (
         ((DEMO_BURST, "--frames", 2), "--frames is for the simulated burst"),

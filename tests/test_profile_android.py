@@ -107,7 +107,7 @@ def test_the_app_is_installed_and_run_and_its_results_are_fetched(phone, odd_bun
     assert profile["machine"]["name"] == "samsung SM-G950F" and "SM-G950F" in result.stdout
     assert profile["input"] == {"frames": 2, "width": 48, "height": 32, "scale": 2}
     assert (row["model"], row["measured"], row["median_ms"]) == (str(odd_bundle), "app", 200)
-    assert row["threads"] == 4 and row["graphs"]["merge_4"]["calls"] == 1
+    assert row["threads"] == 4 and row["graphs"]["network_x2"]["calls"] == 1
     assert Path("out/profile/0.jpg").read_bytes() == b"the phone's picture"
 
     assert (phone / "installed").read_bytes() == b"apk"
@@ -119,7 +119,7 @@ def test_the_app_is_installed_and_run_and_its_results_are_fetched(phone, odd_bun
         **{"runs": "3", "scale": "2", "crop": "0,0,48,32", "steps": "0"},
     }
     assert [frame.pattern for frame in read_burst(phone / "seen/burst").frames] == ["GRBG"] * 2
-    assert load_bundle(phone / "seen/bundle").path("merge_4").name.startswith(ODD)
+    assert load_bundle(phone / "seen/bundle").path("network_x2").name.startswith(ODD)
     assert not list(phone.parent.rglob("hacked")) and not any((phone / "data/local/tmp").iterdir())
 
 
@@ -174,11 +174,12 @@ def test_a_runtimes_tool_times_each_graph_and_file_names_stay_text(phone, odd_bu
     run("profile", *SMALL, "--device", "--tool", tool, "--model", odd_bundle, "--json", "p.json")
     (row,) = json.loads(Path("p.json").read_text())["results"]
     assert (row["measured"], row["threads"], row["median_ms"]) == ("tool", 1, None)
-    assert {"align_coarse", "align_fine", "merge_4", "srgb_x2"} < row["graphs"].keys()
+    assert row["graphs"].keys() == {"refine_x2"}
     for name, graph in row["graphs"].items():
         assert (graph["mean_ms"], graph["median_ms"], graph["p95_ms"]) == (12.5, 12, 15)
-        assert row["stages_ms"][name] == 12.5 * graph["calls"]
-    assert "-m times -r 50 -x 1" in (phone / "log").read_text()
+        assert row["stages_ms"][name] == 12.5 * graph["tiles"] < 12.5 * graph["calls"]
+    for words in ("-m times -r 50 -x 1", "-f features_height:138", "-f noisy_width:130"):
+        assert words in (phone / "log").read_text()
     assert not list(phone.parent.rglob("hacked"))
 
     tool.write_text("#!/bin/sh\necho Segmentation fault\n")
