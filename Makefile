@@ -9,8 +9,8 @@ EMULATED := $(addprefix check-kernels-,qemu wine bochs valgrind)
 QUANTIZE_OPTIONS ?= --tune 600 --sensitivity
 
 .PHONY: demo test lint install-check kernels kernels-android kernels-ios check-kernels \
-	$(EMULATED) bundles bench baselines apk formats \
-	check-arm check-old-tflite paper weights weights-fast weights-best
+	$(EMULATED) bundles bench baselines apk formats check-arm check-old-tflite paper \
+	weights weights-fast weights-best
 
 demo: .venv/runtime
 	$(BIN)/pocketburst demo
@@ -109,7 +109,7 @@ weights: .venv/dev
 
 weights-fast: .venv/dev
 	$(NEED_PHOTOS)
-	$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/fast" --set light=true --set grid=3 --set blocks=1 \
+	$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/fast" --set coarse_blurs=2 --set grid=3 --set blocks=1 \
 	  --set learning_rate=0.003 --minutes 20 $(BASE_OPTIONS)
 	$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/fast-end" --init "$(RUN)/fast/base.safetensors" \
 	  --set wide_share=0.25 --set learning_rate=0.001 --seed 2 --minutes 4 $(BASE_OPTIONS)

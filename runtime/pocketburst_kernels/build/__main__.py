@@ -10,7 +10,7 @@ from pathlib import Path
 import halide as hl
 
 from pocketburst_kernels.build.glue import Variants, write_headers
-from pocketburst_kernels.build.link import BuildError, link
+from pocketburst_kernels.build.link import BuildError, link, write_notice
 from pocketburst_kernels.build.objects import Object, compile_kernel, fingerprint
 from pocketburst_kernels.build.paths import NATIVE, SHIPPED, WORK
 from pocketburst_kernels.build.platforms import PLATFORMS, Platform
@@ -50,6 +50,7 @@ def build(platforms: Sequence[Platform], folder: Path) -> None:
     for platform, plan in zip(platforms, plans, strict=True):
         link(platform, plan, host_sources(platform), folder / platform.library)
         print(os.path.relpath(folder / platform.library))
+    write_notice(folder)
 
 
 def build_quickly() -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import halide
 import ziglang
 
 from pocketburst_kernels.build.glue import Variants, entry_points
@@ -29,6 +30,13 @@ ANDROID_IMPORTS = {
     "libm.so": "atan2f cosf exp expf log logf pow powf sinf tanhf",
     "libdl.so": "dlerror dlopen dlsym",
     "liblog.so": "__android_log_print",
+}
+
+# The libraries hold some code from each of these.
+LICENSES = {
+    "Halide's runtime": Path(halide.__file__).parent / "share/doc/Halide/LICENSE.txt",
+    "Zig's compiler runtime": ZIG / "LICENSE",
+    "MinGW-w64's start-up code, on Windows": ZIG / "lib/libc/mingw/COPYING",
 }
 
 
@@ -62,6 +70,11 @@ def link(platform: Platform, kernels: Variants, host: Sequence[Path], library: P
             zig(scratch, "cc", "-shared", "-s", "-O2", *inputs, *flags, "-o", library.name)
         library.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(scratch / library.name, library)
+
+
+def write_notice(folder: Path) -> None:
+    parts = [f"==== {name} ====\n\n{path.read_text('utf-8')}" for name, path in LICENSES.items()]
+    (folder / "NOTICE.txt").write_text("\n".join(parts), "utf-8")
 
 
 def _compile(platform: Platform, source: Path, scratch: Path) -> str:

@@ -74,6 +74,6 @@ PLATFORMS = {
         Platform("windows", "arm64", "aarch64-windows-gnu"),
         Platform("android", "x86_64", "x86_64-linux-musl"),
         Platform("android", "arm64", "aarch64-linux-musl"),
-        Platform("ios", "arm64", "aarch64-ios.14.0"),
+        Platform("ios", "arm64", "aarch64-ios.17.0"),
     ]
 }
