@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from pocketburst.burst.stack import Stack
 
 SLOW_PIXELS = 2_000_000
+_CLASSICAL_OPTIONS = "blur", "noise", "dictionary"
 
 Report = Callable[[int, int], object]
 
@@ -48,7 +49,11 @@ class Job:
 
     def __init__(self, args: Namespace, is_raw: bool) -> None:
         self.args, self.is_raw = args, is_raw
-        self.method = args.method or (None if is_raw else DEFAULT_METHOD)
+        # For pictures, what only the classical methods take chooses the best of those.
+        asks_for_one = args.scale not in SCALES or any(
+            getattr(args, option) is not None for option in _CLASSICAL_OPTIONS
+        )
+        self.method = args.method or (DEFAULT_METHOD if asks_for_one and not is_raw else None)
 
     @cached_property
     def bundle(self) -> Bundle:
@@ -62,7 +67,7 @@ class Job:
             refuse(args, for_network, f"is for the network, not for {self.method}")
         else:
             cause = "is for the classical methods; add --method"
-            refuse(args, ("blur", "noise", "dictionary"), cause)
+            refuse(args, _CLASSICAL_OPTIONS, cause)
             if args.scale not in SCALES:
                 raise PocketburstError(f"--scale {args.scale} {cause}")
         if not self.is_raw:
@@ -116,7 +121,7 @@ class Job:
     def _sharpness(self, look: Look) -> float:
         if self.is_raw:
             return sharpness(look.frame or read_frame(look.shot.path))
-        return sharpness(_read_stack([look.shot.path]).greys.frames[0])
+        return sharpness(_read_stack([look.shot.path]).burst.frames[0])
 
     def merge(
         self,
@@ -168,7 +173,7 @@ class Job:
             return plan_view, partial(enhance, in_place=True, model=self.bundle, **own)
         from pocketburst.classical.enhance import plan_classical, super_resolve
 
-        own = {name: getattr(args, name) for name in ("blur", "noise", "dictionary")}
+        own = {name: getattr(args, name) for name in _CLASSICAL_OPTIONS}
         return plan_classical, partial(super_resolve, method=self.method, **own)
 
     def _announce(self, names: list[str], reference: int, view: View) -> None:

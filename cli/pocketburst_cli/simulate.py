@@ -15,7 +15,7 @@ from pocketburst.files.dng import write_raw_dng
 from pocketburst.files.find import frames_in
 from pocketburst.files.image import read_image
 from pocketburst.files.output import check_folder, staged_folder
-from pocketburst.simulate import phone, protocol
+from pocketburst.simulate import phone, processing, protocol
 
 MIN_SIDE, MAX_PIXELS = 32, 64_000_000  # Of the sensor.
 MAX_BURSTS = 10_000  # Their names have four digits.
@@ -25,9 +25,11 @@ def _phone(args: Namespace, folder: Path, rng: np.random.Generator) -> None:
     if args.enlarge or args.bursts:
         raise PocketburstError("--enlarge and --bursts are for --camera synthetic")
     if len(args.photo) > 1:
-        raise PocketburstError(f"--camera s8 takes one photo, got {len(args.photo)}")
+        raise PocketburstError(f"--camera {args.camera} takes one photo, got {len(args.photo)}")
     if folder.is_dir() and frames_in(folder):
         raise PocketburstError(f"{folder}: already holds RAW files; name a new folder")
+    if args.camera == "jpeg" and any(folder.glob("*.jpg")):
+        raise PocketburstError(f"{folder}: already holds JPEG files; name a new folder")
     photo = read_image(args.photo[0])
     width, height = args.size or (side // phone.OVERSAMPLING for side in photo.shape[1::-1])
     if min(width, height) < MIN_SIDE or width * height > MAX_PIXELS:
@@ -38,10 +40,15 @@ def _phone(args: Namespace, folder: Path, rng: np.random.Generator) -> None:
     size = (width * phone.OVERSAMPLING, height * phone.OVERSAMPLING)
     if args.size:
         photo = np.asarray(ImageOps.fit(Image.fromarray(photo), size))
-    frames = phone.phone_burst(photo[: size[1], : size[0]], args.frames or 8, args.iso or 200, rng)
+    photo, is_quad = photo[: size[1], : size[0]], args.camera == "quad"
+    frames = phone.phone_burst(photo, args.frames or 8, args.iso or 200, rng, is_quad)
     with staged_folder(folder) as staging:
         for i, frame in enumerate(frames):
-            write_raw_dng(staging / f"frame_{i:02}.dng", frame)
+            if args.camera == "jpeg":
+                jpeg = processing.to_jpeg(processing.developed(frame), processing.Processing())
+                (staging / f"frame_{i:02}.jpg").write_bytes(jpeg)
+            else:
+                write_raw_dng(staging / f"frame_{i:02}.dng", frame)
 
 
 def _enlarged(path: Path, factor: float) -> NDArray[np.uint8]:
@@ -75,6 +82,6 @@ def _data_set(args: Namespace, folder: Path, rng: np.random.Generator) -> None:
 
 def run(args: Namespace) -> None:
     check_folder(args.output)
-    write = _phone if args.camera == "s8" else _data_set
+    write = _data_set if args.camera == "synthetic" else _phone
     write(args, Path(args.output), np.random.default_rng(args.seed))
     print(args.output)

@@ -84,7 +84,8 @@ def define(parser: ArgumentParser) -> None:
         "--method",
         choices=METHODS,
         metavar="NAME",
-        help=f"{', '.join(METHODS)} (default: the network for RAW frames, else {DEFAULT_METHOD})",
+        help=f"{', '.join(METHODS)} (default: the network; for pictures with --scale 3 or an "
+        f"option below, {DEFAULT_METHOD})",
     )
     add(
         "--blur",

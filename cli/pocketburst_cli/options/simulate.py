@@ -13,23 +13,24 @@ def define(parser: ArgumentParser) -> None:
     add_output(parser, "DIR", "the folder to write")
     add(
         "--camera",
-        choices=["s8", "synthetic"],
+        choices=["s8", "quad", "jpeg", "synthetic"],
         default="s8",
-        help="Galaxy-S8-style DNGs, or a data set in SyntheticBurst's layout (default: s8)",
+        help="Galaxy-S8-style DNGs; the same with a Quad Bayer filter; that phone's sharpened and "
+        "denoised JPEGs; or a data set in SyntheticBurst's layout (default: s8)",
     )
     add(
         "--frames",
         type=between(int, 1, MAX_FRAMES),
         metavar="N",
-        help="(default: 8 for s8, 14 for synthetic)",
+        help="(default: 8, or 14 for synthetic)",
     )
     add(
         "--size",
         type=numbers("WxH", "x"),
         metavar="WxH",
-        help="s8's sensor size, which the photo is scaled to fill (default: half the photo's)",
+        help="the phone's sensor size, which the photo is scaled to fill (default: half the photo's)",
     )
-    add("--iso", type=between(int, 25, 25600), metavar="N", help="for s8 (default: 200)")
+    add("--iso", type=between(int, 25, 25600), metavar="N", help="of the phone (default: 200)")
     add(
         "--bursts",
         type=between(int, 1, 1000),

@@ -39,6 +39,11 @@ def plan_classical(
     if not isinstance(scale, Integral) or scale not in methods.SCALES:
         raise PocketburstError(f"scale must be 1, 2, 3 or 4, got {scale}")
     burst = frames.greys if isinstance(frames, Stack) else frames
+    if not (first := burst.frames[0]).is_bayer:
+        raise PocketburstError(
+            f"{first.name}: the classical methods take Bayer frames and pictures, not "
+            f"{first.kind} RAW frames; use the network"
+        )
     reference, _ = plan_view(burst, 1, crop, reference, upright)
     area = None if crop is None else Rect(*map(int, crop))
     return reference, View(burst.frames[reference], area, scale, upright)

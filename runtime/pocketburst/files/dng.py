@@ -3,13 +3,14 @@
 import math
 from itertools import product
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 
-from pocketburst.burst.frame import Frame
+from pocketburst.burst.frame import PATTERNS, Frame
+from pocketburst.errors import PocketburstError
 from pocketburst.files.calibration import color_entries
 from pocketburst.files.exif import exif_children, exif_entries
 from pocketburst.files.find import AnyPath
@@ -35,7 +36,7 @@ _ANDROID_MAIN_TAGS = (
 
 
 def write_raw_dng(path: AnyPath, frame: Frame, compress: bool = False) -> None:
-    """Write a Bayer DNG with the tags of Android's DngCreator, from which `frame` reads back.
+    """Write a mosaic with the tags of Android's DngCreator, from which `frame` reads back.
 
     Args:
         path: The file. An existing RAW is replaced only if this program wrote it.
@@ -44,12 +45,15 @@ def write_raw_dng(path: AnyPath, frame: Frame, compress: bool = False) -> None:
     """
     main, shot, gps = _common_entries(frame)
     main |= {name: shot.pop(name) for name in _ANDROID_MAIN_TAGS if name in shot}
+    if frame.pattern not in PATTERNS:
+        raise PocketburstError(f"{path}: only a mosaic can be written so, not {frame.kind} pixels")
     height, width = frame.mosaic.shape
+    colors = _repeated(np.reshape(["RGB".index(color) for color in frame.pattern], (2, 2)), frame)
     main |= {
         "PhotometricInterpretation": (Kind.SHORT, CFA),
         "Orientation": (Kind.SHORT, frame.orientation),
-        "CFARepeatPatternDim": (Kind.SHORT, (2, 2)),
-        "CFAPattern": (Kind.BYTE, ["RGB".index(color) for color in frame.pattern]),
+        "CFARepeatPatternDim": (Kind.SHORT, colors.shape),
+        "CFAPattern": (Kind.BYTE, colors.ravel().tolist()),
         "CFAPlaneColor": (Kind.BYTE, (0, 1, 2)),
         "CFALayout": (Kind.SHORT, 1),
         "WhiteLevel": (Kind.LONG, min(frame.white, 65535)),
@@ -136,12 +140,17 @@ def _common_entries(frame: Frame) -> tuple[Entries, Entries, Entries]:
     return main, shot, gps
 
 
+def _repeated(sites: NDArray[Any], frame: Frame) -> NDArray[Any]:
+    """A value for each of the pattern's 2x2 sites -> for each pixel of its repeat."""
+    return sites.repeat(2, 0).repeat(2, 1) if frame.is_quad else sites
+
+
 def _black_entries(frame: Frame) -> Entries:
     """BlackLevel is unsigned, so a negative level needs the signed offset that each row has."""
-    offset = min(math.floor(frame.black.min()), 0)
+    offset, black = min(math.floor(frame.black.min()), 0), _repeated(frame.black, frame)
     entries: Entries = {
-        "BlackLevelRepeatDim": (Kind.SHORT, (2, 2)),
-        "BlackLevel": (Kind.RATIONAL, frame.black - offset),
+        "BlackLevelRepeatDim": (Kind.SHORT, black.shape),
+        "BlackLevel": (Kind.RATIONAL, black - offset),
     }
     if offset:
         entries["BlackLevelDeltaV"] = (Kind.SRATIONAL, [offset] * len(frame.mosaic))

@@ -1,6 +1,7 @@
 """A burst to a photo."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from os import PathLike
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pocketburst.burst.frame import Burst, Rect
+from pocketburst.burst.stack import Stack
 from pocketburst.errors import PocketburstError
 from pocketburst.files.photo import Photo
 from pocketburst.files.threads import thread_count, threaded_map
@@ -19,6 +21,7 @@ from pocketburst.kernels.buffer import Buffer
 from pocketburst.kernels.layout import MOTTLE_REACH
 from pocketburst.photo.rendering import Color, Look
 from pocketburst.photo.view import View
+from pocketburst.pipeline import sensors
 from pocketburst.pipeline.canvases import Canvases, Layer
 from pocketburst.pipeline.contributions import contributions
 from pocketburst.pipeline.develop import Developer, Finish
@@ -32,9 +35,14 @@ from pocketburst.pipeline.tiles import Tile, covered_blocks, plan_tiles
 
 
 def plan_view(
-    burst: Burst, scale: int, crop: Sequence[int] | None, reference: int | None, upright: bool
+    burst: Burst | Stack,
+    scale: int,
+    crop: Sequence[int] | None,
+    reference: int | None,
+    upright: bool,
 ) -> tuple[int, View]:
     """The reference's index and the part of it that the photo will show."""
+    burst = burst.burst if isinstance(burst, Stack) else burst
     if not isinstance(scale, Integral) or scale not in SCALES:
         raise PocketburstError(f"scale must be 1, 2 or 4, got {scale}")
     if crop is not None and (len(crop) != 4 or not all(isinstance(v, Integral) for v in crop)):
@@ -48,8 +56,25 @@ def plan_view(
     return reference, View(burst.frames[reference], area, scale, upright)
 
 
+def _finish(
+    stack: Stack | None, color: Color | None, also: Sequence[Color], look: Look | None, stops: float
+) -> Finish:
+    if stack is None:
+        return Finish((color or "srgb", *also), look or "natural", stops)
+    if color or also or look or stops:
+        raise PocketburstError("color, look and exposure apply to RAW frames only")
+    # The curve of plain sRGB undoes the one by which a picture's codes were taken for light.
+    return Finish(("srgb" if stack.color == "plain" else "srgb16",), "neutral", 0.0)
+
+
+def _as_picture(photo: Photo, stack: Stack, reference: int) -> Photo:
+    picture = stack.frames[reference]
+    pixels = photo.pixels if picture.pixels.ndim == 3 else photo.pixels[..., 0].copy()
+    return replace(photo, pixels=pixels, color=stack.color, profile=picture.profile)
+
+
 def enhance(
-    burst: Burst,
+    burst: Burst | Stack,
     *,
     scale: int = 2,
     crop: Sequence[int] | None = None,
@@ -57,9 +82,9 @@ def enhance(
     steps: int | None = None,
     seed: int = 0,
     strength: float = 1.0,
-    color: Color = "srgb",
+    color: Color | None = None,
     also: Sequence[Color] = (),
-    look: Look = "natural",
+    look: Look | None = None,
     exposure: float = 0.0,
     upright: bool = True,
     frames_used: bool = False,
@@ -72,7 +97,8 @@ def enhance(
     """Merges a burst into one photo.
 
     Args:
-        burst: From `read_burst`, or built from `Frame`s.
+        burst: From `read_burst` or `read_stack`, or built from `Frame`s or `Picture`s. The photo
+            of a stack keeps its depth, tones and profile, so it takes no color, look or exposure.
         scale: Output pixels per sensor pixel: 1, 2 or 4.
         crop: X, Y, width and height in pixels of the whole photo at scale 1.
         reference: Index of the frame whose view the photo shows; by default the sharpest of those
@@ -80,10 +106,11 @@ def enhance(
         steps: Of the refiner: 0, 1, 2 or 4. By default 1, or 0 for a bundle without a refiner.
         seed: Of the refiner's texture.
         strength: Of the refiner, from 0, which is the base's picture, to 1.5.
-        color: "srgb" (8 bits), "srgb16", "linear" or "scene" camera RGB, or "hdr". `Rendering`
-            describes each; a DNG takes "scene" or "linear".
+        color: "srgb" (8 bits, the default), "srgb16", "linear" or "scene" camera RGB, or "hdr".
+            `Rendering` describes each; a DNG takes "scene" or "linear".
         also: More colours to make of the same merge, which `Photo.also` will hold.
-        look: "natural" has automatic exposure and local tone mapping; "neutral" is plain sRGB.
+        look: "natural", the default, has automatic exposure and local tone mapping; "neutral" is
+            plain sRGB.
         exposure: Stops by which to brighten sRGB output.
         upright: Whether to turn the photo as the camera was held.
         frames_used: Whether to fill `Photo.frames_used`.
@@ -96,42 +123,50 @@ def enhance(
     Raises:
         PocketburstError: An argument or the bundle cannot be used.
     """
-    finish = Finish((color, *also), look, exposure)
+    stack, burst = (burst, burst.burst) if isinstance(burst, Stack) else (None, burst)
+    finish = _finish(stack, color, also, look, exposure)
     if not abs(shift) < 1:
         raise PocketburstError(f"shift must be under one sensor pixel, got {shift}")
-    reference, view = plan_view(burst, scale, crop, reference, upright)
+    order = merging_order(burst.frames) if reference is None else []
+    reference, view = plan_view(burst, scale, crop, order[0] if order else reference, upright)
     bundle = model if isinstance(model, Bundle) else load_bundle(model)
-    sampler = Sampler(bundle, steps, seed, strength)
-    network = (NetworkInBlocks if bundle.in_blocks else Network)(bundle, sampler, int(scale))
+    frame = burst.frames[reference]
+    step = sensors.step(frame)
+    zoom = int(scale) * step  # Output pixels across one of the guide's.
+    sampler = Sampler(bundle, steps, seed, strength, is_enlarged := zoom > max(SCALES))
+    network = (NetworkInBlocks if bundle.in_blocks else Network)(
+        bundle, sampler, min(zoom, max(SCALES))
+    )
     canvases = Canvases(view, finish.colors, frames_used)
-    red, rule = red_site(burst.frames[0]), Buffer.of(bundle.rejection)
+    red, rule = red_site(frame), Buffer.of(bundle.rejection)
 
     @stage("paste")
     def paste(name: Layer, picture: NDArray[Any], tile: Tile) -> None:
         """`picture` shows the tile's cells, of which the sampler's margin is left out."""
-        skipped, kept = 2 * scale * sampler.margin, tile.cells.grown(-sampler.margin)
-        x, y = (2 * (kept[n] + tile.first_cell[n]) - red[n] for n in range(2))
+        skipped, kept = 2 * zoom * sampler.margin, tile.cells.grown(-sampler.margin)
+        x, y = (step * (2 * (kept[n] + tile.first_cell[n]) - red[n]) for n in range(2))
         canvases.paste(name, picture[skipped : -skipped or None, skipped : -skipped or None], x, y)
 
     def render(tile: Tile) -> NDArray[np.float32]:
-        merged = merge(aligned.window(tile.window, shift), rule, bundle.coarse_blurs)
+        merged = merge(aligned.window(tile.window, shift / step), rule, bundle.coarse_blurs)
         place = tile.cells, tile.first_cell
         detail, tints = network(merged, *place), developer.tints(merged.maps, *place)
+        left, top = (2 * (tile.cells[n] + tile.first_cell[n]) + shift for n in range(2))
         for one in finish.colors:
-            paste(one, developer.tile(merged.maps, tints, detail, *place, one), tile)
+            codes = developer.tile(merged.maps, tints, detail, *place, one)
+            codes = sensors.doubled(codes) if is_enlarged else codes
+            paste(one, sensors.regraded(codes, aligned.frames, left, top, int(scale)), tile)
         if frames_used:
             x, y, width, height = (2 * cells for cells in tile.cells)
             used = merged.frames_used()[y : y + height, x : x + width]
-            paste("frames used", used.repeat(scale, 0).repeat(scale, 1), tile)
+            paste("frames used", used.repeat(zoom, 0).repeat(zoom, 1), tile)
         return merged.zones_used(tile.shown)
 
     bundle.use_threads(thread_count(threads))
     with threaded_map(threads) as mapper:
         loading = mapper(bundle.graph, [network.name])
-        order, plan = (
-            merging_order(burst.frames, reference),
-            partial(plan_tiles, canvases.region, red, network),
-        )
+        order = order or merging_order(burst.frames, reference)
+        plan = partial(plan_tiles, sensors.guide_region(canvases.region, frame), red, network)
         area = covered_blocks(plan(MOTTLE_REACH))
         aligned = prepare([burst.frames[index] for index in order], area, in_place, mapper)
         developer, tiles, used = (
@@ -145,6 +180,5 @@ def enhance(
             if progress:
                 progress(done, len(tiles))
         names = [frame.name for frame in burst.frames]
-        return canvases.photo(
-            burst.frames[reference], developer, contributions(names, order, aligned, used)
-        )
+        photo = canvases.photo(frame, developer, contributions(names, order, aligned, used))
+    return _as_picture(photo, stack, reference) if stack else photo

@@ -45,10 +45,18 @@ class Sampler:
     """What a user chose of the refiner, checked against a bundle.
 
     Attributes:
-        margin: Cells at each side of a tile that later steps get wrong, for lack of a halo.
+        margin: Cells at each side of a tile that later steps get wrong, for lack of a halo, as does
+            its interpolation if it `is_enlarged`.
     """
 
-    def __init__(self, bundle: Bundle, steps: int | None, seed: int, strength: float) -> None:
+    def __init__(
+        self,
+        bundle: Bundle,
+        steps: int | None,
+        seed: int,
+        strength: float,
+        is_enlarged: bool = False,
+    ) -> None:
         steps = int(bundle.has_refiner) if steps is None else steps
         if not isinstance(steps, int | np.integer) or steps not in STEP_PLANS:
             raise PocketburstError(f"steps must be 0, 1, 2 or 4, got {steps}")
@@ -59,7 +67,7 @@ class Sampler:
         if not 0 <= strength <= MAX_STRENGTH:
             raise PocketburstError(f"strength must be from 0 to {MAX_STRENGTH}, got {strength}")
         self.levels, self.seed, self.strength = STEP_PLANS[int(steps)], int(seed), float(strength)
-        self.margin = BLOCK // 2 if steps > 1 else 0
+        self.margin = BLOCK // 2 if steps > 1 or is_enlarged else 0
 
     def graph_name(self, scale: int) -> str:
         return f"refine_x{scale}" if self.levels else f"network_x{scale}"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pocketburst.burst.frame import Floats, Frame, Noise
 from pocketburst.files.threads import map_in_order
 from pocketburst.simulate import camera
+from pocketburst.simulate.processing import decode_srgb
 from pocketburst.simulate.protocol import to_mosaic, warp
 from pocketburst.simulate.shading import shading_gains
 
@@ -28,8 +29,7 @@ NEUTRAL = _WHITE_RGB / _WHITE_RGB[1]
 
 def phone_scene(photo: NDArray[np.uint8]) -> Floats:
     """(H, W, 3) sRGB -> float32 camera RGB in [0, 1], which develops to the same photo."""
-    code = np.arange(256) / 255
-    linear = np.where(code < 0.04045, code / 12.92, ((code + 0.055) / 1.055) ** 2.4)
+    linear = decode_srgb(np.arange(256) / 255)
     scene, step = np.empty(photo.shape, np.float32), 1 + STRIP_PIXELS // photo.shape[1]
     for top in range(0, len(photo), step):
         light = cv2.LUT(photo[top : top + step], linear.astype(np.float32))
@@ -44,7 +44,9 @@ def hand_shake(rng: np.random.Generator, frames: int) -> Floats:
     return steps.cumsum(0)
 
 
-def phone_frame(scene: Floats, motion: Floats, iso: float, rng: np.random.Generator) -> Frame:
+def phone_frame(
+    scene: Floats, motion: Floats, iso: float, rng: np.random.Generator, is_quad: bool = False
+) -> Frame:
     """One frame of a (2H, 2W, 3) scene from `phone_scene`, after (3,) motion."""
     height, width = (side // OVERSAMPLING for side in scene.shape[:2])
     radius = np.hypot(*np.meshgrid(np.linspace(-1, 1, 17), np.linspace(-1, 1, 13))) / 2**0.5
@@ -61,16 +63,17 @@ def phone_frame(scene: Floats, motion: Floats, iso: float, rng: np.random.Genera
         camera="pocketburst simulated S8",
         exif={"ISOSpeedRatings": round(iso), "ExposureTime": seconds, "FNumber": 1.7},
         exposure=seconds * round(iso) / 1.7**2,
+        is_quad=is_quad,
     )
     unit = rng.standard_normal((height, width), np.float32)
-    move, step = motion * [OVERSAMPLING, OVERSAMPLING, 1], 2 * (1 + STRIP_PIXELS // (2 * width))
+    move, step = motion * [OVERSAMPLING, OVERSAMPLING, 1], 4 * (1 + STRIP_PIXELS // (4 * width))
     xs, ys = np.arange(width, dtype=float), np.arange(height, dtype=float)
 
     def expose(top: int) -> None:
         end = min(top + step, height)
         view = warp(scene, move, cv2.BORDER_REFLECT, range(OVERSAMPLING * top, OVERSAMPLING * end))
         view = cv2.resize(view, (width, end - top), interpolation=cv2.INTER_AREA)
-        light = to_mosaic(view, PATTERN) / shading_gains(frame, xs, ys[top:end])[1]
+        light = to_mosaic(view, PATTERN, is_quad) / shading_gains(frame, xs, ys[top:end])[1]
         noisy = camera.add_noise(light.clip(min=0), shot, 0, unit[top:end])
         frame.mosaic[top:end] = np.rint(noisy.clip(0, 1) * WHITE)
 
@@ -79,9 +82,13 @@ def phone_frame(scene: Floats, motion: Floats, iso: float, rng: np.random.Genera
 
 
 def phone_burst(
-    photo: NDArray[np.uint8], frames: int, iso: float, rng: np.random.Generator
+    photo: NDArray[np.uint8],
+    frames: int,
+    iso: float,
+    rng: np.random.Generator,
+    is_quad: bool = False,
 ) -> Iterator[Frame]:
     """Frames of half the size of an sRGB photo, whose sides are even."""
     scene = phone_scene(photo)
     for motion in hand_shake(rng, frames):
-        yield phone_frame(scene, motion, iso, rng)
+        yield phone_frame(scene, motion, iso, rng, is_quad)

@@ -43,12 +43,12 @@ def warp(scene: NDArray, motion: Floats, border: int, rows: range | None = None)
     return cv2.warpAffine(scene, affine, (width, len(rows)), flags=flags, borderMode=border)
 
 
-def to_mosaic(image: NDArray, pattern: str) -> NDArray:
+def to_mosaic(image: NDArray, pattern: str, is_quad: bool = False) -> NDArray:
     """(H, W, 3) RGB -> (H, W), each pixel keeping the colour of its site."""
-    mosaic = np.empty_like(image[..., 0])
-    for site, colour in enumerate(pattern):
-        y, x = divmod(site, 2)
-        mosaic[y::2, x::2] = image[y::2, x::2, "RGB".index(colour)]
+    mosaic, period = np.empty_like(image[..., 0]), 4 if is_quad else 2
+    for y, x in np.ndindex(period, period):
+        colour = pattern[2 * (2 * y // period) + 2 * x // period]
+        mosaic[y::period, x::period] = image[y::period, x::period, "RGB".index(colour)]
     return mosaic
 
 
