@@ -178,3 +178,23 @@ def fill_pixels(suspects: Ints1, verdicts: Ints1) -> Func:
     mosaic[x, y] = hl.undef(U16)
     mosaic[_place(suspects, r.x, *size)] = hl.u16_sat(verdicts[r.x])
     return mosaic
+
+
+@kernel()
+def fill_squares(suspects: Ints1, verdicts: Ints1, step: Int) -> Func:
+    """Like `fill_pixels`, for a frame whose guide was judged, with `step` pixels across each of the
+    guide's. Of such a square, the pixel that is furthest from the verdict is filled."""
+    image, r = Func(U16, 2, "image"), over(verdicts.dim(0).extent())
+    size, side = [image.output_buffer().dim(n).extent() for n in range(2)], hl.clamp(step, 1, 2)
+    r.where(verdicts[r.x] >= 0)
+    image[x, y] = hl.undef(U16)
+    corner = _place(suspects, r.x, size[0] // side, size[1] // side)
+
+    def pixel(number: Expr) -> list[Expr]:
+        places = (side * corner[n] + (number >> n) % 2 * (side - 1) for n in range(2))
+        return [hl.clamp(place, 0, end - 1) for place, end in zip(places, size, strict=True)]
+
+    # Each pixel's number is packed under its distance, so the maximum brings it along.
+    ranked = [4 * hl.i32(hl.abs(image[*pixel(n)] - verdicts[r.x])) + n for n in range(4)]
+    image[*pixel(hl.max(*ranked) % 4)] = hl.u16_sat(verdicts[r.x])
+    return image

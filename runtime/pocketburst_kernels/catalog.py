@@ -8,6 +8,7 @@ from pocketburst_kernels import (  # noqa: F401
     exposure,
     flicker,
     gather,
+    guide,
     levels,
     look,
     merge,
@@ -19,6 +20,7 @@ from pocketburst_kernels import (  # noqa: F401
     pyramid,
     refine,
     reject,
+    retouch,
     survey,
 )
 from pocketburst_kernels.kernel import KERNELS

@@ -5,6 +5,8 @@ are square roots of light: the network's errors grow with local contrast, and in
 would show as a dotted halo on the dark side of every bright edge.
 """
 
+from collections.abc import Callable
+
 import halide as hl
 
 from pocketburst.kernels.layout import (
@@ -12,6 +14,7 @@ from pocketburst.kernels.layout import (
     LEVEL_CEILING,
     LEVEL_FILL,
     LEVEL_FLOOR,
+    PARTS,
     PLACEMENT_FIELDS,
     PLACEMENT_OFFSET_X,
     PLACEMENT_OFFSET_Y,
@@ -51,6 +54,7 @@ from pocketburst_kernels.kernel import (
     Words2,
     kernel,
 )
+from pocketburst_kernels.pixels import BAYER, FORMATS, RAW_FORMATS, Format, Pixels
 from pocketburst_kernels.sensor import Calibration, pedestal
 
 # The other fields of a placement: the block's first sensor pixel, its gain, its share of the bands.
@@ -91,25 +95,81 @@ def place(
         first_column, first_row: The block of the sensor at which the window starts.
         shift: Sensor pixels by which to move the output's grid right and down.
     """
+    known = motion, calibration, shading, exposures, uneven, lit
+    return _place(*known, first_column, first_row, shift, None)
+
+
+@kernel()
+def place_parts(
+    motion: Floats4,
+    calibration: Floats1,
+    shading: Floats3,
+    exposures: Floats1,
+    uneven: Floats3,
+    lit: Floats2,
+    first_column: Int,
+    first_row: Int,
+    shift: Float,
+    step: Int,
+) -> Func:
+    """Like `place`, from what is known of F guides, for the parts of their frames.
+
+    Part p of frame n comes at p * F + n. In each block, part 0 is the one whose samples lie nearest
+    to the reference's. `step` is the frames' pixels across one of a guide's, in which `shift` is.
+    """
+    known = motion, calibration, shading, exposures, uneven, lit
+    return _place(*known, first_column, first_row, shift, step)
+
+
+def _part(moved: Expr, corner: Expr, step: Expr, part: Expr, axis: int) -> tuple[Expr, Expr]:
+    """Along one axis, a part's offset in cells, and its block's first pixel in the frame."""
+    origins = hl.select(step == 2, -1 / 8, 0.0), hl.select(step == 2, 1 / 8, 1 / 2)
+    # An RGB reference's other parts are half a cell away. They are spread to both sides.
+    nudge = hl.select(part == PARTS - 1, -1e-3, 1e-3)
+    wholes = [hl.round(moved - origin + nudge) for origin in origins]
+    offset = [whole + origin - moved for whole, origin in zip(wholes, origins, strict=True)]
+    nearest = hl.i32(hl.abs(offset[1] - origins[0]) < hl.abs(offset[0] - origins[0]))
+    phase = (nearest + (part >> axis)) % 2
+    return hl.mux(phase, offset), step * (corner + 2 * hl.mux(phase, wholes)) + phase
+
+
+def _place(
+    motion: Image,
+    calibration: Image,
+    shading: Image,
+    exposures: Image,
+    uneven: Image,
+    lit: Image,
+    first_column: Expr,
+    first_row: Expr,
+    shift: Expr,
+    step: Expr | None,
+) -> Func:
     sensor, blocks = Calibration(calibration), (bx + first_column, by + first_row)
+    count = hl.max(exposures.dim(0).extent(), 1)
+    frame = f if step is None else hl.clamp(f % count, 0, count - 1)
     last = [(side - 1) // BLOCK_PIXELS for side in sensor.size]
     nearest = [hl.max(hl.min(block, end), 0) for block, end in zip(blocks, last, strict=True)]
-    moved = [motion[*nearest, axis, f] for axis in range(2)]
+    moved = [motion[*nearest, axis, frame] for axis in range(2)]
     whole = [hl.round(cells + shift / 2) for cells in moved]
     corner = [hl.f32(b * BLOCK_PIXELS - red) for b, red in zip(blocks, sensor.red, strict=True)]
     centre = [start + BLOCK_PIXELS / 2 for start in corner]
 
     points = [uneven.dim(axis).extent() for axis in range(2)]
     on_grid = list(map(sensor.to_overview, centre))
-    evening = bilinear(lambda column, row: uneven[column, row, f], on_grid, points)
+    evening = bilinear(lambda column, row: uneven[column, row, frame], on_grid, points)
     # The lens draws a thing dimmer once it has moved outwards.
     there = sensor.shading(shading, 1, centre[0] + 2 * moved[0], centre[1] + 2 * moved[1])
     dimming = hl.clamp(there / sensor.shading(shading, 1, *centre), 1 / MAX_DIMMING, MAX_DIMMING)
 
     placement = Func("placement")
-    fields = [whole[axis] - (moved[axis] + shift / 2) for axis in range(2)]
-    fields += [corner[axis] + 2 * whole[axis] for axis in range(2)]
-    fields += evening * dimming / exposures[f], bilinear(lambda *at: lit[at], on_grid, points)
+    if step is None:
+        fields = [whole[axis] - (moved[axis] + shift / 2) for axis in range(2)]
+        fields += [corner[axis] + 2 * whole[axis] for axis in range(2)]
+    else:
+        axes = [_part(moved[n] + shift / 2, corner[n], step, f // count, n) for n in range(2)]
+        fields = [axis[n] for n in range(2) for axis in axes]
+    fields += evening * dimming / exposures[frame], bilinear(lambda *at: lit[at], on_grid, points)
     placement[bx, by, k, f] = hl.mux(k, fields)
 
     return placement.bound(k, 0, PLACEMENT_FIELDS).reorder(k, f, bx, by).unroll(k)
@@ -142,8 +202,10 @@ class _Light:
         self.ceiling, self.excess, rows = levels[LEVEL_CEILING], Func("excess"), Func("row_gains")
         row = hl.f32(y + first_row * BLOCK_PIXELS - self.sensor.red[1])
         top, bottom, down = neighbours(self.sensor.to_overview(row), bands.dim(0).extent())
+        count = hl.max(bands.dim(2).extent(), 1)
+        whole = hl.clamp(frame % count, 0, count - 1)  # The frame of which this may be a part.
         rows[j, y] = (
-            hl.exp(-hl.lerp(*(bands[n, j + y % 2, frame] for n in (top, bottom)), down)) - 1
+            hl.exp(-hl.lerp(*(bands[n, j + y % 2, whole] for n in (top, bottom)), down)) - 1
         )
         self.excess[i, y] = rows[i % 2, y]
 
@@ -187,32 +249,43 @@ def gather(
     ceiling where it clipped. The window starts at the sensor's row of blocks `first_row`.
     """
     light = _Light(calibration, placement, bands, levels, first_row, frame)
-    size = mosaic.width(), mosaic.height()
-    samples = Func(U16, 2, "samples")
+    return _gather(Pixels(mosaic, BAYER), light, noise)
+
+
+def _corner(pixels: Pixels, light: _Light, *block: Expr) -> tuple[list[Expr], list[Expr]]:
+    """A block's first pixel in its mosaic or part, and which pixel of a square the part has."""
+    corner = (light.placement[*block, n, light.frame] for n in (CORNER_X, CORNER_Y))
+    across, down = (pixels.start(index(value, -FAR, FAR)) for value in corner)
+    return [across[0], down[0]], [across[1], down[1]]
+
+
+def _gather(pixels: Pixels, light: _Light, noise: Image) -> Func:
+    samples, size, frame = Func(U16, 2, "samples"), pixels.size, light.frame
     first, count = whole_multiples(samples.output_buffer(), BLOCK_PIXELS)
 
-    def corners(*block: Expr) -> tuple[list[Expr], list[Expr]]:
-        """A block's first sensor pixel, and that of the nearest block that is wholly inside."""
-        own = [index(placement[*block, n, frame], -FAR, FAR) for n in (CORNER_X, CORNER_Y)]
-        return own, [hl.clamp(own[n], 0, size[n] - BLOCK_PIXELS) for n in range(2)]
+    def corners(*block: Expr) -> tuple[list[Expr], list[Expr], list[Expr]]:
+        """What `_corner` gives, and the first pixel of the nearest block that is wholly inside."""
+        own, within = _corner(pixels, light, *block)
+        return own, within, [hl.clamp(own[n], 0, size[n] - BLOCK_PIXELS) for n in range(2)]
 
     def code(value: Expr, is_inside: Expr, column: Expr, row: Expr) -> Expr:
         may_clip = (light.gain(column, row) >= NEAR_CEILING * light.ceiling) | (frame == 0)
         limit = hl.select(may_clip, float(FAR), light.sensor.white + 0)
-        return _code(light(hl.f32(value), column, row), is_inside & (hl.f32(value) < limit), noise)
+        return _code(light(value, column, row), is_inside & (value < limit), noise)
 
-    held = corners(x // BLOCK_PIXELS, y // BLOCK_PIXELS)[1]
-    samples[x, y] = code(mosaic[held[0] + x % BLOCK_PIXELS, held[1] + y % BLOCK_PIXELS], True, x, y)
+    _, within, held = corners(x // BLOCK_PIXELS, y // BLOCK_PIXELS)
+    at = held[0] + x % BLOCK_PIXELS, held[1] + y % BLOCK_PIXELS
+    samples[x, y] = code(pixels(at, within, (x, y)), True, x, y)
 
     # The few blocks that cross the frame's edge are read again, pixel by pixel.
     r = hl.RDom([hl.Range(0, BLOCK_PIXELS)] * 2 + list(map(hl.Range, first, count)))
-    own, held = corners(r.z, r.w)
+    own, within, held = corners(r.z, r.w)
     r.where((own[0] != held[0]) | (own[1] != held[1]))
     at = own[0] + r.x, own[1] + r.y
     source = [mirror(at[n], size[n]) for n in range(2)]
     pixel = r.z * BLOCK_PIXELS + r.x, r.w * BLOCK_PIXELS + r.y
     is_inside = ((source[0] == at[0]) & (source[1] == at[1])) | (frame == 0)
-    samples[pixel] = code(mosaic[*source], is_inside, *pixel)
+    samples[pixel] = code(pixels(source, within, pixel), is_inside, *pixel)
 
     samples.tile(x, y, bx, by, xi, yi, BLOCK_PIXELS, BLOCK_PIXELS, hl.TailStrategy.RoundUp)
     samples.vectorize(xi).unroll(yi, 2).never_partition_all()
@@ -236,18 +309,24 @@ def recover_highlights(
     The other frames are compared with the reference, so it must show the highlights too.
     """
     light = _Light(calibration, placement, bands, levels, first_row, frame)
-    samples, size = Func(U16, 2, "samples"), (mosaic.width(), mosaic.height())
+    return _recover(Pixels(mosaic, BAYER), light, noise)
+
+
+def _recover(pixels: Pixels, light: _Light, noise: Image) -> Func:
+    samples, size = Func(U16, 2, "samples"), pixels.size
     bounds = [samples.output_buffer().dim(axis) for axis in range(2)]
     r = hl.RDom([hl.Range(axis.min(), axis.extent()) for axis in bounds])
     block, taps = (r.x // BLOCK_PIXELS, r.y // BLOCK_PIXELS), []
-    ours, theirs = offsets(placement, *block, 0), offsets(placement, *block, frame)
+    ours, theirs = (offsets(light.placement, *block, frame) for frame in (0, light.frame))
+    corner, within = _corner(pixels, light, *block)
     for axis, pixel in enumerate((r.x, r.y)):
-        start = index(placement[*block, CORNER_X + axis, frame], -FAR, FAR) + pixel % BLOCK_PIXELS
+        start = corner[axis] + pixel % BLOCK_PIXELS
         apart = ours[axis] - theirs[axis]
         beside = start + hl.select(apart < 0, -2, 2)
         taps.append([mirror(start, size[axis]), mirror(beside, size[axis]), hl.abs(apart)])
     (*columns, across), (*rows, down) = taps
-    four = [[light(hl.f32(mosaic[column, row]), r.x, r.y) for column in columns] for row in rows]
+    here = r.x, r.y
+    four = [[light(pixels((n, row), within, here), *here) for n in columns] for row in rows]
     value = hl.lerp(*(hl.lerp(*pair, across) for pair in four), down)
     is_clipped = hl.max(*four[0], *four[1]) >= light.ceiling
     value = hl.select(is_clipped, light.ceiling + 0, hl.max(value, 1.0))
@@ -256,6 +335,36 @@ def recover_highlights(
     r.where(samples[r.x, r.y] >= _code(light.ceiling, True, noise) - 1)
     samples[r.x, r.y] = _code(value, True, noise)
     return samples
+
+
+def _register(name: str, body: Callable[[Pixels, _Light, Image], Func], form: Format) -> None:
+    def for_parts(
+        image: Image,
+        peak: Float,
+        calibration: Floats1,
+        placement: Floats4,
+        bands: Floats3,
+        levels: Floats1,
+        noise: Floats2,
+        first_row: Int,
+        frame: Int,
+    ) -> Func:
+        """Like the kernel for mosaics, for the part that `place_parts` has at `frame`.
+
+        `peak` is as for `Pixels`, and the calibration is the guide's.
+        """
+        light = _Light(calibration, placement, bands, levels, first_row, frame)
+        return body(Pixels(image, form, peak), light, noise)
+
+    for_parts.__name__ = f"{name}_{form.name}"
+    for_parts.__annotations__ |= {"image": form.annotation}
+    kernel(hot=body is _gather)(for_parts)
+
+
+for _form in FORMATS:
+    _register("gather", _gather, _form)
+for _form in RAW_FORMATS:
+    _register("recover_highlights", _recover, _form)
 
 
 @kernel()

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pocketburst.burst.frame import MIN_SIDE, Burst, ExifValue, Frame, check_frame_count
+from pocketburst.burst.frame import MIN_SIDE, MONO, RGB, Burst, ExifValue, Frame, check_frame_count
 from pocketburst.errors import PocketburstError
 
 Plain = Literal["plain", "plain16"]
@@ -87,6 +87,20 @@ class Stack:
     def peak(self) -> int:
         """The highest code, which stands for white: 12-bit data often comes in 16-bit files."""
         return max(1, *(int(frame.pixels.max()) for frame in self.frames))
+
+    @cached_property
+    def burst(self) -> Burst:
+        """The same pixels as frames for `enhance`. Deep ones are white at the top of the bits that
+        they use."""
+        is_deep, pattern = self.color == "plain16", RGB if self.frames[0].pixels.ndim == 3 else MONO
+        white = 2 ** max(self.peak.bit_length(), 8) - 1 if is_deep else 255
+        return Burst(
+            [
+                Frame(one.pixels, pattern, np.zeros(1), white, **known, is_encoded=True)
+                for one in self.frames
+                for known in [dict[str, Any](name=one.name, exif=one.exif)]
+            ]
+        )
 
     @cached_property
     def greys(self) -> Burst:

@@ -81,6 +81,9 @@ PLACEMENT_OFFSET_X, PLACEMENT_OFFSET_Y = 0, 1  # Training writes these two.
 
 SAMPLE_UNIT = 16384  # A sample's code is this times the root of light plus pedestal; 0 is invalid.
 
+PARTS = 4  # A frame that is not a Bayer mosaic is merged as so many that are.
+PICTURE_WHITE = 65535  # The white level of a picture's guide, whose black is 0.
+
 PIXELS_PER_SUSPECT = 256  # The list of suspected bad pixels has room for one in so many.
 PYRAMID_BORDER = 32  # Each level is stored with this many mirrored pixels all round.
 TOP_SIDE = 24  # The top level is no larger, so its search spans a sixth of the picture or more.

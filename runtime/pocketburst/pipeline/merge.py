@@ -20,9 +20,10 @@ class Window(NamedTuple):
     """Whole blocks of every frame, the reference first, with coordinates that start at 0.
 
     Attributes:
-        samples: (F, H, W) uint16 RGGB codes for roots of light. The buffer reaches at least one
-            cell further all round, where only the reference's samples are read.
-        placement: (F, PLACEMENT_FIELDS, rows, columns), of which the merge reads the offsets.
+        samples: (P * F, H, W) uint16 RGGB codes for roots of light: the first part of every frame,
+            then any others. The buffer reaches at least one cell further all round, where only the
+            first plane is read.
+        placement: (P * F, PLACEMENT_FIELDS, rows, columns), of which the merge reads the offsets.
         weights: (F,) inverse noise variances, relative to the reference's.
         noise: (2, 3) the reference's shot and read variance for R, G and B.
     """
@@ -34,11 +35,16 @@ class Window(NamedTuple):
     columns: int
     rows: int
 
+    def for_each_part(self, values: Buffer) -> Buffer:
+        """(F, ...) -> (P * F, ...)."""
+        parts = len(self.samples.array) // len(self.weights.array)
+        return values if parts == 1 else Buffer(np.concatenate([values.array] * parts))
+
 
 class Merged(NamedTuple):
     """
     Attributes:
-        trust: (F, rows, columns, 16) in [0, 1], for each zone of each block.
+        trust: (P * F, rows, columns, 16) in [0, 1], for each zone of each block.
         maps: (MAP_FIELDS, H, W) RGGB. The base and the spread are in roots of light plus pedestal.
     """
 
@@ -50,6 +56,7 @@ class Merged(NamedTuple):
     def features(self, cells: Rect, grid: int, port: Port = FLOATS) -> NDArray[Any]:
         """(height, width, 96 * groups) for some cells of the window, in the type of a port."""
         samples, placement, weights, noise, _, _ = self.window
+        weights = self.window.for_each_part(weights)
         shape = cells.height, cells.width, -(-(grid**2) // GROUP_POINTS), GROUP_FEATURES
         features = Buffer.empty(shape, cells.y, cells.x, 0, 0, dtype=port.dtype)
         inputs = samples, placement, self.trust, self.maps, weights, noise, grid, records.port(port)
@@ -69,13 +76,17 @@ class Merged(NamedTuple):
 
 
 def merge(window: Window, rule: Buffer, coarse_blurs: int) -> Merged:
-    """Rejects what differs from the reference by a model's rule, and averages the rest."""
+    """Rejects what differs from the reference by a model's rule, and averages the rest.
+
+    A frame's first part is judged for all of its parts.
+    """
     samples, placement, weights, noise, columns, rows = window
     with stage("reject"):
         trust = Buffer(np.ones((len(weights.array), rows, columns, ZONES**2), np.float32))
         if len(weights.array) > 1:
             run("reject", samples, placement, weights, noise, rule, trust.part(1))
     with stage("average"):
+        trust, weights = map(window.for_each_part, (trust, weights))
         maps = Buffer.empty((MAP_FIELDS, rows * BLOCK_PIXELS, columns * BLOCK_PIXELS))
         run("average", samples, trust, weights, noise, coarse_blurs, maps)
     return Merged(window, trust, maps)

@@ -17,13 +17,14 @@ from pocketburst.kernels.layout import (
     LEVEL_MOTTLE,
     MOTTLE_REACH,
     PANEL_BLOCKS,
+    PARTS,
     PLACEMENT_FIELDS,
     PLAIN_LEVELS,
     PROBE_VARIANCE,
     PROBES,
 )
 from pocketburst.kernels.library import run
-from pocketburst.pipeline import records
+from pocketburst.pipeline import records, sensors
 from pocketburst.pipeline.align import CoarseAlignment, Light, align_coarsely
 from pocketburst.pipeline.bad_pixels import without_bad_pixels
 from pocketburst.pipeline.merge import Window
@@ -35,6 +36,7 @@ class AlignedBurst:
     """
     Attributes:
         frames: The reference first, with their bad pixels filled.
+        calibrations: (F, FRAME_FIELDS) of their guides, in whose pixels all the rest is.
         motion: (F, MOTION_FIELDS, rows, columns) in cells, for the blocks that were asked for.
         noise: (2, 3) the reference's shot and read variance for R, G and B.
         weights: (F,) inverse noise variances, relative to the reference's.
@@ -53,13 +55,17 @@ class AlignedBurst:
     levels: Buffer
 
     @cached_property
-    def _sources(self) -> list[tuple[Buffer, Buffer]]:
-        return [(records.mosaic(f), self.calibrations[i]) for i, f in enumerate(self.frames)]
+    def _sources(self) -> list[tuple[Buffer | float, ...]]:
+        """The first arguments of `gather` for each frame."""
+        return [
+            (records.mosaic(f), *(() if f.is_bayer else [sensors.peak(f)]), self.calibrations[i])
+            for i, f in enumerate(self.frames)
+        ]
 
-    @property
+    @cached_property
     def calibration(self) -> Buffer:
         """The reference's."""
-        return self._sources[0][1]
+        return self.calibrations[0]
 
     @property
     def margin(self) -> int:
@@ -67,22 +73,34 @@ class AlignedBurst:
         return MOTTLE_REACH if self.levels.array[LEVEL_MOTTLE] else 0
 
     @stage("gather")
-    def window(self, area: Rect, shift: float = 0.0) -> Window:
-        """The samples of an area of blocks, on a grid moved right and down by `shift` pixels."""
-        count, rows, columns = len(self.frames), area.height + 2, area.width + 2
-        placement = Buffer.empty((count, PLACEMENT_FIELDS, rows, columns), -1, -1)
+    def window(self, area: Rect, shift: float = 0.0, is_whole: bool = True) -> Window:
+        """The samples of an area of blocks, on a grid moved right and down by `shift` pixels.
+
+        The blocks and the pixels are the guides'. Unless it `is_whole`, the window has only the
+        first part of each frame.
+        """
+        first, count = self.frames[0], len(self.frames)
+        parts = PARTS if is_whole and not first.is_bayer else 1
+        rows, columns = area.height + 2, area.width + 2
+        placement = Buffer.empty((parts * count, PLACEMENT_FIELDS, rows, columns), -1, -1)
         _, exposures, bands, lit, uneven = self.light
         known = self.motion, self.calibration, self.shading, exposures, uneven, lit
-        run("place", *known, area.x, area.y, shift, placement)
-        shape, corner = (count, rows * BLOCK_PIXELS, columns * BLOCK_PIXELS), (-BLOCK_PIXELS,) * 2
-        samples = Buffer.empty(shape, *corner, dtype=np.uint16)
+        if first.is_bayer:
+            run("place", *known, area.x, area.y, shift, placement)
+        else:
+            run("place_parts", *known, area.x, area.y, shift, sensors.step(first), placement)
+        shape = parts * count, rows * BLOCK_PIXELS, columns * BLOCK_PIXELS
+        samples = Buffer.empty(shape, -BLOCK_PIXELS, -BLOCK_PIXELS, dtype=np.uint16)
         inside = samples.array[:, BLOCK_PIXELS:-BLOCK_PIXELS, BLOCK_PIXELS:-BLOCK_PIXELS]
         shared, reference = (placement, bands, self.levels, self.noise, area.y), samples[0]
-        for index, source in enumerate(self._sources):
-            run("gather", *source, *shared, index, Buffer(inside[index]) if index else reference)
+        suffix = "" if first.is_bayer else f"_{sensors.pixel_format(first)}"
+        for number, source in enumerate(self._sources):
+            for index in range(number, parts * count, count):
+                target = Buffer(inside[index]) if index else reference
+                run(f"gather{suffix}", *source, *shared, index, target)
         for index in self.highlights.array.tolist():
             if index >= 0:
-                run("recover_highlights", *self._sources[index], *shared, index, reference)
+                run(f"recover_highlights{suffix}", *self._sources[index], *shared, index, reference)
         return Window(samples, placement, self.weights, self.noise, area.width, area.height)
 
 
@@ -102,14 +120,15 @@ def _probes(frame: Frame) -> list[Rect]:
     return [Rect(x, y, w, h) for x, w in runs(width) for y, h in runs(height)]
 
 
-def _estimate_noise(burst: AlignedBurst, coarse: CoarseAlignment, mapper: Mapper) -> Buffer:
+def _estimate_noise(
+    burst: AlignedBurst, areas: list[Rect], coarse: CoarseAlignment, mapper: Mapper
+) -> Buffer:
     """What `fit_noise` makes of some probes."""
-    areas = _probes(burst.frames[0])
     cloud = np.empty((CLOUD_FIELDS, len(areas), areas[0].height, areas[0].width, 4), np.float32)
 
     @stage("noise")
     def probe(index: int, area: Rect) -> None:
-        window = replace(burst, motion=coarse.refined(area.grown(1))).window(area)
+        window = replace(burst, motion=coarse.refined(area.grown(1))).window(area, is_whole=False)
         inputs = window.samples, window.placement, burst.light.exposures, window.noise
         run("probe_noise", *inputs, Buffer(cloud[:, index]))
 
@@ -130,8 +149,12 @@ def prepare(
         area: The blocks that windows will be cut from; all by default.
         in_place: Whether bad pixels may be filled in the frames' own arrays.
     """
-    frames = without_bad_pixels(frames, in_place, mapper)
-    coarse, (height, width) = align_coarsely(frames, mapper), frames[0].mosaic.shape
+    guides = list(frames if frames[0].is_bayer else mapper(sensors.guide, frames))
+    frames = without_bad_pixels(frames, guides, in_place, mapper)
+    guides = frames if frames[0].is_bayer else guides
+    coarse, first = align_coarsely(guides, mapper), guides[0]
+    del guides  # They are a quarter of a Quad Bayer burst's memory.
+    height, width = first.mosaic.shape
     area = area or Rect(0, 0, width // BLOCK_PIXELS, height // BLOCK_PIXELS)
     burst = AlignedBurst(
         frames,
@@ -144,13 +167,15 @@ def prepare(
         highlights=Buffer(np.full(1, -1, np.int32)),
         levels=Buffer.of(PLAIN_LEVELS),
     )
-    estimate, exposures = _estimate_noise(burst, coarse, mapper), coarse.light.exposures
+    estimate = _estimate_noise(burst, _probes(first), coarse, mapper)
+    exposures = coarse.light.exposures
     with stage("noise"):
         noise, weights = Buffer.empty((2, 3)), Buffer.empty((len(frames),))
         run("weigh_frames", burst.calibrations, estimate, exposures, noise, weights)
-        highlights = Buffer.empty((len(frames),), dtype=np.int32)
-        run("choose_highlights", coarse.light.views, exposures, weights, highlights)
-        sensor = records.mosaic(frames[0]), burst.calibration, burst.shading
+        highlights = Buffer(np.full(len(frames), -1, np.int32))
+        if not frames[0].is_encoded:  # A picture has no codes for more light.
+            run("choose_highlights", coarse.light.views, exposures, weights, highlights)
+        sensor = records.mosaic(first), burst.calibration, burst.shading
         known = exposures, highlights, estimate, noise, weights
         levels = run("measure_levels", *sensor, *known, Buffer.empty((LEVEL_FIELDS,)))
     return replace(burst, noise=noise, weights=weights, highlights=highlights, levels=levels)

@@ -14,12 +14,13 @@ _NO_SHADING = np.ones((2, 2, 3))
 
 def red_site(frame: Frame) -> tuple[int, int]:
     """The x and y of red among the top-left 2x2 pixels. Cell (0, 0) starts at minus that."""
-    y, x = divmod(frame.pattern.index("R"), 2)
+    y, x = divmod(max(frame.pattern.find("R"), 0), 2)
     return x, y
 
 
 def mosaic(frame: Frame) -> Buffer:
-    return Buffer(np.require(frame.mosaic, requirements="CA"))
+    """(H, W), or (H, 3 W) for RGB."""
+    return Buffer(np.require(frame.mosaic, requirements="CA").reshape(len(frame.mosaic), -1))
 
 
 def calibrations(frames: Sequence[Frame]) -> Buffer:
