@@ -92,7 +92,7 @@ def test_exposures_are_measured_whatever_the_tags_say(tags):
         shoot(moved(scene(), *move), i, gain=gains[i], exposure=stated[i])
         for i, move in enumerate(shake(6))
     ]
-    found = prepare(frames).exposures.array
+    found = prepare(frames).light.exposures.array
     np.testing.assert_allclose(found, gains, rtol=0.01)
 
 

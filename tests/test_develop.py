@@ -7,7 +7,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from pocketburst import Burst, Frame, PocketburstError, enhance
-from pocketburst.pipeline.develop import encode_light
+from pocketburst.pipeline.develop import Developer, Finish
+from pocketburst.pipeline.prepare import prepare
 from pocketburst.simulate import phone
 from scenes import burst_of, scene
 
@@ -28,25 +29,29 @@ def patches(photo):
 
 @pytest.mark.parametrize(("color", "step"), [("srgb", 1), ("srgb16", 257)])
 def test_a_chart_comes_back_in_its_own_colours(color, step):
-    np.testing.assert_allclose(patches(enhance(chart_burst(), color=color)) / step, CHART, atol=0.8)
+    np.testing.assert_allclose(
+        patches(enhance(chart_burst(), color=color, look="neutral")) / step, CHART, atol=0.8
+    )
 
 
 def test_baseline_exposure_and_the_users_add_up():
-    photo = enhance(chart_burst(gain=0.25, baseline_exposure=0.5), exposure=1.5)
+    photo = enhance(chart_burst(gain=0.25, baseline_exposure=0.5), look="neutral", exposure=1.5)
     np.testing.assert_allclose(patches(photo), CHART, atol=1.5)
 
 
 @pytest.mark.parametrize("shading", [None, np.linspace(1, 2.5, 12).reshape(2, 2, 3)])
-def test_blown_highlights_are_white(shading):
+@pytest.mark.parametrize("look", ["natural", "neutral"])
+def test_blown_highlights_are_white(shading, look):
     view = scene(128, 128).copy()
     view[64:192, 64:192] = phone.NEUTRAL * 1.3  # Green clips; red and blue do not.
-    pixels = enhance(burst_of(view, shading=shading), reference=0).pixels
+    pixels = enhance(burst_of(view, shading=shading), reference=0, look=look).pixels
     assert pixels[80:176, 80:176].min() >= 253
 
 
 def grey_codes(light):
     frame, rgb = Frame(np.zeros((16, 16), int), "RGGB", 0, 1), np.repeat(light, 3).reshape(1, -1, 3)
-    return encode_light(rgb, np.zeros(len(light)), np.zeros(1), frame, is_linear=False)[0, :, 1]
+    developer = Developer(prepare([frame]), Finish(("srgb",), "neutral", 0))
+    return developer.light(rgb, np.zeros(len(light)), np.zeros(1), "srgb")[0, :, 1]
 
 
 def test_the_curve_is_srgb():
@@ -79,6 +84,8 @@ def test_the_photo_is_turned_as_exif_defines(orientation):
         ({"color": "p3"}, "color"),
         ({"exposure": float("nan")}, "exposure"),
         ({"exposure": 1, "color": "linear"}, "sRGB"),
+        ({"look": "vivid"}, "look must be one of natural, neutral"),
+        ({"also": ["hdr"], "look": "neutral"}, "natural look"),
         ({"threads": 0}, "threads"),
     ],
 )

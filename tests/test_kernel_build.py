@@ -20,6 +20,8 @@ from pocketburst import Burst, PocketburstError, enhance, super_resolve
 from pocketburst.kernels import library
 from pocketburst.kernels.buffer import Buffer
 from pocketburst.pipeline import records
+from pocketburst.pipeline.develop import Developer, Finish
+from pocketburst.pipeline.prepare import prepare
 from pocketburst_kernels.build import objects
 from pocketburst_kernels.build.link import zig
 from pocketburst_kernels.build.paths import ROOT, RUNTIME, SHIPPED, WORK
@@ -67,7 +69,8 @@ def encode_samples(light, valid):
 
 def demosaic(frame):
     """The one kernel that only the C host calls."""
-    inputs = records.mosaic(frame), records.calibrations([frame])[0], records.shading(frame)
+    developer = Developer(prepare([frame]), Finish(("srgb",), "natural", 0))
+    inputs = records.mosaic(frame), *developer.colour, *developer.settings("srgb")
     library.run("demosaic", *inputs, Buffer.empty((*frame.mosaic.shape, 3), dtype=np.uint8))
 
 
@@ -84,6 +87,8 @@ def calls(tmp_path_factory):
         enhance(odd_burst(35, 33, 2), threads=1, model=old, color="linear")
         enhance(odd_burst(301, 139, 3, pixels=60, pattern="BGGR"), threads=1, crop=(0, 0, 40, 30))
         enhance(hard_burst(), threads=1, scale=1, steps=2, exposure=-1, shift=0.25)
+        enhance(hard_burst(), threads=1, scale=1, color="scene", also=["hdr", "srgb16"])
+        enhance(odd_burst(41, 37, 2, shot=0.03), threads=1, look="neutral", model="fast")
         super_resolve(burst, threads=1, crop=(0, 0, 16, 16))
         encode_samples(*np.random.default_rng(0).uniform(-0.1, 1.1, (2, 3, 5, 37)))
         demosaic(burst.frames[0])

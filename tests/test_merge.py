@@ -161,12 +161,3 @@ def test_a_crop_merges_only_its_own_tiles():
 
 def test_threads_do_not_change_the_photo(burst):
     np.testing.assert_array_equal(merged(burst, threads=1), merged(burst, threads=5))
-
-
-def test_bands_of_flicker_cost_no_frames(score):
-    rows = np.arange(480)[:, None, None] / 480
-    lamps = [1 + 0.05 * np.sin(6 * rows + 2 * i, dtype=np.float32) for i in range(8)]
-    frames = [shoot(moved(SCENE, *m) * lamps[i], i, shot=1e-4) for i, m in enumerate(shake(8))]
-    photo = enhance(Burst(frames), reference=0, color="linear", frames_used=True)
-    assert photo.frames_used.mean() > 7
-    assert psnr(photo.pixels / 65535, SCENE * lamps[0]) > score

@@ -7,6 +7,7 @@ from pocketburst.burst.frame import Floats
 from pocketburst.kernels.layout import BLOCK_PIXELS, RULE_HIDDEN, ZONES
 
 NEAR_SIGMA, WIDE_SIGMA = 1.6, 3.0  # Of the Gaussians about a zone's centre, in sensor pixels.
+TINT_NOISE, TINT_TEXTURE, TINT_GREENS = 0.075, 0.06, 2.5  # As in the kernel.
 
 
 def _gaussians(sigma: float, like: Tensor) -> Tensor:
@@ -16,12 +17,16 @@ def _gaussians(sigma: float, like: Tensor) -> Tensor:
     return torch.exp(-0.5 * ((pixels[:, None] - centres) / sigma) ** 2)
 
 
-def _pooled(mosaics: Tensor, sigma: float) -> Tensor:
-    """(N, F, H, W) -> (N, F, H / 16, W / 16, 16) the weighted mean about each zone of a block."""
-    line = _gaussians(sigma, mosaics)
-    line = line / line.sum(0)
-    across = (mosaics.unflatten(3, (-1, BLOCK_PIXELS)) @ line).unflatten(2, (-1, BLOCK_PIXELS))
-    return torch.einsum("nfiyjv,yu->nfijuv", across, line).flatten(4)
+def _pooled(mosaics: Tensor, sigma: float, across: bool = False, down: bool = False) -> Tensor:
+    """(N, F, H, W) -> (N, F, H / 16, W / 16, 16) the weighted mean about each zone of a block.
+
+    `across` and `down` make it half the difference between the even and odd columns or rows.
+    """
+    pairs = _gaussians(sigma, mosaics).view(-1, 2, ZONES)
+    signed = pairs / pairs.sum(0) * pairs.new_tensor([[0.5], [-0.5]])
+    x, y = ((signed if s else pairs / pairs.sum((0, 1))).flatten(0, 1) for s in (across, down))
+    rows = (mosaics.unflatten(3, (-1, BLOCK_PIXELS)) @ x).unflatten(2, (-1, BLOCK_PIXELS))
+    return torch.einsum("nfiyjv,yu->nfijuv", rows, y).flatten(4)
 
 
 def _interpolated(zones: Tensor) -> Tensor:
@@ -72,6 +77,13 @@ class Reject(nn.Module):
         hidden = self.mismatch(torch.cat([energy, drift, distance], -1))
         hidden = hidden + self.context((detail / noise).log1p() / 2)
         trust = (4 * self.verdict(hidden.relu()) + 4 - self.slope * energy).sigmoid()
+
+        # That drift is over all four sites, in which a change of colour cancels.
+        signs = (True, False), (False, True), (True, True)
+        across, down, diagonal = (_pooled(error, WIDE_SIGMA, *sign) for sign in signs)
+        greens, colours = (across - down).square() / 2, (across + down).square() / 2 + diagonal**2
+        allowed = TINT_NOISE * noise * share + TINT_TEXTURE * _pooled(texture, WIDE_SIGMA)
+        trust = trust / (1 + (colours / (allowed + TINT_GREENS * greens)).clamp(max=100) ** 4)
         return _interpolated(torch.cat([torch.ones_like(trust[:, :1]), trust[:, 1:]], 1))
 
     def _parts(self) -> list[Tensor]:
