@@ -14,6 +14,7 @@ VALUES += ["\ud800", "x" * 5000, [], {}, [[]], [0], [1, 2], [None], {"a": 1}, {"
 TIFF_SIZES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8}
 # Tags that few files have: sub-directories, tiles, sample format, DNG's levels and calibration.
 RARE_TAGS = [254, 322, 323, 324, 325, 330, 339, 34665, 34853, *range(50706, 50731), 50829, 51022]
+RARE_TAGS += [277, 284, 317, 50974, 50975, 52547]  # The layout of the samples
 
 
 def noise(rng, data):

@@ -74,7 +74,8 @@ def test_shadows_cut_off_at_the_constant_stay(foreign_raw):
 @pytest.mark.parametrize(
     ("tag", "number", "payload", "cause"),
     [
-        ("OpcodeList2", 8, b"", "unsupported: its OpcodeList2 requires the opcode MapPolynomial"),
+        ("OpcodeList2", 12, b"", "unsupported: its OpcodeList2 requires the opcode ScalePerRow"),
+        ("OpcodeList1", 8, b"", "OpcodeList1 requires the opcode MapPolynomial"),
         ("OpcodeList1", 9, b"", "OpcodeList1 requires the opcode GainMap"),
         ("OpcodeList3", 77, b"", "opcode number 77"),
         ("OpcodeList3", 3, struct.pack(">7d", -2, 0, 0, 0, 0, 0.5, 0.5), "FixVignetteRadial"),

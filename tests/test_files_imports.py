@@ -24,4 +24,4 @@ def test_dngs_become_a_jpeg_without_the_slow_imports(tmp_path):
     command = [sys.executable, "-c", SCRIPT, tmp_path / "a.dng", tmp_path / "a.jpg"]
     modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "imagecodecs" in modules
-    assert not {"PIL", "rawpy", "tifffile"} & set(modules)
+    assert not {"PIL", "av", "pillow_heif", "rawpy", "tifffile"} & set(modules)

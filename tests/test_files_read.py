@@ -25,6 +25,7 @@ from pocketburst.files.read import find_frames, read_burst
 Writer = Callable[..., Path]
 
 MOSAIC = np.random.default_rng(0).integers(100, 1000, (49, 67), dtype=np.uint16)
+NONA = np.kron([[0, 1], [1, 2]], np.ones((3, 3), int))
 NEF = {"DNGVersion": None, "Make": (2, "NIKON CORPORATION"), "Model": (2, "NIKON D7000")}
 
 
@@ -192,14 +193,6 @@ def test_lossless_jpeg_tiles_and_a_lost_one(foreign_raw: Writer) -> None:
     refused(path, "damaged")
 
 
-def test_lossless_jpeg_strips_are_not_half_read(foreign_raw: Writer) -> None:
-    refused(lossless_jpeg(foreign_raw, rowsperstrip=32), "unsupported.*strips")
-
-
-def test_deflate_is_not_mistaken_for_damage(foreign_raw: Writer) -> None:
-    refused(foreign_raw(MOSAIC, options={"compression": "zlib"}), "unsupported compression")
-
-
 def test_a_makers_format_takes_libraws_calibration(foreign_raw: Writer) -> None:
     mosaic = np.resize(MOSAIC, (48, 120))
     path = foreign_raw(mosaic, "a.NEF", Orientation=(3, 8), ExposureTime=(5, 0.5), **NEF)
@@ -254,7 +247,7 @@ def test_a_folder_with_clutter(tmp_path: Path, foreign_raw: Writer) -> None:
     assert find_frames(wildcard) == frames
     corners = [frame.mosaic[0, 0] - MOSAIC[0, 0] for frame in read_burst(tmp_path, 2).frames]
     assert corners == [0, 1, 2]
-    refused(tmp_path / "out.dng", "already demosaiced")
+    assert read(tmp_path / "out.dng").pattern == "RGB"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have only Unicode file names")
@@ -287,9 +280,12 @@ def test_the_odd_frame_is_named(tmp_path: Path, foreign_raw: Writer) -> None:
 @pytest.mark.parametrize(
     ("tags", "cause"),
     [
-        ({"CFARepeatPatternDim": (3, [6, 6]), "CFAPattern": (1, [0, 1, 2] * 12)}, "X-Trans"),
-        ({"CFAPattern": (1, [3, 4, 5, 1])}, "not red, green and blue"),
-        ({"CFAPattern": (1, [0, 1, 2, 1])}, "not a Bayer"),
+        (
+            {"CFARepeatPatternDim": (3, [6, 6]), "CFAPattern": (1, NONA)},
+            "6x6 colour filter.*shoot at the camera's usual resolution",
+        ),
+        ({"CFAPattern": (1, [3, 4, 5, 1])}, "2x2 colour filter.*develop the frames"),
+        ({"CFALayout": (3, 2)}, "staggered.*develop the frames"),
         ({"ActiveArea": (4, [0, 0, 50, 67])}, "active area"),
         ({"BlackLevel": (3, 2000), "WhiteLevel": (3, 1023)}, "white must be above black"),
         ({"OpcodeList2": (7, struct.pack(">3I", 1, 9, 0))}, "opcode list"),
@@ -412,16 +408,8 @@ def test_real_files(
     refused(tmp_path / name, "truncated")
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("GOPR0024.GPR", "no GoPro VC-5 codec"),
-        ("RAW_CANON_G1.CRW", "not a Bayer mosaic.*GMCY"),
-        ("lg_g4_linear_lossy.dng", "not a Bayer mosaic.*linear"),
-    ],
-)
-def test_real_files_to_refuse(test_data: Path, name: str, cause: str) -> None:
-    refused(test_data / "raw_files" / name, cause)
+def test_a_real_file_to_refuse(test_data: Path) -> None:
+    refused(test_data / "raw_files/GOPR0024.GPR", "GoPro VC-5; convert it with Adobe DNG")
 
 
 def test_one_frames_orientation_does_not_turn_the_burst(foreign_raw: Writer) -> None:

@@ -139,7 +139,7 @@ def test_truncated_files_are_named(tmp_path, suffix):
 
 
 def test_the_size_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(stack_files, "MAX_PIXELS", 4000)
+    monkeypatch.setattr(stack_files, "MAX_STACK_PIXELS", 4000)
     write_pages(tmp_path / "a.tif", SHALLOW)
     with pytest.raises(PocketburstError, match="4,000 pixels"):
         read_stack(tmp_path)

@@ -16,14 +16,17 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save
 
+import foreign
 import mutate
-from pocketburst import Burst, PocketburstError, enhance, load_bundle, read_burst
+from pocketburst import Burst, PocketburstError, enhance, load_bundle, read_burst, read_stack
 from pocketburst.check.baseline import read_baseline
 from pocketburst.check.compare import compare
 from pocketburst.check.run import graph_figures
@@ -98,11 +101,58 @@ def test_tags(tmp_path, foreign_raw):
 
     def use(rng):
         (frame,) = read_burst(path, 1).frames
-        write_raw_dng(tmp_path / "a.dng", frame)
+        if frame.is_bayer:
+            write_raw_dng(tmp_path / "a.dng", frame)
         if rng.random() < 0.1:
             enhance(Burst([frame]), scale=1, steps=0, threads=1).save(tmp_path / "a.jpg")
 
     fuzz(path, lambda rng: mutate.tiff(rng, rng.choice(files)), use, 80)
+
+
+def test_dng_codecs_and_sensors(tmp_path, foreign_raw):
+    rgb = np.random.default_rng(0).integers(0, 1024, (36, 48, 3), np.uint16)
+    grey, tiles = rgb[..., 0].copy(), {"tile": (32, 32)}
+    lossy = {"encode": imagecodecs.jpeg8_encode, "compression": foreign.LOSSY_JPEG, **tiles}
+    quad = foreign.cfa(np.kron([[0, 1], [1, 2]], np.ones((2, 2), int)))
+    levels = {"BlackLevel": (5, [1, 2, 3]), "WhiteLevel": (3, [999, 1023, 1023])}
+    kinds = [
+        (rgb, foreign.lossless_jpeg(12, **tiles), {"LinearizationTable": (3, range(0, 4096, 4))}),
+        (rgb.astype(np.uint8), lossy, foreign.curves((0, [0, 0.1, 0.9]), (1, grey[0]))),
+        (rgb, foreign.jpeg_xl(10, rowsperstrip=20), levels),
+        (rgb, {"compression": "zlib", "predictor": 2, "planarconfig": "separate"}, {}),
+        (np.float16(rgb / 999), {"compression": "zlib", "predictor": 3, **tiles}, {}),
+        (grey, foreign.jpeg_xl(**tiles), quad | {"RowInterleaveFactor": (3, 2)}),
+        (grey, {}, foreign.cfa(foreign.XTRANS)),
+    ]
+    files = [foreign.dng(foreign_raw, *kind, **tags).read_bytes() for *kind, tags in kinds]
+    path = tmp_path / "damaged.dng"
+
+    def damage(rng):
+        return rng.choice([mutate.tiff, mutate.tiff, mutate.noise])(rng, rng.choice(files))
+
+    fuzz(path, damage, lambda _: read_burst(path, 1), 200)
+
+
+@pytest.mark.parametrize("suffix", ["heic", "mp4", "mkv", "jpg"])
+def test_pictures_and_video(tmp_path, suffix):
+    rgb = np.random.default_rng(0).integers(0, 9, (32, 48, 3), np.uint8)
+    path = tmp_path / f"damaged.{suffix}"
+    exif = Image.Exif()
+    exif.update({271: "Acme", 274: 6})
+    if suffix == "heic":
+        foreign.heic(path, rgb, exif=exif.tobytes(), quality=30)
+    elif suffix == "jpg":
+        Image.fromarray(rgb).save(path, exif=exif)
+    else:
+        keys = {"location": "+48.8+002.2/", "creation_time": "2024-05-06T07:08:09Z"}
+        foreign.video(path, [np.full_like(rgb, i) for i in range(9)], rotation=[90], metadata=keys)
+    data = path.read_bytes()
+    read_stack(path)  # Its first use imports much, which is not to be traced.
+
+    def damage(rng):
+        return rng.choice([mutate.fields, mutate.noise])(rng, data)
+
+    fuzz(path, damage, lambda _: read_stack(path, 1), 60)
 
 
 def test_opcodes(tmp_path):

@@ -57,6 +57,8 @@ class Job:
     def check_options(self, outputs: Sequence[str]) -> None:
         """Refuse what is wrong whatever the frames. Only the outputs' suffixes count."""
         args = self.args
+        if self.is_raw:
+            refuse(args, ("at", "frames"), "is for a video")
         if self.method:
             for_network = ("model", "accelerator", "steps", "seed", "strength", "frames_used")
             refuse(args, for_network, f"is for the network, not for {self.method}")
@@ -109,14 +111,16 @@ class Job:
         for look in everyone:
             look.frame = None  # So that the frames go when the burst does.
         if not self.is_raw:
-            return _read_stack([path for _, path in held]), index
+            # A video's frame at the given moment comes first.
+            index = 0 if index is None and self.args.at is not None else index
+            return _read_stack([path for _, path in held], self.args), index
         frames = map_in_order(lambda one: one[0] or read_frame(one[1]), held, self.args.threads)
         return as_burst(list(frames)), index
 
     def _sharpness(self, look: Look) -> float:
         if self.is_raw:
             return sharpness(look.frame or read_frame(look.shot.path))
-        return sharpness(_read_stack([look.shot.path]).greys.frames[0])
+        return sharpness(_read_stack([look.shot.path], self.args).greys.frames[0])
 
     def merge(
         self,
@@ -200,7 +204,7 @@ def _account(frames: Sequence[Contribution], is_brief: bool) -> Iterator[str]:
         yield f"{len(frames) - len(left_out)} of {len(frames)} frames contributed, {worth:.1f} at the average pixel"
 
 
-def _read_stack(files: list[Path]) -> "Stack":
+def _read_stack(files: list[Path], args: Namespace) -> "Stack":
     from pocketburst.files.stack import read_stack  # It imports Pillow and OpenCV.
 
-    return read_stack(files)
+    return read_stack(files, args.threads, at=args.at, frames=args.frames)

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
-from pocketburst.errors import PocketburstError
-from pocketburst.graphs.formats import FORMATS, missing_extra
+from pocketburst.errors import PocketburstError, missing_extra
+from pocketburst.graphs.formats import FORMATS
 from pocketburst_cli.parser import build_parser
 
 # The extra that brings each optional package.

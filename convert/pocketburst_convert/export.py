@@ -15,13 +15,13 @@ import torch
 from torch import Tensor
 
 from pocketburst import __version__
-from pocketburst.errors import PocketburstError
+from pocketburst.errors import PocketburstError, missing_extra
 from pocketburst.files.output import staged_folder
 from pocketburst.files.read import read_burst
 from pocketburst.graphs.backend import Array, Graph
 from pocketburst.graphs.bundle import DEMO_BURST, Bundle, Wrapped, open_backend
 from pocketburst.graphs.contract import GRAPHS, MAX_TILE, SCALES, TILE
-from pocketburst.graphs.formats import FORMATS, PRECISIONS, missing_extra
+from pocketburst.graphs.formats import FORMATS, PRECISIONS
 from pocketburst.graphs.manifest import (
     GraphEntry,
     Manifest,

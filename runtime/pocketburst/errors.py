@@ -3,3 +3,8 @@
 
 class PocketburstError(ValueError):
     """Input that cannot be used. The message names the file or value, and the cause."""
+
+
+def missing_extra(task: str, extra: str, error: ModuleNotFoundError) -> PocketburstError:
+    package = (error.name or "its runtime").partition(".")[0]
+    return PocketburstError(f'{task} needs {package}; in a clone, run: pip install ".[{extra}]"')

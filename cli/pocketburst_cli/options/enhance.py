@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
+from pocketburst.burst.limits import MAX_FRAMES, VIDEO_FRAMES
 from pocketburst.classical.methods import DEFAULT_METHOD, METHODS, SCALES
 from pocketburst_cli.options.accelerator import add_accelerator
 from pocketburst_cli.options.common import add_running, between, numbers
@@ -15,7 +16,8 @@ def define(parser: ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="BURST",
-        help="a folder of frames, or files: RAW, or PNG, TIFF (also multi-page) or JPEG",
+        help="a folder of frames, or files: RAW, JPEG, HEIC, PNG or TIFF (also multi-page); "
+        "or a video",
     )
     add(
         "-o",
@@ -69,6 +71,19 @@ def define(parser: ArgumentParser) -> None:
     add("-q", "--quiet", action="store_true", help="show no progress")
     add_accelerator(parser)
     add_running(parser)
+    add = parser.add_argument_group("a video").add_argument
+    add(
+        "--at",
+        type=between(float, 0, 10**6),
+        metavar="SECONDS",
+        help="the moment to show (default: the sharpest frame around the middle)",
+    )
+    add(
+        "--frames",
+        type=between(int, 1, MAX_FRAMES),
+        metavar="N",
+        help=f"how many frames to merge (default: {VIDEO_FRAMES})",
+    )
     add = parser.add_argument_group("a card of many bursts, with -o DIR/").add_argument
     add(
         "--format",

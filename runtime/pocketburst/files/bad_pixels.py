@@ -14,12 +14,15 @@ Places = NDArray[np.int64]  # (N, 2) rows and columns
 
 _LIST_HEAD = struct.Struct(">3I")  # Bayer phase, points, rectangles
 _MAX_RECTANGLES = 2**16
-_MAX_RINGS = 64  # Steps inward from a defect's edge, of two pixels each.
-_SAME_COLOUR = 2 * np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if x or y])
+_MAX_RINGS = 64  # Steps inward from a defect's edge, of one period each.
+_NEIGHBOURS = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if x or y])
 
 
-def fill_bad_pixels(mosaic: Counts, sensor: Directory) -> None:
-    """Gives each bad pixel of the (H, W) active area the mean of its good neighbours, in place."""
+def fill_bad_pixels(mosaic: Counts, sensor: Directory, period: int = 2) -> None:
+    """Gives each bad pixel of the (H, W) active area the mean of its good neighbours, in place.
+
+    The colour filter repeats after `period` pixels.
+    """
     area = sensor.numbers("ActiveArea")
     # The first list counts from the corner of the stored image, the second from the active area's.
     origins = {"OpcodeList1": area[:2] if area.size == 4 else (0, 0), "OpcodeList2": (0, 0)}
@@ -35,10 +38,10 @@ def fill_bad_pixels(mosaic: Counts, sensor: Directory) -> None:
     for tag, opcode in found:
         if opcode.name == "FixBadPixelsList":
             may_swap = tag == "OpcodeList2" and opcode.is_optional
-            _mark_listed(bad, mosaic, opcode, np.array(origins[tag], int), may_swap)
+            _mark_listed(bad, mosaic, opcode, np.array(origins[tag], int), may_swap, period)
         elif tag == "OpcodeList1":
             _mark_constant(bad, mosaic, opcode, sensor)
-    _fill(mosaic, bad)
+    _fill(mosaic, bad, period)
 
 
 def _mark_constant(bad: NDArray, mosaic: Counts, opcode: Opcode, sensor: Directory) -> None:
@@ -52,7 +55,7 @@ def _mark_constant(bad: NDArray, mosaic: Counts, opcode: Opcode, sensor: Directo
 
 
 def _mark_listed(
-    bad: NDArray, mosaic: Counts, opcode: Opcode, origin: Places, may_swap: bool
+    bad: NDArray, mosaic: Counts, opcode: Opcode, origin: Places, may_swap: bool, period: int
 ) -> None:
     head = opcode.payload[: _LIST_HEAD.size].ljust(_LIST_HEAD.size)
     _, points, rectangles = _LIST_HEAD.unpack(head)
@@ -64,7 +67,7 @@ def _mark_listed(
     if may_swap:
         # Android's DngCreator writes x and y where the specification has row and column.
         swapped = _inside(pairs[:points, ::-1], mosaic)
-        places = max(places, swapped, key=lambda choice: _deviation(mosaic, bad, choice))
+        places = max(places, swapped, key=lambda choice: _deviation(mosaic, bad, choice, period))
     bad[*places.T] = True
     room = bad.size
     for top, left, bottom, right in pairs[points:].reshape(-1, 4).clip(min=0):
@@ -77,15 +80,17 @@ def _inside(places: Places, mosaic: Counts) -> Places:
     return places[((places >= 0) & (places < mosaic.shape)).all(axis=1)]
 
 
-def _deviation(mosaic: Counts, bad: NDArray, places: Places) -> float:
+def _deviation(mosaic: Counts, bad: NDArray, places: Places, period: int) -> float:
     """How far some pixels lie from their neighbours, in counts and in all."""
-    return np.nansum(np.abs(mosaic[*places.T] - _neighbours_mean(mosaic, bad, places)))
+    return np.nansum(np.abs(mosaic[*places.T] - _neighbours_mean(mosaic, bad, places, period)))
 
 
-def _neighbours_mean(mosaic: Counts, bad: NDArray, places: Places) -> NDArray[np.floating]:
+def _neighbours_mean(
+    mosaic: Counts, bad: NDArray, places: Places, period: int
+) -> NDArray[np.floating]:
     """(N,) mean of the good pixels of the same colour around each place; NaN if there is none."""
     total, count = np.zeros((2, len(places)))
-    for step in _SAME_COLOUR:
+    for step in period * _NEIGHBOURS:
         near = places + step
         held = near.clip(0, np.subtract(mosaic.shape, 1))
         is_good = (near == held).all(axis=1) & ~bad[*held.T]
@@ -94,14 +99,14 @@ def _neighbours_mean(mosaic: Counts, bad: NDArray, places: Places) -> NDArray[np
     return total / np.where(count, count, np.nan)
 
 
-def _fill(mosaic: Counts, bad: NDArray) -> None:
+def _fill(mosaic: Counts, bad: NDArray, period: int) -> None:
     places = np.stack(np.divmod(np.flatnonzero(bad), bad.shape[1]), axis=1)
     if len(places) > bad.size / 4:
         raise PocketburstError("damaged: its FixBadPixelsList covers over a quarter of the image")
     for _ in range(_MAX_RINGS):
         if not len(places):
             return
-        means = _neighbours_mean(mosaic, bad, places)
+        means = _neighbours_mean(mosaic, bad, places, period)
         is_known = ~np.isnan(means)
         mosaic[*places[is_known].T] = means[is_known].round()
         bad[*places[is_known].T] = False

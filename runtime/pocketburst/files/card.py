@@ -91,8 +91,7 @@ def group_files(
         threads: How many files to read at once; one per core by default.
         as_one: Whether they are meant as one burst, so that even a slow series may hold strays.
     """
-    # Pillow's warnings are silenced for the whole process, which only one thread may do at a time.
-    count = thread_count(threads) if is_raw else 1
+    count = thread_count(threads)
 
     def looks(shots: list[Shot]) -> Iterator[Look]:
         batch = len(shots) if keep == "all" else count
@@ -117,8 +116,11 @@ def _look(shot: Shot, is_raw: bool, keep: Keep) -> Look:
         frame = read_frame(shot.path)
     except PocketburstError as error:
         return Look(shot, error=PocketburstError(str(error)))  # Its traceback may hold pixels.
-    glance = glance_at(frame.mosaic[sampled_rows(len(frame.mosaic))], float(frame.black.mean()))
-    layout = (*frame.mosaic.shape, frame.pattern)
+    # A glance wants a pattern that repeats after two pixels, or none: an RGB frame gives its green.
+    step = 2 if frame.is_quad else 1
+    counts = frame.mosaic[::step, ::step] if frame.mosaic.ndim == 2 else frame.mosaic[..., 1]
+    glance = glance_at(counts[sampled_rows(len(counts))], float(frame.black.mean()))
+    layout = (*frame.mosaic.shape, frame.pattern, *[frame.kind] * frame.is_quad)
     return Look(shot, glance, layout, None if keep == "none" else frame)
 
 

@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pocketburst.burst.frame import Frame
+from pocketburst.burst.frame import PATTERNS, Frame
 
 _ROWS = 96  # About so many rows of each kind are sampled.
 _LOWEST = 0.45  # Of the stated range. It admits a file that overstates its depth by one bit.
@@ -41,12 +41,15 @@ def with_true_white(frames: Sequence[Frame]) -> list[Frame]:
 
 def _clipping_level(frame: Frame) -> float:
     """The lowest level at which a Bayer site clips, or else the stated one."""
-    step = 2 * max(len(frame.mosaic) // (2 * _ROWS), 1)
-    width = frame.mosaic.shape[1] // 2 * 2
+    if frame.pattern not in PATTERNS:
+        return frame.white
+    mosaic = frame.mosaic[::2, ::2] if frame.is_quad else frame.mosaic
+    step = 2 * max(len(mosaic) // (2 * _ROWS), 1)
+    width = mosaic.shape[1] // 2 * 2
     spread = max(round(_SPREAD * frame.white), 1)
     levels, highest = [frame.white], 0
     for row in (0, 1):
-        rows = frame.mosaic[row::step, :width]
+        rows = mosaic[row::step, :width]
         # The least of three neighbours of one colour, which no hot pixel raises.
         least = np.minimum(rows[:, :-4], rows[:, 2:-2])
         peaks = np.minimum(least, rows[:, 4:], out=least).max(axis=0)

@@ -15,11 +15,13 @@ RAW_SUFFIXES = frozenset(
     ".kc2 .kdc .mdc .mef .mos .mrw .nef .nrw .orf .ori .pef .ptx .pxn .raf .raw .rdc .rw2 .rwl "
     ".sr2 .srf .srw .sti .x3f".split()
 )
-PICTURE_SUFFIXES = frozenset((".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"))
+_HEIF_SUFFIXES = frozenset((".heic", ".heif", ".hif"))
+PICTURE_SUFFIXES = _HEIF_SUFFIXES | {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+_VIDEO_SUFFIXES = frozenset(".3gp .avi .m2ts .m4v .mkv .mov .mp4 .mts .webm".split())  # noqa: SIM905
 # What cameras, editors and file managers leave beside the frames.
 _SIDECAR_SUFFIXES = frozenset(
-    ".aae .acr .arp .avi .bak .cos .csv .ctg .db .dop .heic .ini .json .log .lrv .md .mov .mp4 "  # noqa: SIM905
-    ".on1 .pdf .pp3 .srt .thm .txt .wav .xml .xmp .yaml .zip".split()
+    ".aae .acr .arp .bak .cos .csv .ctg .db .dop .ini .json .log .lrv .md .on1 .pdf .pp3 .srt "  # noqa: SIM905
+    ".thm .txt .wav .xml .xmp .yaml .zip".split()
 )
 
 
@@ -48,7 +50,7 @@ def find_frames(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
             raise PocketburstError(f"{path}: cannot be read: {error.strerror}") from None
     if not frames:
         raise PocketburstError("no frames were given")
-    # An earlier result that is named on its own stays, to be refused for what it is.
+    # Earlier results count only if nothing else is named.
     frames = [path for path in frames if path not in given or not _is_merged_dng(path)] or frames
     return sorted(frames, key=lambda path: (path.name, path))
 
@@ -57,10 +59,13 @@ def find_pictures(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
     """The frames of a plain stack, in name order; none if the paths hold RAW frames or no picture.
 
     A folder gives its visible files that have a picture's suffix. Pictures that this program wrote
-    are left out, unless there are no others.
+    are left out, unless there are no others, and so is a HEIC whose JPEG twin is among them.
+    Videos count only if nothing else is given; each of them is then a stack.
     """
     files: list[Path] = []
     given = _without_sidecars(as_paths(paths))
+    if given and all(map(is_video, given)):
+        return sorted(given, key=lambda path: (path.name, path))
     names_pictures = any(path.suffix.lower() in PICTURE_SUFFIXES for path in given)
     for path in given:
         if not os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises where this answers False.
@@ -80,6 +85,8 @@ def find_pictures(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
     if any(header.sensor is not None for header in headers.values()):
         return []
     files = [path for path in files if not headers[path].is_ours] or files
+    jpegs = {path.with_suffix("") for path in files if path.suffix.lower() in (".jpg", ".jpeg")}
+    files = [path for path in files if not (_is_heif(path) and path.with_suffix("") in jpegs)]
     return sorted(files, key=lambda path: (path.name, path))
 
 
@@ -132,19 +139,32 @@ def is_ours(path: Path) -> bool:
 
 
 def _without_sidecars(paths: list[Path]) -> list[Path]:
-    """Unless nothing else is given: then they stay, to be refused for what they are."""
+    """And without videos, such as a Live Photo's, if anything else is left.
+
+    If only sidecars are given they stay, to be refused for what they are.
+    """
 
     def is_sidecar(path: Path) -> bool:
         is_listed = path.suffix.lower() in _SIDECAR_SUFFIXES
         return (is_listed or path.name.startswith(("._", ".DS_"))) and os.path.isfile(path)  # noqa: PTH113
 
-    return [path for path in paths if not is_sidecar(path)] or paths
+    kept = [path for path in paths if not is_sidecar(path)]
+    return [path for path in kept if not is_video(path)] or kept or paths
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in _VIDEO_SUFFIXES and not os.path.isdir(path)  # noqa: PTH112
+
+
+def _is_heif(path: Path) -> bool:
+    return path.suffix.lower() in _HEIF_SUFFIXES
 
 
 def _is_companion(path: Path, shots: set[str]) -> bool:
     """Whether a file named among RAW files is a twin or sidecar of one, or any other picture."""
-    is_picture = path.suffix.lower() in PICTURE_SUFFIXES and peek_header(path).sensor is None
-    return is_picture or shot_name(path) in shots
+    if _is_heif(path) or shot_name(path) in shots:
+        return True
+    return path.suffix.lower() in PICTURE_SUFFIXES and peek_header(path).sensor is None
 
 
 def _is_picture(path: Path) -> bool:

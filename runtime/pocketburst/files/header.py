@@ -14,6 +14,7 @@ UNKNOWN_CAMERA = "Unknown camera"  # A DNG has to name one.
 
 _MAGIC_BYTES, _SEARCH_BYTES = 16, 1 << 18
 _MAX_SUB_DIRECTORIES = 16
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _TIFF = rb"(?=II\*\0|MM\0\*)"
 
 
@@ -69,6 +70,10 @@ def read_header(path: Path) -> Header:
             images = (main, *(read_directory(file, offset) for offset in offsets))
             return Header(size, main, *_exif_and_gps(file, main), images)
         head += file.read(_SEARCH_BYTES)
+    if is_heif(head):  # Its EXIF may lie anywhere.
+        from pocketburst.files.heif import heif_exif
+
+        head = b"Exif\0\0" + heif_exif(path).removeprefix(b"Exif\0\0")
     if head[4:12] == b"ftypcrx ":  # Canon's CR3 keeps each directory in a box of its own.
         main, exif, gps = (read_directory(_after(box, head)) for box in (b"CMT1", b"CMT2", b"CMT4"))
         return Header(size, main, exif, gps)
@@ -83,6 +88,11 @@ def peek_header(path: Path) -> Header:
         return read_header(path) if path.is_file() else Header(0)
     except OSError:
         return Header(0)
+
+
+def is_heif(head: bytes) -> bool:
+    """By a file's first 12 bytes, since some phones give HEIF the suffix of a JPEG."""
+    return head[4:8] == b"ftyp" and head[8:12] in _HEIF_BRANDS
 
 
 def _after(marker: bytes, head: bytes) -> IO[bytes]:

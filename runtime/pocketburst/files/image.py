@@ -3,9 +3,10 @@
 import io
 import math
 import os
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,28 @@ from pocketburst.errors import PocketburstError
 _PIXELS_PER_BYTE = {"JPEG": 512, "MPO": 512, "PNG": 8256}
 
 
+class _Quiet:
+    """Silences warnings while any thread is within it. Python's filters are the whole process's."""
+
+    def __init__(self) -> None:
+        self.lock, self.within, self.filters = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.within:
+                self.filters.enter_context(warnings.catch_warnings(action="ignore"))
+            self.within += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.within -= 1
+            if not self.within:
+                self.filters.close()
+
+
+_QUIET = _Quiet()
+
+
 def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
     """(H, W, 3) uint8 sRGB, upright, with any ICC profile applied and transparency over white."""
     with opened(path) as image:
@@ -30,9 +53,7 @@ def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
 def opened(path: str | os.PathLike[str]) -> Iterator[ImageFile.ImageFile]:
     """Pillow's image, with the file's name put to whatever goes wrong in decoding it."""
     try:
-        with warnings.catch_warnings():
-            # Pillow warns of odd metadata and of large images, and reads both well.
-            warnings.simplefilter("ignore")
+        with _QUIET:  # Pillow warns of odd metadata and of large images, and reads both well.
             # Given a path, Pillow maps the file into memory, which scrambles a rotated grey TIFF.
             with Path(path).open("rb") as file, Image.open(file) as image:
                 most = (

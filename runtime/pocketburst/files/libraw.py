@@ -15,8 +15,7 @@ MAX_PIXELS = 256_000_000
 LIBRAW_SIDE, MAX_SIDE = 22, 64_000  # LibRaw's own limits
 MAX_PIXELS_PER_BYTE = 64  # Far beyond any camera's compression.
 
-DEMOSAICED = "not a Bayer mosaic: it holds linear RGB that is already demosaiced"
-NOT_RGB = "not a Bayer mosaic: its colour filter is not red, green and blue"
+CONVERT = "convert it with Adobe DNG Converter, or develop the frames to 16-bit TIFF"
 
 
 def check_sensor_size(width: float, height: float, least: int = LIBRAW_SIDE) -> None:
@@ -29,13 +28,6 @@ def check_sensor_size(width: float, height: float, least: int = LIBRAW_SIDE) -> 
             f"too large: {size}; the limits are {MAX_PIXELS // 10**6} megapixels "
             f"and {MAX_SIDE} a side"
         )
-
-
-def not_two_by_two(rows: float, columns: float) -> PocketburstError:
-    kind = {(6, 6): "X-Trans", (4, 4): "Quad Bayer", (1, 1): "monochrome"}.get(
-        (int(rows), int(columns)), "unusual"
-    )
-    return PocketburstError(f"not a Bayer mosaic: {kind} sensor ({columns:g}x{rows:g} pattern)")
 
 
 def default_crop(x: float, y: float, w: float, h: float, shape: tuple[int, ...]) -> Rect | None:
@@ -71,7 +63,8 @@ def unpacked(path: Path) -> Iterator["rawpy.RawPy"]:
             raise MemoryError from None
         except rawpy.LibRawFileUnsupportedError:
             raise PocketburstError(
-                "unsupported format or compression: not a RAW file that LibRaw can decode"
+                "unsupported format or compression: not a RAW file that LibRaw can decode; "
+                f"if it is a RAW file, {CONVERT}"
             ) from None
         except rawpy.LibRawError:
             raise PocketburstError(cause) from None

@@ -16,10 +16,12 @@ _NAMES = (  # In the order of their numbers, from 1.
     "FixBadPixelsList", "TrimBounds", "MapTable", "MapPolynomial", "GainMap", "DeltaPerRow",
     "DeltaPerColumn", "ScalePerRow", "ScalePerColumn", "WarpRectilinear2",
 )  # fmt: skip
+CURVES = ("MapTable", "MapPolynomial")
+_SHADING = ("FixVignetteRadial", "GainMap")
 _APPLIED = {
     "OpcodeList1": ("FixBadPixelsConstant", "FixBadPixelsList"),
-    "OpcodeList2": ("FixBadPixelsList", "FixVignetteRadial", "GainMap"),
-    "OpcodeList3": ("FixVignetteRadial", "GainMap"),
+    "OpcodeList2": ("FixBadPixelsList", *CURVES, *_SHADING),
+    "OpcodeList3": _SHADING,
 }
 # Without these the photo is still right but for the lens's geometry, so they earn only a warning.
 _WARPS = ("WarpRectilinear", "WarpRectilinear2", "WarpFisheye")
@@ -66,12 +68,17 @@ def pack_opcodes(opcodes: Sequence[Opcode]) -> bytes:
     )
 
 
-def check_opcodes(sensor: Directory) -> None:
-    """Refuse a file with a mandatory opcode that is not applied, unless that is a warp."""
+def check_opcodes(sensor: Directory, has_samples: bool = True) -> None:
+    """Refuse a file with a mandatory opcode that is not applied, unless that is a warp.
+
+    Without its samples, which LibRaw keeps when it demosaics, only lens shading can be applied.
+    """
     for tag, opcode in _mandatory(sensor):
-        if opcode.name not in _APPLIED[tag] + _WARPS:
+        is_applied = opcode.name in _APPLIED[tag] and (has_samples or opcode.name in _SHADING)
+        if not is_applied and opcode.name not in _WARPS:
             raise PocketburstError(
-                f"unsupported: its {tag} requires the opcode {opcode.name}, which is not applied"
+                f"unsupported: its {tag} requires the opcode {opcode.name}, which is not applied; "
+                "develop the frames to 16-bit TIFF and merge those"
             )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pocketburst.burst.frame import Floats, Frame
+from pocketburst.burst.frame import MONO, RGB, Floats, Frame
 from pocketburst.errors import PocketburstError
 from pocketburst.files.opcode_list import Opcode, pack_opcodes, parse_opcodes
 
@@ -58,20 +58,24 @@ class _GainMap(NamedTuple):
 
 
 def read_shading(
-    mosaic_opcodes: bytes, rgb_opcodes: bytes, pattern: str, shape: tuple[int, int]
+    mosaic_opcodes: bytes, rgb_opcodes: bytes, pattern: str, shape: tuple[int, ...]
 ) -> Floats | None:
     """(h, w, 3) gains as in `Frame.shading`, or None if the lists change nothing.
 
     Args:
         mosaic_opcodes: OpcodeList2, whose maps pick Bayer sites. The two greens are averaged.
         rgb_opcodes: OpcodeList3, whose maps pick colour planes.
-        pattern: Bayer pattern of the active area.
+        pattern: As in `Frame`. Without a mosaic, the two lists work alike.
         shape: Its height and width.
     """
     on_mosaic, on_rgb = (list(_gain_maps(data, shape)) for data in (mosaic_opcodes, rgb_opcodes))
     maps = on_mosaic + on_rgb
     if not maps:
         return None
+    if pattern == RGB:
+        on_mosaic, on_rgb = [], maps
+    elif pattern == MONO:
+        on_mosaic, on_rgb, pattern = maps, [], "RGGB"
     rows = _grid_points([gain_map.down for gain_map in maps], shape[0])
     columns = _grid_points([gain_map.across for gain_map in maps], shape[1])
 
@@ -102,7 +106,7 @@ def _grid_points(axes: list[_Axis], length: int) -> int:
     return min(max(counts) if exact else max(*counts, _RESAMPLED_POINTS), _MAX_POINTS)
 
 
-def _gain_maps(data: bytes, shape: tuple[int, int]) -> Iterator[_GainMap]:
+def _gain_maps(data: bytes, shape: tuple[int, ...]) -> Iterator[_GainMap]:
     opcodes = [op for op in parse_opcodes(data) if op.name in ("GainMap", "FixVignetteRadial")]
     if len(opcodes) > _MAX_MAPS:
         raise PocketburstError(f"has {len(opcodes)} shading opcodes; the limit is {_MAX_MAPS}")

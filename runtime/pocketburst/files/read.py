@@ -23,7 +23,7 @@ __all__ = ["as_burst", "find_frames", "peek_rows", "read_burst", "read_frame"]
 
 
 def read_burst(paths: AnyPath | Iterable[AnyPath], threads: int | None = None) -> Burst:
-    """Read a folder of Bayer RAW files, or several files or folders, in name order.
+    """Read a folder of RAW files, or several files or folders, in name order.
 
     Args:
         paths: What `find_frames` takes.

@@ -8,6 +8,9 @@ import imagecodecs
 
 @cache
 def srgb_profile() -> bytes:
-    profile = imagecodecs.cms_profile("srgb")
-    # A fixed creation date, so that equal photos make equal files.
+    return undated(imagecodecs.cms_profile("srgb"))
+
+
+def undated(profile: bytes) -> bytes:
+    """With a fixed creation date, so that equal photos make equal files."""
     return profile[:24] + struct.pack(">6H", 2000, 1, 1, 0, 0, 0) + profile[36:]

@@ -7,7 +7,7 @@ _TIFF = {
     "StripOffsets": 273, "Orientation": 274, "SamplesPerPixel": 277, "RowsPerStrip": 278,
     "StripByteCounts": 279, "XResolution": 282, "YResolution": 283, "PlanarConfiguration": 284,
     "ResolutionUnit": 296, "Software": 305, "DateTime": 306, "Artist": 315, "TileWidth": 322,
-    "TileLength": 323, "TileOffsets": 324, "TileByteCounts": 325, "SubIFDs": 330,
+    "TileLength": 323, "TileOffsets": 324, "TileByteCounts": 325, "SubIFDs": 330, "Predictor": 317,
     "SampleFormat": 339, "YCbCrSubSampling": 530, "YCbCrPositioning": 531,
     "ReferenceBlackWhite": 532, "CFARepeatPatternDim": 33421, "CFAPattern": 33422,
     "Copyright": 33432, "ExifOffset": 34665, "InterColorProfile": 34675, "GPSInfo": 34853,
@@ -37,6 +37,7 @@ _DNG = {
     "CalibrationIlluminant1": 50778, "CalibrationIlluminant2": 50779, "ActiveArea": 50829,
     "CameraCalibrationSignature": 50931, "ProfileCalibrationSignature": 50932,
     "ForwardMatrix1": 50964, "ForwardMatrix2": 50965, "PreviewColorSpace": 50970,
+    "SubTileBlockSize": 50974, "RowInterleaveFactor": 50975, "ColumnInterleaveFactor": 52547,
     "OpcodeList1": 51008, "OpcodeList2": 51009, "OpcodeList3": 51022, "NoiseProfile": 51041,
 }
 # fmt: on

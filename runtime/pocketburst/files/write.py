@@ -24,7 +24,7 @@ class _Format(NamedTuple):
     max_side: int
 
 
-_JPEG = _Format("JPEG", ("srgb",), ("plain",), jpeg.MAX_SIDE)
+_JPEG = _Format("JPEG", ("srgb",), ("plain", "plain16"), jpeg.MAX_SIDE)
 _PNG = _Format("PNG", ("srgb", "srgb16"), ("plain", "plain16"), png.MAX_SIDE)
 _TIFF = _Format("TIFF", ("srgb16", "srgb", "linear"), ("plain", "plain16"), 2**32 - 1)
 _DNG = _Format("DNG", ("scene", "linear"), (), 64_000)  # LibRaw opens none larger.
@@ -37,6 +37,7 @@ _FORMATS = {
     ".dng": _DNG,
 }
 
+_DARK_CODES = 2**13  # Scientific cameras store 10 or 12 bits in the lower part of 16.
 _GREY, _RGB = 1, 2
 _SRGB, _UNCALIBRATED = 1, 65535
 # Dark purple for no frames, through blue and green, to yellow for the most.
@@ -52,11 +53,11 @@ def color_for(path: AnyPath, linear: bool) -> Color:
 
 
 def check_plain(path: AnyPath, color: str) -> None:
-    """Refuse a format that cannot hold a stack's pixels as they are."""
+    """Refuse a format that cannot hold a stack's pixels."""
     form = _format(path)
     if color not in form.plain:
-        what = "16 bits" if form.plain else "frames that are not RAW"
-        raise PocketburstError(f"{path}: {form.name} cannot hold {what}; use .png or .tif")
+        cause = f"{form.name} cannot hold frames that are not RAW"
+        raise PocketburstError(f"{path}: {cause}; use .png, .tif or .jpg")
 
 
 def check_size(path: AnyPath, width: int, height: int) -> None:
@@ -79,6 +80,11 @@ def write_photo(path: AnyPath, photo: Rendering, quality: int, threads: int | No
     form = _format(path)
     if photo.color in _TIFF.plain:
         check_plain(path, photo.color)
+        if form is _JPEG and photo.color == "plain16" and photo.pixels.max() < _DARK_CODES:
+            raise PocketburstError(
+                f"{path}: JPEG cannot hold 16 bits, and the upper 8 of these frames are nearly "
+                "black; use .png or .tif"
+            )
     elif photo.color not in form.colors:
         wanted = " or ".join(f'color="{color}"' for color in form.colors)
         raise PocketburstError(
@@ -142,10 +148,17 @@ def _encode(
     elif form is _PNG:
         png.write_png(file, pixels, pack_directories(main, children), profile, threads)
     else:
+        pixels = _eight_bits(pixels)
         main["YCbCrPositioning"] = (Kind.SHORT, 1)
         components = b"\1\2\3\0" if pixels.shape[2] == 3 else b"\1\0\0\0"
         children["ExifOffset"]["ComponentsConfiguration"] = (Kind.UNDEFINED, components)
         jpeg.write_jpeg(file, pixels, pack_directories(main, children), profile, quality, threads)
+
+
+def _eight_bits(pixels: np.ndarray) -> np.ndarray:
+    if pixels.dtype == np.uint8:
+        return pixels
+    return np.rint(np.arange(65536) / 257).astype(np.uint8)[pixels]
 
 
 def _photo_entries(photo: Rendering) -> tuple[Entries, dict[str, Entries]]:

@@ -11,11 +11,11 @@ from threading import Lock
 import numpy as np
 
 from pocketburst.burst.frame import Floats
-from pocketburst.errors import PocketburstError
+from pocketburst.errors import PocketburstError, missing_extra
 from pocketburst.graphs import legacy
 from pocketburst.graphs.backend import Array, Backend, Graph, Runtime
 from pocketburst.graphs.contract import GRAPHS, Ports
-from pocketburst.graphs.formats import FORMATS, missing_extra
+from pocketburst.graphs.formats import FORMATS
 from pocketburst.graphs.manifest import (
     FILE_NAME,
     GraphEntry,

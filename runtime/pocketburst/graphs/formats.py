@@ -1,11 +1,4 @@
 """The formats of a bundle. Each has `graphs/NAME_backend.py`, and a converter `NAME_format.py`."""
 
-from pocketburst.errors import PocketburstError
-
 FORMATS = ("onnx", "executorch", "tflite", "coreml")
 PRECISIONS = ("float", "fp16", "int8")
-
-
-def missing_extra(task: str, extra: str, error: ModuleNotFoundError) -> PocketburstError:
-    package = (error.name or "its runtime").partition(".")[0]
-    return PocketburstError(f'{task} needs {package}; in a clone, run: pip install ".[{extra}]"')
