@@ -41,7 +41,11 @@ def shake(frames, pixels=4.0, degrees=0.3, seed=0):
 def shoot(view, seed=0, pattern="RGGB", gain=1.0, shot=SHOT, read=READ, **fields):
     """The frame that a 12-bit sensor records of a view."""
     light = cv2.resize(view, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    light = to_mosaic(light, pattern).clip(min=0) * gain
+    if pattern == "MONO":
+        light = light[..., 1]
+    elif pattern != "RGB":
+        light = to_mosaic(light, pattern, fields.get("is_quad", False))
+    light = light.clip(min=0) * gain
     light = light + np.sqrt(shot * light + read) * np.random.default_rng(seed).normal(
         size=light.shape
     )
@@ -51,6 +55,7 @@ def shoot(view, seed=0, pattern="RGGB", gain=1.0, shot=SHOT, read=READ, **fields
         "camera_to_srgb": np.linalg.inv(phone.SRGB_TO_CAMERA),
         "noise": (shot, read),
     }
+    defaults = {"noise": (shot, read)} if pattern == "MONO" else defaults
     return Frame(mosaic, pattern, BLACK, WHITE, **(defaults | fields))
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 from bundles import thawed
-from pocketburst import Burst, PocketburstError, enhance, super_resolve
+from pocketburst import Burst, PocketburstError, Stack, enhance, super_resolve
 from pocketburst.kernels import library
 from pocketburst.kernels.buffer import Buffer
 from pocketburst.pipeline import records
@@ -47,14 +47,14 @@ def odd_burst(width, height, frames, pixels=4.0, **fields):
     return Burst([replace(shot, mosaic=shot.mosaic[:height, :width]) for shot in shots])
 
 
-def hard_burst():
+def hard_burst(pattern="GRBG", **fields):
     """With hot pixels, clipped highlights, lens shading and unequal exposures."""
     rng, view = np.random.default_rng(0), scene(166, 98)
     shading = rng.uniform(1, 1.3, (5, 7, 3)).astype(np.float32)
     hot = rng.integers(98, size=12), rng.integers(166, size=12)
     frames = []
     for seed, (move, gain) in enumerate(zip(shake(5), [3, 2, 4, 3, 1], strict=True)):
-        frame = shoot(moved(view, *move), seed, "GRBG", gain, shading=shading)
+        frame = shoot(moved(view, *move), seed, pattern, gain, shading=shading, **fields)
         mosaic = frame.mosaic.copy()
         mosaic[hot] = WHITE
         frames.append(replace(frame, mosaic=mosaic))
@@ -65,6 +65,22 @@ def encode_samples(light, valid):
     """The one kernel that only training calls."""
     inputs = map(Buffer.of, (light, valid, np.full((2, 3), 1e-4)))
     library.run("encode_samples", *inputs, Buffer.empty((3, 5, 37), dtype=np.uint16))
+
+
+def other_sensors():
+    corner = {"threads": 1, "crop": (0, 0, 21, 17), "reference": 0}
+    enhance(hard_burst(is_quad=True), scale=4, color="linear", **corner)
+    enhance(hard_burst("RGB"), scale=1, **corner)
+    enhance(hard_burst("MONO"), scale=1, color="linear", **corner)
+    pictures = [
+        (frame.mosaic // 16).astype(np.uint8)
+        for frame in odd_burst(37, 33, 2, pattern="RGB").frames
+    ]
+    enhance(Stack(pictures), **corner)
+    enhance(Stack([picture[..., 1] for picture in pictures]), **corner)
+    luma, chroma = Buffer(pictures[0][..., 0].copy()), pictures[1][:17, :19, :2].copy()
+    inputs = luma, Buffer(chroma[..., 0]), Buffer(chroma[..., 1]), True, True
+    library.run("yuv_to_rgb", *inputs, Buffer(np.empty_like(pictures[0])))
 
 
 def demosaic(frame):
@@ -89,6 +105,7 @@ def calls(tmp_path_factory):
         enhance(hard_burst(), threads=1, scale=1, steps=2, exposure=-1, shift=0.25)
         enhance(hard_burst(), threads=1, scale=1, color="scene", also=["hdr", "srgb16"])
         enhance(odd_burst(41, 37, 2, shot=0.03), threads=1, look="neutral", model="fast")
+        other_sensors()
         super_resolve(burst, threads=1, crop=(0, 0, 16, 16))
         encode_samples(*np.random.default_rng(0).uniform(-0.1, 1.1, (2, 3, 5, 37)))
         demosaic(burst.frames[0])

@@ -55,6 +55,20 @@ def test_the_differentiable_merge_is_the_kernels(photos, frames, grid, coarse_bl
     torch.testing.assert_close(twin.spread, kernels.spread, atol=0, rtol=0.02)
 
 
+@pytest.mark.parametrize("others", [(1, 0), (0, 1)], ids=["quad", "pictures"])
+def test_other_sensors_train_on_parts_that_agree_with_their_truth(photos, others):
+    batch, model = make_batch(photos, (0,), 4, 0.5, 5, others=others), load_checkpoint()
+    assert batch.inputs.parts == 4 and batch.weights.shape == (4, 5)
+    kernels, twin = model.merge(batch.inputs), model.merge(batch.inputs, differentiable=True)
+    assert (twin.features - kernels.features).abs().mean() < 1e-3
+    prediction, _ = model(batch.inputs)
+
+    def error(x, y):
+        return (prediction - batch.truth.roll((y, x), (2, 3)))[..., 16:-16, 16:-16].square().mean()
+
+    assert error(0, 0) < min(error(1, 0), error(-1, 0), error(0, 1), error(0, -1), 0.01)
+
+
 def test_a_rule_survives_its_flat_form():
     flat = np.random.default_rng(0).random(RULE_SIZE, np.float32)
     assert np.array_equal(Reject.of(flat).flat(), flat)

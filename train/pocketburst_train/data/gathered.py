@@ -20,6 +20,9 @@ OFFSET_FIELDS = [PLACEMENT_OFFSET_X, PLACEMENT_OFFSET_Y]
 class Gathered(NamedTuple):
     """N windows of H x W pixels, in whole blocks, from F frames with the reference first.
 
+    Frames that are not Bayer mosaics come in P parts, as in `Window`. Then all but the weights have
+    P * F in place of F.
+
     Attributes:
         samples: (N, F, H, W) RGGB, linear, with black at 0 and the reference's white at 1. Each
             block holds the frame's nearest samples, which are never resampled.
@@ -34,6 +37,10 @@ class Gathered(NamedTuple):
     offsets: Tensor
     weights: Tensor
     noise: Tensor
+
+    @property
+    def parts(self) -> int:
+        return self.samples.shape[1] // self.weights.shape[1]
 
 
 def pedestal(noise: Tensor) -> Tensor:

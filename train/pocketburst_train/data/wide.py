@@ -25,7 +25,7 @@ def _sometimes(rng: np.random.Generator, chance: float, values: Floats, other: f
     return np.where(keep, values, other)
 
 
-def _scene(crops: Tensor, rng: np.random.Generator, own: Shot | None) -> tuple[Tensor, Floats]:
+def draw_scenes(crops: Tensor, rng: np.random.Generator, own: Shot | None) -> tuple[Tensor, Floats]:
     """Soft or sharp, dark or blown, in any colours or in a sensor's own.
 
     Returns:
@@ -52,7 +52,7 @@ def _scene(crops: Tensor, rng: np.random.Generator, own: Shot | None) -> tuple[T
     return enlarged(scene, side).clip_(min=0), display
 
 
-def _lens(scene: Tensor, rng: np.random.Generator, blur: tuple[float, float]) -> Tensor:
+def lens(scene: Tensor, rng: np.random.Generator, blur: tuple[float, float]) -> Tensor:
     """Gaussian blur that differs a little by axis and colour, with colour fringes."""
     count, _, side, _ = scene.shape
     sigma = (
@@ -73,7 +73,7 @@ def _lens(scene: Tensor, rng: np.random.Generator, blur: tuple[float, float]) ->
     return planes.contiguous().view(scene.shape)
 
 
-def _motion(rng: np.random.Generator, count: int, frames: int) -> Floats:
+def hand_shake(rng: np.random.Generator, count: int, frames: int) -> Floats:
     """Hand shake, down to a tripod's, which covers few sub-pixel phases."""
     motion = camera.draw_motion(rng, count, frames)
     motion *= _sometimes(rng, 0.3, log_uniform(rng, 0.002, 0.2, (count, 1, 1)), 1)
@@ -152,16 +152,16 @@ def wide_batch(
     """Bursts from (N, 3, H, H) uint8 sRGB crops. A sensor narrows noise, levels and colours."""
     count = len(crops)
     own = sensor.draw(rng, count) if sensor else None
-    sharp, display = _scene(crops, rng, own)
+    sharp, display = draw_scenes(crops, rng, own)
     blur = (sensor and sensor.blur) or BLUR
-    scene = _lens(sharp, rng, blur)
+    scene = lens(sharp, rng, blur)
     kept = KEPT_BLUR * min(1, (blur[1] - blur[0]) / (BLUR[1] - BLUR[0]))
     shot = log_uniform(rng, 1.5e-5, 0.015, count)
     read = camera.typical_read_noise(shot) * log_uniform(rng, 0.2, 5, count)
     if own:
         shot, read = own.shot, own.read
     errors = flow_error(rng, crops.shape[-1], frames, shot, local=True)
-    rig = Rig(scene, _motion(rng, count, frames), errors)
+    rig = Rig(scene, hand_shake(rng, count, frames), errors)
     taps, intruders = _taps(rng, count, frames), _Intruders(rng, scene, frames)
 
     exposure = _sometimes(rng, 0.12, log_uniform(rng, 0.25, 3, (count, frames)), 1)

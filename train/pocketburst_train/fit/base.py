@@ -51,8 +51,12 @@ class BaseStage(Stage[BaseConfig, Model]):
         return model
 
     def loss(self, model: Model, average: Model, key: tuple[int, ...]) -> Tensor:
-        batch = make_batch(self.photos, key, self.config.batch, self.config.wide_share)
-        fit_rule = self.config.fits_rule(key[-1])
+        config = self.config
+        batch = make_batch(
+            self.photos, key, config.batch, config.wide_share, others=config.other_shares
+        )
+        # Nothing moves in the other sensors' scenes, so they would teach the rule to trust all.
+        fit_rule = config.fits_rule(key[-1]) and batch.inputs.parts == 1
         prediction, base = model(batch.inputs, bf16=self.config.bf16, fit_rule=fit_rule)
         return training_loss(prediction, base, batch)
 

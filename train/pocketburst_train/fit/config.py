@@ -49,6 +49,8 @@ class RunConfig(Settings):
     batch: int = 8
     crop: int = 24
     wide_share: float = 0.5
+    quad_share: float = 0.0
+    picture_share: float = 0.0
     sensor: str = ""
     optimizer: str = "muon"
     learning_rate: float = 1.5e-3
@@ -59,6 +61,10 @@ class RunConfig(Settings):
     held_out: int = 16
     validate_minutes: float = 3.0
 
+    @property
+    def other_shares(self) -> tuple[float, float]:
+        return self.quad_share, self.picture_share
+
     def rules(self) -> Rules:
         return {
             **super().rules(),
@@ -66,6 +72,8 @@ class RunConfig(Settings):
             "batch": (1 <= self.batch <= 1024, "1 to 1024"),
             "crop": (self.crop in range(BLOCK, 129, BLOCK), f"a multiple of {BLOCK} up to 128"),
             "wide_share": (self.wide_share <= 1, "at most 1"),
+            "quad_share": (self.quad_share <= 1, "at most 1"),
+            "picture_share": (sum(self.other_shares) <= 1, "at most 1 - quad_share"),
             "optimizer": (self.optimizer in ("muon", "adamw"), "muon or adamw"),
             "seed": (self.seed < 2**63, "below 2^63"),
             "ema": (self.ema < 1, "below 1"),

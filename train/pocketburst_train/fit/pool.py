@@ -43,9 +43,11 @@ def make_examples(
     wide_share: float,
     frames: int | None = None,
     zoom: float = 1.0,
+    others: tuple[float, float] = (0.0, 0.0),
 ) -> Examples:
     """With a `zoom`, all are by the protocol, since the wide model has lenses of its own."""
-    batch = make_batch(photos, key, count, wide_share if zoom == 1 else 0, frames, zoom)
+    wide_share, others = (wide_share, others) if zoom == 1 else (0, (0, 0))
+    batch = make_batch(photos, key, count, wide_share, frames, zoom, others)
     truth = to_cells(batch.truth)
     inner = slice(BORDER, truth.shape[1] - BORDER)
     encoded = encode(base, base.merge(batch.inputs), inner, inner)
@@ -62,7 +64,9 @@ class Pool:
             rng = np.random.default_rng((*key, 1))
             zoom = rng.uniform(*SOFT_ZOOMS) if rng.random() < SOFT_SHARE else 1.0
             scenes = Drawings(photos) if rng.random() < DRAWN_SHARE else photos
-            made = make_examples(base, scenes, key, config.batch, config.wide_share, None, zoom)
+            made = make_examples(
+                base, scenes, key, config.batch, config.wide_share, None, zoom, config.other_shares
+            )
             return *made.encoded, made.truth.contiguous(), made.render, made.soft
 
         self.batch, self.count = batch, config.batch

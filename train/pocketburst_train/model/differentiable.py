@@ -118,7 +118,10 @@ def differentiable_merge(bursts: Gathered, reject: Reject, config: NetworkConfig
 
     smooth, error = _blurred(reference), (roots - _shifted(reference, relative)) * valid
     texture = (reference - smooth).square()
-    trust = reject(error, texture, _variance(smooth, noise, lift), relative, weights) * valid
+    first = slice(weights.shape[1])  # A frame's first part is judged for all of its parts.
+    judged = error[:, first], texture, _variance(smooth, noise, lift), relative[:, first]
+    trust = reject(*judged, weights).repeat(1, bursts.parts, 1, 1) * valid
+    weights = weights.repeat(1, bursts.parts)
 
     trusted = weights[..., None, None] * trust
     mean = (trusted * roots).sum(1, keepdim=True) / trusted.sum(1, keepdim=True)
