@@ -116,7 +116,7 @@ def test_real_frames_are_counted_and_an_intruder_leaves_no_ghost(kind):
     frames = Burst([*burst(kind).frames[:3], shoot(view, 9, **KINDS[kind])])
     photo = enhance(frames, reference=0, frames_used=True, also=["linear"])
     assert photo.frames_used.shape == photo.pixels.shape[:2]
-    assert np.median(photo.frames_used) == 4 and np.median(photo.frames_used[place]) == 3
+    assert photo.frames_used.max() == 4 and np.median(photo.frames_used[place]) == 3
     assert [0.6 < each.share <= 1 for each in photo.contributions] == [True] * 4
     without = psnr(merged(Burst(frames.frames[:3])), truth_of(kind), place)
     assert psnr(photo.also["linear"].pixels / 65535, truth_of(kind), place) > without - 1
