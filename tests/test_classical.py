@@ -18,6 +18,7 @@ from pocketburst.classical.dictionary import load_dictionary
 from pocketburst.classical.methods import METHODS
 from pocketburst.classical.source import PlainSource
 from pocketburst.files.dng import write_raw_dng
+from pocketburst.simulate import phone, processing
 
 X, Y = 700, 90  # The astronaut's face in the collage.
 
@@ -103,6 +104,30 @@ def test_jpeg_frames_gain_too():
     options = [cv2.IMWRITE_JPEG_QUALITY, 80]
     frames = [cv2.imdecode(cv2.imencode(".jpg", frame, options)[1], -1) for frame in frames]
     assert gain(merged(frames), frames, truth) > 1
+
+
+def test_a_cameras_processing_draws_no_beads():
+    """Hard coloured edges, demosaiced and sharpened, seen from nearly one place."""
+    truth = np.full((384, 384, 3), 20, np.uint8)
+    for centre, colour in (((110, 120), (240, 90, 30)), ((260, 250), (200, 200, 10))):
+        cv2.fillPoly(truth, [np.int32(cv2.boxPoints((centre, (130, 150), 8)))], colour)
+    truth, rng = cv2.resize(truth, (96, 96), interpolation=cv2.INTER_AREA), np.random.default_rng(0)
+    scene, settings = phone.phone_scene(truth), processing.Processing(2, 0.7, 0.6, 1, 98)
+    frames = [
+        processing.processed(
+            processing.developed(phone.phone_frame(scene, move, 50, rng)), settings
+        )
+        for move in phone.hand_shake(rng, 8) / 6
+    ]
+    for method in ("btv", "double-sparsity"):
+        assert gain(merged(frames, scale=2, method=method), frames, truth) > 0.1
+
+
+def test_rotation_and_shot_noise_are_no_fault_of_the_camera():
+    rng = np.random.default_rng(0)
+    counted = [rng.poisson(5 + 800 * (frame / 255) ** 4).astype("u2") for frame in shots()[0]]
+    for frames in (shots(degrees=2)[0], counted):
+        assert measure_levels(PlainSource(Stack(frames), 0, None, map), 1 / 3).edge_error < 0.03
 
 
 def test_stating_a_wide_blur_undoes_it():

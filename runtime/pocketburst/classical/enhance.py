@@ -105,6 +105,7 @@ def super_resolve(
     blur = _input_blur(blur, scale)
     fine = max(scale, 2) if is_plain else RAW_SCALE
     atoms = at_scale(load_dictionary(dictionary), fine)
+    whole, whole_reference = frames, reference
     if method == "sf-sc":
         frames, reference = type(frames)([frames.frames[reference]]), 0  # type: ignore[list-item]
 
@@ -126,7 +127,12 @@ def super_resolve(
                 [partial(canvases.paste, one) for one in finish.colors],
                 canvases.region,
             )
-        restorer = Restorer(source, measure_levels(source, blur, mapper), method, fine, blur, atoms)
+        levels = measure_levels(source, blur, mapper)
+        if whole is not frames and isinstance(whole, Stack) and len(whole.frames) > 1:
+            # One frame cannot show how well the camera model fits.
+            every = PlainSource(whole, whole_reference, noise, mapper)
+            levels = levels._replace(edge_error=measure_levels(every, blur, mapper).edge_error)
+        restorer = Restorer(source, levels, method, fine, blur, atoms)
         tiles, used = plan_tiles(source, region), np.zeros(source.count)
 
         def render(tile: tuple[Rect, Rect]) -> Floats:

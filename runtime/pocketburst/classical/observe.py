@@ -26,6 +26,11 @@ def _spread(squares: Floats) -> Floats:
     return rows @ squares @ rows.T
 
 
+def squared_slopes(samples: Floats) -> Floats:
+    """(C, R, Q, F, S, S) -> (R, Q, 1, S, S) of the reference, averaged over the channels."""
+    return np.square(np.gradient(samples[:, :, :, :1], axis=(-1, -2))).sum(0).mean(0)
+
+
 def _exposure_error(views: Floats, seen: Floats, noise: float) -> tuple[Floats, Floats]:
     """The (C, R, Q, F, 1, 1) offsets and (F, 1, 1) gain that undo each frame's flicker."""
     means = views.mean((-2, -1))[..., None]
@@ -88,3 +93,10 @@ def settled(tile: Observed, motion: Floats, pilot: Floats, tolerance: float) -> 
     misfit = _spread(((samples - predicted) ** 2).mean(0) * tile.weights)
     weights = tile.weights / np.sqrt(np.maximum(misfit / tolerance, 1))
     return replace(tile, samples=samples, weights=weights)
+
+
+def doubted(tile: Observed, noise: Floats, error: float) -> Observed:
+    """The tile with less weight on edges, where samples are off by `error` times the slope."""
+    in_luma_noise = (noise / noise[0]).astype(np.float32).reshape(-1, 1, 1, 1, 1, 1)
+    slopes = _spread(squared_slopes(tile.samples * in_luma_noise))
+    return replace(tile, weights=tile.weights / (1 + np.float32(error**2) * slopes))

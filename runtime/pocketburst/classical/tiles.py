@@ -10,10 +10,10 @@ from pocketburst.burst.frame import Floats, Rect
 from pocketburst.classical.calibrate import Levels
 from pocketburst.classical.double import refit_motion
 from pocketburst.classical.methods import SPARSE_METHODS
-from pocketburst.classical.observe import observe, settled
+from pocketburst.classical.observe import doubted, observe, settled
 from pocketburst.classical.operator import BLOCK, PAD, Observed
 from pocketburst.classical.register import match_blocks
-from pocketburst.classical.solve import btv, least_squares
+from pocketburst.classical.solve import blurred, btv, least_squares
 from pocketburst.classical.source import Source
 from pocketburst.classical.sparse import back_project, code_patches
 
@@ -21,6 +21,9 @@ TILE_BLOCKS, HALO_BLOCKS = 12, 1
 ALTERNATIONS = 2
 # For `settled`. The sparse methods sharpen more, and so suffer more from samples that do not fit.
 MISFIT, SPARSE_MISFIT = 16.0, 1.2
+# A camera's demosaic and sharpening leave errors on edges that deblurring turns into beads. So the
+# result gets back a Gaussian blur of so many input pixels per unit of `Levels.edge_error`.
+SOFTENING, MAX_SOFTENING = 1.6, 1 / 3
 USED_WEIGHT = 0.25  # Of its full weight: a sample with less does not count as used.
 
 
@@ -68,11 +71,12 @@ class Restorer:
 
     def restore(self, area: Rect) -> tuple[Floats, Floats, Observed]:
         """An area's picture, as `Camera` takes it, its (R, Q, F, 2) motion, and its samples."""
-        noise, contrast = self.levels
+        noise, contrast, edge_error = self.levels
         misfit = SPARSE_MISFIT if self.method in SPARSE_METHODS else MISFIT
 
         def fit(motion: Floats, start: Floats | None) -> tuple[Observed, Floats]:
             tile = observe(self.source, area, motion, noise, self.scale, self.blur)
+            tile = doubted(tile, noise, edge_error) if edge_error else tile
             start = least_squares(tile, contrast) if start is None else start
             tile = settled(tile, motion, start, misfit)
             return tile, least_squares(tile, contrast, start)
@@ -101,6 +105,8 @@ class Restorer:
             tile.weights
             > USED_WEIGHT * tile.weights[:, :, :1] * self.source.trust.clip(max=1)[:, None, None]
         ).sum((0, 1, 3, 4))
+        if sd := min(SOFTENING * self.levels.edge_error, MAX_SOFTENING):
+            restored = blurred(restored, sd * self.scale)
         picture: NDArray = restored * self.levels.noise.astype(np.float32)[:, None, None]
         picture = np.ascontiguousarray(np.moveaxis(picture, 0, 2))
         if shift:

@@ -21,6 +21,7 @@ _UNSIGNED, _FLOAT = 1, 3  # SampleFormat
 # For each Predictor: whether it is for floating point, and how many pixels back it looks.
 _PREDICTORS = {2: (False, 1), 34892: (False, 2), 34893: (False, 4)}
 _PREDICTORS |= {3: (True, 1), 34894: (True, 2), 34895: (True, 4)}
+_INTERLEAVES = ("RowInterleaveFactor", "ColumnInterleaveFactor")
 _MAX_PIXELS_PER_BYTE = 1024  # Deflate reaches no more, nor a lossy codec on a camera's picture.
 _SPARE_PIXELS = 2**20  # Tiles may cover four times the image, and this much more.
 _JPEG_FRAME = struct.Struct(">BHHB")  # Precision, height, width, components
@@ -101,7 +102,7 @@ def byte_order(file: BufferedReader) -> str:
 
 
 def read_plain(file: BufferedReader, sensor: Directory, top: int, rows: NDArray) -> None:
-    """Fills (N, W, ...) from row `top` on. A map of the file would crash if its card were pulled."""
+    """Fills (N, W) from row `top` on. A map of the file would crash if its card were pulled."""
     file.seek(int(sensor.number("StripOffsets")) + int(top) * rows[0].nbytes)
     if file.readinto(rows.data) < rows.nbytes:
         raise PocketburstError("truncated: the bottom of the image is missing")
@@ -138,7 +139,7 @@ def look_up(table: NDArray, counts: NDArray[np.uint16]) -> None:
 
 
 def _by_libraw(path: Path, sensor: Directory) -> NDArray[np.uint16]:
-    """Cameras bend lossless JPEG in many ways, which LibRaw knows. It finds only the first strip."""
+    """LibRaw knows how cameras bend lossless JPEG, but finds only the first strip."""
     height, width, _ = stored_shape(sensor)
     libraw.check_sensor_size(width, height)
     damage.check_jpeg_blocks(path, sensor)
@@ -265,7 +266,6 @@ def _deinterleaved(samples: NDArray, sensor: Directory) -> NDArray:
     return samples
 
 
-_INTERLEAVES = ("RowInterleaveFactor", "ColumnInterleaveFactor")
 _DECODERS: dict[int, Callable[[bytes, _Block], NDArray]] = {
     UNCOMPRESSED: _uncompressed,
     JPEG: _jpeg,

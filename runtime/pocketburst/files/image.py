@@ -53,17 +53,15 @@ def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
 def opened(path: str | os.PathLike[str]) -> Iterator[ImageFile.ImageFile]:
     """Pillow's image, with the file's name put to whatever goes wrong in decoding it."""
     try:
-        with _QUIET:  # Pillow warns of odd metadata and of large images, and reads both well.
-            # Given a path, Pillow maps the file into memory, which scrambles a rotated grey TIFF.
-            with Path(path).open("rb") as file, Image.open(file) as image:
-                most = (
-                    _PIXELS_PER_BYTE.get(image.format or "", math.inf) * Path(path).stat().st_size
+        # Pillow warns of odd metadata and of large images, and reads both well. Given a path, it
+        # maps the file into memory, which scrambles a rotated grey TIFF.
+        with _QUIET, Path(path).open("rb") as file, Image.open(file) as image:
+            most = _PIXELS_PER_BYTE.get(image.format or "", math.inf) * Path(path).stat().st_size
+            if image.width * image.height > most:
+                raise PocketburstError(
+                    f"{path}: damaged: too little data for {image.width}x{image.height} pixels"
                 )
-                if image.width * image.height > most:
-                    raise PocketburstError(
-                        f"{path}: damaged: too little data for {image.width}x{image.height} pixels"
-                    )
-                yield image
+            yield image
     except PocketburstError:
         raise
     except UnidentifiedImageError:
