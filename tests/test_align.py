@@ -9,9 +9,11 @@ import pytest
 from pocketburst import Burst, Frame, PocketburstError
 from pocketburst.burst.frame import PATTERNS, Rect
 from pocketburst.burst.squares import Squares
+from pocketburst.kernels.buffer import Buffer
 from pocketburst.pipeline.align import build_pyramids
 from pocketburst.pipeline.bad_pixels import without_bad_pixels
 from pocketburst.pipeline.prepare import prepare
+from pocketburst.pipeline.records import calibrations
 from pocketburst.pipeline.reference import merging_order
 from pocketburst.simulate import phone
 from pocketburst.simulate.camera import frame_to_scene
@@ -77,7 +79,8 @@ def test_a_crop_has_the_motion_of_the_whole_and_none_elsewhere():
 @pytest.mark.parametrize("size", [(16, 16), (17, 300), (97, 51), (128, 130)])
 def test_pyramids_are_opencvs(size):
     finer = np.random.default_rng(0).integers(65536, size=size, dtype=np.uint16)
-    for level in build_pyramids([Frame(finer, "RGGB", 0, 65535)], map):
+    frames = [Frame(finer, "RGGB", 0, 65535)]
+    for level in build_pyramids(frames, calibrations(frames), Buffer.of([1]), map):
         finer = cv2.pyrDown(finer)
         reach = min(min(finer.shape) - 1, 32)
         shown = level.array[0, 32 - reach : -32 + reach or None, 32 - reach : -32 + reach or None]

@@ -71,7 +71,7 @@ def find_suspects(reference: Words2, other: Words2, calibration: Floats1, has_ot
             1 / DEAD_SHARE
         )
         is_loose = (outside > hl.saturating_add(gap, gap // HALF_RANGES_REPEATED)) | (
-            is_dark & (outside > 0)
+            is_dark & (outside > gap // 4)
         )
         return outside // RANGES_ALONE > gap, is_loose
 

@@ -14,7 +14,9 @@ SRGB_TOE = 0.0031308
 # The sRGB curve above its toe, as a cubic in the fourth root. It is within 0.08 of an 8-bit code,
 # and takes a third of the time of a power.
 SRGB_CUBIC = (-0.1376254, 0.956043, 0.2525454, -0.070963)
-CLIPPING = (0.8, 0.95)  # As green passes through these shares of white, red and blue are clipped.
+# As the weakest colour passes through these shares of white, the others are clipped to white.
+CLIPPING = (0.6, 0.95)
+FRINGE, FRINGE_SPREADS = (0.7, 1.0), 2.5  # The same for fringes, within so many spreads.
 WHITE_MARGIN = 0.05  # Stops under the sensor's white from which the photo is white.
 MAX_STOPS = 30.0
 
@@ -34,10 +36,10 @@ def _encode_srgb(light: Expr) -> Expr:
     )
 
 
-def _clipped_with_green(balanced: Sequence[Expr], white: Expr) -> list[Expr]:
-    """Red and blue may pass white only while green, which clips first, is still measured."""
+def _whitened(balanced: Sequence[Expr], white: Expr) -> list[Expr]:
+    """Green clips first, which would turn white light magenta. Other light keeps its hue."""
     low, high = CLIPPING
-    share = hl.clamp((balanced[1] / white - low) * (1 / (high - low)), 0.0, 1.0)
+    share = hl.clamp((hl.min(*balanced) / white - low) * (1 / (high - low)), 0.0, 1.0)
     red, blue = (value - share * hl.max(value - white, 0.0) for value in balanced[::2])
     return [red, hl.min(balanced[1], white), blue]
 
@@ -108,6 +110,19 @@ class Colour:
 
         return at_place
 
+    def defringed(self, light: Sequence[Expr], brightest: Expr) -> list[Expr]:
+        """Camera RGB without the magenta that lines an edge where the sensor clipped.
+
+        `brightest` is about the most green that is near. Plain sRGB hides it by clipping.
+        """
+        low, high = FRINGE
+        has_look = (self.mode == layout.COLOR_NATURAL) | (self.mode == layout.COLOR_HDR)
+        share = hl.clamp(
+            (brightest / self.ceiling - low) * (1 / (high - low)), 0.0, hl.f32(has_look)
+        )
+        red, blue = (light[n] * (self.balance[n] / self.balance[1]) for n in (0, 2))
+        return [light[0], light[1] + share * hl.max(hl.min(red, blue) - light[1], 0.0), light[2]]
+
     def _to_srgb(self, balanced: Sequence[Expr], gain: Expr) -> list[Expr]:
         return [
             total([self.matrix[3 * row + n] * balanced[n] for n in range(3)]) * gain
@@ -132,7 +147,7 @@ class Colour:
         peak = look.KNEE + (1 - look.KNEE) * rolled
         ratio = peak / most
         # A colour that had to be dimmed also grows paler, as it does on film.
-        return [peak - (peak - value * ratio) * hl.sqrt(ratio) for value in rgb]
+        return [peak - (peak - value * ratio) * (1 + ratio) / 2 for value in rgb]
 
     def _hdr(self, balanced: Sequence[Expr], gains: Gains) -> list[Expr]:
         """The look without its compression of highlights, over 2^HDR_HEADROOM."""
@@ -144,7 +159,7 @@ class Colour:
 
     def _scene(self, balanced: Sequence[Expr], gains: Gains) -> list[Expr]:
         """With headroom, an editor cannot tell where the sensor clipped, so that is made grey."""
-        grey = _clipped_with_green(balanced, self.ceiling * gains(SHADING + 1))
+        grey = _whitened(balanced, self.ceiling * gains(SHADING + 1))
         kept = [hl.select(self.scene_gain < 1, a, b) for a, b in zip(grey, balanced, strict=True)]
         return [
             value / gain * self.scene_gain for value, gain in zip(kept, self.balance, strict=True)
@@ -154,7 +169,7 @@ class Colour:
         """Camera RGB with the reference's white at 1 -> R, G and B in [0, 1], for some modes."""
         shaded = [value * gains(SHADING + n) for n, value in enumerate(light)]
         balanced = [value * gain for value, gain in zip(shaded, self.balance, strict=True)]
-        white = _clipped_with_green(balanced, self.ceiling)
+        white = _whitened(balanced, self.ceiling)
         plain = self._to_srgb([hl.min(value, self.ceiling) for value in balanced], self.plain_gain)
         choices = {
             layout.COLOR_NEUTRAL: list(map(_encode_srgb, plain)),

@@ -3,7 +3,7 @@
 import halide as hl
 
 from pocketburst.kernels import layout
-from pocketburst_kernels.colour import ALL_MODES, SRGB_MODES, Colour
+from pocketburst_kernels.colour import ALL_MODES, FRINGE_SPREADS, SRGB_MODES, Colour
 from pocketburst_kernels.common import (
     GUARD,
     LANES,
@@ -113,7 +113,8 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
         roots = [bases[n] + spreads[n] * residuals[n] for n in range(3)]
         colour = Colour(calibration, shading, levels, grid, stops, mode)
         lights = [square(root) - lift[()] for root in roots]
-        light[i, x, y] = tuple(retinted(lights, tints, colour.sensor))
+        nearby = square(bases[1] + FRINGE_SPREADS * spreads[1])
+        light[i, x, y] = tuple(colour.defringed(retinted(lights, tints, colour.sensor), nearby))
 
         centres = [
             2 * hl.f32(n + start) + 0.5 - red

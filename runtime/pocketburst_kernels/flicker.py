@@ -23,6 +23,7 @@ from pocketburst_kernels.common import (
 )
 from pocketburst_kernels.kernel import Expr, Floats1, Floats4, Func, Image, kernel
 from pocketburst_kernels.overview import CLIPPED, GREY, PEAK, UNMOVED, view_size
+from pocketburst_kernels.sensor import BRACKET_STEP
 
 DARKEST = 0.001
 FULL_WEIGHT = 0.1  # The level from which a pixel's ratio counts fully.
@@ -30,15 +31,15 @@ EDGE = 0.5  # A vertical step of the log at which a ratio counts half, as misali
 ROW_SCALES = (1.0, 0.15, 0.05)  # Differences from a row's ratio beyond which a pixel has moved.
 SHARPENING = 0.45  # Undoes the overview's blur, to first order.
 # Bands are removed if most frames differ from the reference by this much in the root mean square,
-# and by this many times what is left within the rows.
-MIN_STRENGTH, MIN_CLARITY = 0.01, 0.7
+# and this share of the pixels follow their rows, which those of a moving subject do not.
+MIN_STRENGTH, MIN_FOLLOWING, MIN_LIT = 0.01, 0.4, 0.5
 # This share of it must show without alignment too, which may have wandered in a blank view.
 MIN_UNMOVED = 0.3
 SUSPECT_STRENGTH = 0.025  # Weaker bands do not mislead the alignment.
 MAX_REACH = 1.5  # Of the centre from the frames' mean, in their own distances from that.
 DAMPING = 0.1  # Of the profiles' energy. It holds the centre near their mean if they are alike.
 LIT_SIGMA = 4  # In pixels of the overview.
-MAX_BAND, MAX_LIT = 1.2, 1.5
+MAX_BAND, MAX_LIT = 1.2, 2.5
 
 
 def _log_ratios(views: Image, exposures: Image) -> Func:
@@ -66,6 +67,32 @@ def _along_rows(terms: list[Expr], width: Expr) -> Func:
     return sums
 
 
+def _lit(ratios: Func, along_row: Expr, width: Expr, height: Expr, count: Expr) -> Func:
+    """(x, y) the least-squares factor between the ratios around a pixel and those of their rows."""
+    others, rows, fits, lit = over(3, count), Func("rows"), Func("fits"), Func("lit")
+    rows[y, c, f] = along_row
+    own, wave = ratios[x, y, others.x, others.y], rows[y, others.x, others.y]
+    limit = MAX_LIT * hl.abs(wave) + ROW_SCALES[-1]
+    fits[x, y] = 0.0, 0.0
+    fits[x, y] = (
+        fits[x, y][0] + own[1] * wave * hl.clamp(own[0], -limit, limit),
+        fits[x, y][1] + own[1] * wave * wave,
+    )
+    steps = np.arange(-2 * LIT_SIGMA, 2 * LIT_SIGMA + 1)
+    bell, taps, pooled = table(np.exp(-0.5 * (steps / LIT_SIGMA) ** 2)), over(len(steps)), fits
+    for size, axis in ((height, 1), (width, 0)):
+        at = [x, y]
+        at[axis] = hl.clamp(at[axis] + taps.x - 2 * LIT_SIGMA, 0, size - 1)
+        source, pooled = pooled[tuple(at)], Func("pooled")
+        pooled[x, y] = tuple(hl.sum(bell[taps.x] * source[n]) for n in range(2))
+        pooled.compute_root().vectorize(x, 8, GUARD)
+    lit[x, y] = hl.clamp((pooled[x, y][0] + 1e-3) / (pooled[x, y][1] + 1e-3), 0.0, MAX_LIT)
+
+    rows.compute_root()
+    fits.compute_root().update().reorder(x, others.x, others.y).vectorize(x, 8, GUARD)
+    return lit.compute_root().vectorize(x, 8, GUARD)
+
+
 def _detrended(profiles: Func, height: Expr, sloping: bool = True) -> Func:
     """Without their level, which is exposure, and perhaps their slope, which may be vignetting."""
     trends, sloped, waves, rows = Func("trends"), Func("sloped"), Func("waves"), over(height)
@@ -88,11 +115,13 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     (width, height), count = view_size(views), exposures.dim(0).extent()
     rows, frames, entries = over(height), over(count), over(height, 3)
     ratios = _log_ratios(views, exposures)
-    ratio, weight, middle = ratios[x, y, c, f][0], ratios[x, y, c, f][1], 0.0
-    for scale in ROW_SCALES:
-        near = weight / square(1 + square((ratio - middle) / scale))
-        sums = _along_rows([near * ratio, near], width)[y, c, f]
+    ratio, weight, middle, lit = ratios[x, y, c, f][0], ratios[x, y, c, f][1], 0.0, 1.0
+    for scale in ROW_SCALES:  # Alternating least squares for ratio = lit x the row's own.
+        near = weight / square(1 + square((ratio - lit * middle) / scale)) * lit
+        sums = _along_rows([near * ratio, near * lit], width)[y, c, f]
         middle, mass = sums[0] / sums[1], sums[1]
+        if scale != ROW_SCALES[1]:
+            lit = _lit(ratios, middle, width, height, count)[x, y]
 
     # Rows with no evidence take their neighbours', and then none.
     raw, filled, profiles = Func("raw"), Func("filled"), Func("profiles")
@@ -104,20 +133,21 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     profiles[y, c, f] = own - SHARPENING * (above - 2 * own + below)
 
     waves = _detrended(profiles, height)
-    left = _along_rows([weight * hl.min(square(ratio - middle), 0.01), weight], width)
+    follows = (lit > MIN_LIT) & (hl.abs(ratio - lit * middle) < hl.abs(lit * middle) / 2)
+    votes = _along_rows([weight * hl.f32(follows) * square(middle), weight * square(middle)], width)
     shows, is_banded = Func("shows"), Func("is_banded")
     strength = hl.sum(square(waves[entries.x, entries.y, f])) / (3 * height)
-    scatter, mass = (hl.sum(left[entries.x, entries.y, f][n]) for n in range(2))
+    following, everyone = (hl.sum(votes[entries.x, entries.y, f][n]) for n in range(2))
     unmoved, levels = Func("unmoved"), _along_rows([views[x, y, UNMOVED, f] + DARKEST, 0.0], width)
     unmoved[y, c, f] = hl.fast_log(
         hl.max(levels[y, 0, f][0], DARKEST) / hl.max(levels[y, 0, 0][0], DARKEST)
     )
     seen = hl.sum(square(_detrended(unmoved, height)[rows.x, 0, f])) / height
-    is_clear = strength > hl.max(MIN_STRENGTH**2, MIN_CLARITY**2 * scatter / mass)
-    shows[f] = (
-        is_clear & (seen > MIN_UNMOVED**2 * strength),
-        hl.min(seen, strength) > SUSPECT_STRENGTH**2,
-    )
+    is_clear = (strength > MIN_STRENGTH**2) & (following > MIN_FOLLOWING * everyone)
+    # In a bracket, clipping and noise differ between the frames, and so do the bands.
+    is_alike = hl.min(exposures[f], 1 / exposures[f]) > BRACKET_STEP
+    is_suspect = hl.min(seen, strength) > SUSPECT_STRENGTH**2
+    shows[f] = is_alike & is_clear & (seen > MIN_UNMOVED**2 * strength), is_alike & is_suspect
     are_most = [2 * hl.sum(hl.i32(shows[frames.x][n])) >= count for n in range(2)]
     is_banded[()], flickers = hl.f32(are_most[0]), Func("flickers")
     flickers[i] = hl.i32(are_most[1])
@@ -144,27 +174,11 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     centre[y, c] = mean[y, c] + step[y, c] / hl.max(length[()] / MAX_REACH, 1.0)
     bands[y, c, f] = hl.clamp(profiles[y, c, f] - centre[y, c], -MAX_BAND, MAX_BAND) * is_banded[()]
 
-    # The least-squares factor between each pixel's ratios and its row's.
-    others, fits, lit = over(3, count), Func("fits"), Func("lit")
-    own, wave = ratios[x, y, others.x, others.y], profiles[y, others.x, others.y]
-    bounded = hl.clamp(own[0], wave - hl.abs(wave) - 0.05, wave + hl.abs(wave) + 0.05)
-    fits[x, y] = 0.0, 0.0
-    fits[x, y] = fits[x, y][0] + own[1] * wave * bounded, fits[x, y][1] + own[1] * wave * wave
-    steps = np.arange(-2 * LIT_SIGMA, 2 * LIT_SIGMA + 1)
-    bell, taps, pooled = table(np.exp(-0.5 * (steps / LIT_SIGMA) ** 2)), over(len(steps)), fits
-    for size, axis in ((height, 1), (width, 0)):
-        at = [x, y]
-        at[axis] = hl.clamp(at[axis] + taps.x - 2 * LIT_SIGMA, 0, size - 1)
-        source, pooled = pooled[tuple(at)], Func("pooled")
-        pooled[x, y] = tuple(hl.sum(bell[taps.x] * source[n]) for n in range(2))
-        pooled.compute_root()
-    lit[x, y] = (
-        hl.clamp((pooled[x, y][0] + 1e-3) / (pooled[x, y][1] + 1e-3), 0.0, MAX_LIT) * is_banded[()]
-    )
+    shares = Func("shares")
+    shares[x, y] = lit * is_banded[()]
 
     for stage in (raw, filled, profiles, shows, is_banded, mean, centred, gram):
         stage.compute_root()
-    for stage in (unmoved, trace, system, step, length, centre, fits):
+    for stage in (unmoved, trace, system, step, length, centre):
         stage.compute_root()
-    fits.update().reorder(x, others.x, others.y).vectorize(x, 8, GUARD)
-    return [bands, lit, flickers]
+    return [bands, shares, flickers]

@@ -19,7 +19,7 @@ from pocketburst_kernels.kernel import (
 )
 from pocketburst_kernels.noise import IS_BETWEEN_FRAMES, USUAL_LEVEL
 from pocketburst_kernels.overview import GREY, view_size
-from pocketburst_kernels.sensor import Calibration
+from pocketburst_kernels.sensor import BRACKET_STEP, Calibration
 
 # A noise profile holds unless the estimate, which texture can only raise, is outside these ratios.
 LEAST_RATIO, MOST_RATIO = 0.45, 2.5
@@ -27,8 +27,8 @@ MIN_EXPOSURE_RATIO = 1 / 300  # A frame darker or brighter than this is left out
 MID_GREY, MAX_WEIGHT = 0.1, 4.0
 
 MAX_CEILING = 15.5  # A sample's code holds the root of no more.
-BRACKET_STEP = 0.7  # A frame with less than this share of another's light extends its range,
-MATCH_TOLERANCE, MIN_MATCH = 0.25, 0.6  # if the log of their ratio holds over most of the view.
+# A darker frame gives highlights only if its ratio to the reference holds over most of the view.
+MATCH_TOLERANCE, MIN_MATCH = 0.25, 0.6
 FLOOR_ROWS = 96
 FLOOR_LEVEL = 0.15  # In standard deviations: the light at which the fill for black has no bias.
 # Colour mottle is removed from this ratio of noise to light in the merged frames, and fully from

@@ -46,14 +46,19 @@ from pocketburst_kernels.symmetric import Symmetric
 CROSSOVERS = np.geomspace(3e-4, 0.3, 13)
 USUAL_CROSSOVER = 0.005
 DARK_SHARE = 0.05  # Of the planes: those that bound the read noise.
-MIN_UNCLIPPED = 8
+LEAST_VARIANCE = 1e-14
+# A normal distribution that is cut off at its middle has its mean this many of its remaining
+# deviations above the cut, and has lost this multiple of its remaining variance. Both effects fall
+# off about exponentially as the mean moves further away.
+HALF_CUT, CUT_VARIANCE, CUT_DECAY = 0.68, 1.93, 3.2
+NEAR_BLACK = 0.002
+SAME_LEVEL = 0.1  # Frames whose roots differ from the reference's by more show something else.
 WHITE = 0.9998  # Light at the white level, less the rounding of a sample's code.
 # There are two clouds: from the finest detail within the reference, and from the differences
 # between two frames. These are their scatters of log(variance) where there is only noise.
 SCATTERS = (0.45, 0.2)
 WITHIN_HANDICAP = 1.5  # The second is the better, so it yields only to a clearly lower figure.
-LEVEL, VARIANCE, STATUS = range(CLOUD_FIELDS // 2)
-UNUSABLE, CLIPPED_AT_BLACK, UNCLIPPED = 0.0, 1.0, 2.0
+LEVEL, VARIANCE, IS_USABLE = range(CLOUD_FIELDS // 2)
 
 USUAL_LEVEL, IS_BETWEEN_FRAMES = 2, 3  # The fields of an estimate after shot and read.
 
@@ -81,11 +86,15 @@ def _by_plane(
 
 
 def _point(level: Expr, variance: Expr, lowest: Expr, highest: Expr, is_valid: Expr) -> list[Expr]:
-    deviation = hl.sqrt(hl.max(variance, 0.0))
-    is_unclipped = (level > 1.5 * deviation) | (lowest < -deviation)
-    is_usable = is_valid & (variance > 1e-14) & (highest < WHITE)
-    status = hl.select(~is_usable, UNUSABLE, is_unclipped, UNCLIPPED, CLIPPED_AT_BLACK)
-    return [hl.max(level, 0.0), variance, status]
+    """A plane's level and variance, as they were before the sensor cut its noise off at black."""
+    deviation = hl.sqrt(hl.max(variance, LEAST_VARIANCE))
+    clearance = hl.select(
+        (lowest < NEAR_BLACK) & (lowest > -deviation / 2), (level - lowest) / deviation, 20.0
+    )
+    cut = hl.exp(CUT_DECAY * (HALF_CUT - hl.clamp(clearance, HALF_CUT, 20.0)))
+    is_usable = is_valid & (variance > LEAST_VARIANCE) & (highest < WHITE)
+    level, variance = level - cut * HALF_CUT * deviation, variance * (1 + cut * CUT_VARIANCE)
+    return [hl.max(level, 0.0), variance, hl.f32(is_usable)]
 
 
 @kernel()
@@ -125,12 +134,16 @@ def probe_noise(samples: Words3, placement: Floats4, exposures: Floats1, noise: 
         over(count, count),
         Func("pair"),
     )
-    least[f, bx, by] = hl.u16(1)
+    least[f, bx, by] = hl.u16(1), hl.i32(0)
     code = samples[bx * BLOCK_PIXELS + pixels.x, by * BLOCK_PIXELS + pixels.y, f]
-    least[f, bx, by] = hl.min(least[f, bx, by], code)
+    least[f, bx, by] = hl.min(least[f, bx, by][0], code), least[f, bx, by][1] + hl.i32(code)
+    is_alike, sums = Func("is_alike"), [hl.f32(least[frame, bx, by][1]) for frame in (0, f)]
+    is_alike[f, bx, by] = (least[f, bx, by][0] > 0) & (
+        hl.abs(sums[1] - sums[0]) < SAME_LEVEL * sums[0]
+    )
     ours, theirs = (offsets(placement, bx, by, frame) for frame in (pairs.x, pairs.y))
     apart = total([hl.abs(ours[axis] - theirs[axis]) for axis in range(2)])
-    is_pair = (pairs.y < pairs.x) & (least[pairs.x, bx, by] > 0) & (least[pairs.y, bx, by] > 0)
+    is_pair = (pairs.y < pairs.x) & is_alike[pairs.x, bx, by] & is_alike[pairs.y, bx, by]
     pair[bx, by] = hl.argmin(hl.select(is_pair, apart, 1e9))
     frames = [hl.clamp(pair[bx, by][n], 0, count - 1) for n in range(2)]
     a, b = staged("a", frames[0]), staged("b", frames[1])
@@ -144,7 +157,9 @@ def probe_noise(samples: Words3, placement: Floats4, exposures: Floats1, noise: 
         (y >= 2) & (y < BLOCK_PIXELS - 2), 0.5, 1.0
     )
     terms = [middle, d, gx, gy, d * d, d * gx, d * gy, gx * gx, gx * gy, gy * gy]
-    level, sd, sx, sy, dd, dx, dy, xx, xy, yy, *range_ = _by_plane(terms, middle, (0, BLOCK), block)
+    level, sd, sx, sy, dd, dx, dy, xx, xy, yy, *range_ = _by_plane(
+        terms, a[x, y, bx, by], (0, BLOCK), block
+    )
     n = BLOCK**2
     slopes = Symmetric(xx - sx * sx / n, xy - sx * sy / n, yy - sy * sy / n).plus(1e-15)
     pull = dx - sd * sx / n, dy - sd * sy / n
@@ -155,6 +170,7 @@ def probe_noise(samples: Words3, placement: Floats4, exposures: Floats1, noise: 
     cloud[i, bx, by, k] = hl.mux(k, within + between)
 
     least.compute_at(block).update().atomic().vectorize(pixels.x)
+    is_alike.compute_at(block)
     pair.compute_at(block)
     return cloud.bound(i, 0, 4).bound(k, 0, CLOUD_FIELDS).reorder(k, i, bx, by).unroll(k)
 
@@ -164,14 +180,16 @@ def fit_noise(cloud: Floats2) -> Func:
     """(field) from the (plane, field) points of all probes: shot and read variance, which are 0 if
     nothing could be measured, the median level, and whether two frames were compared."""
     planes, candidates = over(cloud.width()), over(len(CROSSOVERS))
-    crossovers, unclipped, points = table(CROSSOVERS), Func("unclipped"), Func("points")
+    crossovers, points = table(CROSSOVERS), Func("points")
 
     def field(plane: Expr, number: int) -> Expr:
         return cloud[plane, c * (CLOUD_FIELDS // 2) + number]
 
-    unclipped[c] = hl.sum(hl.i32(field(planes.x, STATUS) == UNCLIPPED))
-    needed = hl.select(unclipped[c] >= MIN_UNCLIPPED, UNCLIPPED, CLIPPED_AT_BLACK)
-    points[x, c] = field(x, LEVEL), hl.max(field(x, VARIANCE), 1e-14), field(x, STATUS) >= needed
+    points[x, c] = (
+        field(x, LEVEL),
+        hl.max(field(x, VARIANCE), LEAST_VARIANCE),
+        field(x, IS_USABLE) > 0,
+    )
     level, variance, is_kept = (points[planes.x, c][n] for n in range(3))
 
     # For each candidate, the line that the densest low part of the cloud lies on.
@@ -207,7 +225,7 @@ def fit_noise(cloud: Floats2) -> Func:
     source = hl.select(is_within, 0, 1)
     estimate[i] = hl.mux(i, [fits[source][0], fits[source][1], usual, hl.f32(source)])
 
-    for stage in (unclipped, points, lines, best, fits):
+    for stage in (points, lines, best, fits):
         stage.compute_root()
     logs.compute_root().vectorize(x, 4, GUARD)
     return estimate.bound(i, 0, layout.ESTIMATE_FIELDS)

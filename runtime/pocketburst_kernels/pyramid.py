@@ -4,7 +4,8 @@ import halide as hl
 
 from pocketburst.kernels.layout import PYRAMID_BORDER
 from pocketburst_kernels.common import GUARD, LANES, f, mirror, over, total, x, y
-from pocketburst_kernels.kernel import U16, Expr, Func, Image, Words3, kernel
+from pocketburst_kernels.kernel import U16, Expr, Float, Floats1, Func, Image, Words3, kernel
+from pocketburst_kernels.sensor import BRACKET_STEP, Calibration
 
 # It weighs both parities alike, so it also removes the Bayer pattern from a mosaic.
 BINOMIAL = {-2: 1, -1: 4, 0: 6, 1: 4, 2: 1}
@@ -19,14 +20,25 @@ def level_size(level: Image) -> list[Expr]:
 
 
 @kernel(hot=True)
-def halve(finer: Words3) -> Func:
-    """(x, y, frame) the next level, with its border, from mosaics or from a level without one."""
+def halve(finer: Words3, calibration: Floats1, exposure: Float) -> Func:
+    """(x, y, frame) the next level, with its border, from mosaics or from a level without one.
+
+    A frame whose `exposure` is well under the reference's is first clipped where that is. Bright
+    edges would otherwise seem to lie at different places in the two.
+    """
+    sensor = Calibration(calibration)
+    limit = hl.u16_sat(
+        hl.select(exposure < BRACKET_STEP, sensor.mean_black + sensor.span * exposure, 65535.0)
+    )
     coarser, tall = Func(U16, 3, "coarser"), Func("tall")
     width, height = level_size(coarser.output_buffer())
     wide, high = finer.width(), finer.height()
     across, beyond = over(wide), over(5)
     tall[x, y, f] = hl.undef(hl.UInt(32))
-    rows = {step: hl.u32(finer[across.x, mirror(2 * y + step, high), f]) for step in BINOMIAL}
+    rows = {
+        step: hl.u32(hl.min(finer[across.x, mirror(2 * y + step, high), f], limit))
+        for step in BINOMIAL
+    }
     tall[across.x, y, f] = total([weight * rows[step] for step, weight in BINOMIAL.items()])
     end = hl.select(beyond.x < 2, beyond.x - 2, wide + beyond.x - 2)
     tall[hl.clamp(end, -2, wide + 2), y, f] = tall[mirror(end, wide), y, f]

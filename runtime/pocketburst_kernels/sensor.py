@@ -7,6 +7,7 @@ from pocketburst_kernels.common import bilinear
 from pocketburst_kernels.kernel import Expr, Image
 
 MIN_PEDESTAL = 0.003
+BRACKET_STEP = 0.7  # A frame with less than this share of another's light extends its range.
 
 
 def overview_step(width: Expr, height: Expr) -> Expr:

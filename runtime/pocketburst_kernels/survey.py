@@ -4,7 +4,12 @@ from collections.abc import Callable
 
 import halide as hl
 
-from pocketburst.kernels.layout import FRAME_EXPOSURE_BIAS, SURVEY_FIELDS, SURVEY_SHARPNESS
+from pocketburst.kernels.layout import (
+    FRAME_EXPOSURE,
+    FRAME_EXPOSURE_BIAS,
+    SURVEY_FIELDS,
+    SURVEY_SHARPNESS,
+)
 from pocketburst_kernels.common import c, f, i, j, k, over, square, total
 from pocketburst_kernels.kernel import Expr, Floats1, Floats2, Func, Int, Words2, kernel
 from pocketburst_kernels.refine import mix
@@ -15,7 +20,7 @@ THUMBNAIL = 8
 STRAY_CORRELATION = 0.3  # A frame this much less like the others than usual is of another scene.
 BLANK_CORRELATION = 0.6  # A frame whose two greens are less alike shows nothing but noise.
 # A survey is a thumbnail through each green, these figures, and the two halves of a checksum.
-SHARPNESS, LEVEL, BIAS, CHECKSUM = range(SURVEY_SHARPNESS, SURVEY_FIELDS - 1)
+SHARPNESS, LEVEL, EXPOSURE, BIAS, CHECKSUM = range(SURVEY_SHARPNESS, SURVEY_FIELDS - 1)
 SAME_EXPOSURE = 1.35  # The frames of a bracket are a larger ratio apart.
 
 
@@ -71,6 +76,8 @@ def survey(mosaic: Words2, calibration: Floats1) -> Func:
         totals[()][0] / count / square(level),
         k == LEVEL,
         level / sensor.span,
+        k == EXPOSURE,
+        sensor[FRAME_EXPOSURE],
         k == BIAS,
         sensor[FRAME_EXPOSURE_BIAS],
         hl.f32(hl.select(k == CHECKSUM, totals[()][2] >> 16, totals[()][2] & 0xFFFF)),
@@ -122,10 +129,20 @@ def rank(surveys: Floats2, wanted: Int) -> Func:
     usual = _median(lambda frame: typical[frame], votes, count)
     belongs, is_metered = Func("belongs"), Func("is_metered")
     belongs[f] = votes[f] & (typical[f] >= usual[()] - STRAY_CORRELATION)
-    has_unbiased = hl.sum(hl.i32(belongs[frames.x] & (surveys[BIAS, frames.x] == 0))) > 0
-    is_metered[f] = belongs[f] & ((surveys[BIAS, f] == 0) | ~has_unbiased)
-    ratio = surveys[LEVEL, frames.x] / _median(lambda n: surveys[LEVEL, n], is_metered, count)[()]
-    may_lead = is_metered[frames.x] & (hl.max(ratio, 1 / ratio) < SAME_EXPOSURE)
+    # A bracket's longest frame may be blank, but it still counts if the frames' tags differ.
+    tags, light = surveys[EXPOSURE, frames.x], Func("light")
+    are_tagged = (hl.minimum(tags) > 0) & (hl.maximum(tags) > SAME_EXPOSURE * hl.minimum(tags))
+    light[f] = hl.select(are_tagged, hl.f32(surveys[EXPOSURE, f]), hl.f32(surveys[LEVEL, f]))
+    has_unbiased = hl.sum(hl.i32(surveys[BIAS, frames.x] == 0)) > 0
+    is_metered[f] = (votes[f] | are_tagged) & ((surveys[BIAS, f] == 0) | ~has_unbiased)
+    ratio, apart = (
+        light[f] / hl.max(_median(lambda n: light[n], is_metered, count)[()], 1e-30),
+        Func("apart"),
+    )
+    apart[f] = hl.select(belongs[f], hl.min(hl.max(ratio, 1 / ratio), 1e9), 1e30)
+    nearest = Func("nearest")
+    nearest[()] = hl.minimum(apart[frames.x])
+    may_lead = apart[frames.x] < SAME_EXPOSURE * nearest[()]
     sharpest = hl.argmax(hl.select(may_lead, surveys[SHARPNESS, frames.x], -1e30))[0]
     reference, kept, order = Func("reference"), Func("kept"), Func("order")
     reference[()] = hl.select(wanted >= 0, wanted, sharpest)
@@ -151,5 +168,7 @@ def rank(surveys: Floats2, wanted: Int) -> Func:
         kept,
         places,
     ):
+        stage.compute_root()
+    for stage in (light, apart, nearest):
         stage.compute_root()
     return order

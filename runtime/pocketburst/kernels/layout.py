@@ -66,7 +66,7 @@ PORT_SCALE, PORT_ZERO_POINT, PORT_IS_SIGNED = 0, 1, 2
 PORT_FIELDS = 3
 
 # Lengths of the records that only the kernels read.
-SURVEY_FIELDS, SURVEY_SHARPNESS = 133, 128  # The second is an index.
+SURVEY_FIELDS, SURVEY_SHARPNESS = 134, 128  # The second is an index.
 EVIDENCE_FIELDS = 5
 MOTION_FIELDS = 3  # x and y come first.
 PLACEMENT_FIELDS = 6
@@ -81,7 +81,7 @@ PLACEMENT_OFFSET_X, PLACEMENT_OFFSET_Y = 0, 1  # Training writes these two.
 
 SAMPLE_UNIT = 16384  # A sample's code is this times the root of light plus pedestal; 0 is invalid.
 
-PIXELS_PER_SUSPECT = 256  # The list of suspected bad pixels has room for one in so many.
+PIXELS_PER_SUSPECT = 64  # The list of suspected bad pixels has room for one in so many.
 PYRAMID_BORDER = 32  # Each level is stored with this many mirrored pixels all round.
 TOP_SIDE = 24  # The top level is no larger, so its search spans a sixth of the picture or more.
 TOP_ROUNDS = 3  # Levels that fit one panel start furthest from the answer, so they are repeated.

@@ -32,21 +32,32 @@ _INSIDE = np.s_[:, PYRAMID_BORDER:-PYRAMID_BORDER, PYRAMID_BORDER:-PYRAMID_BORDE
 _CORNER = -PYRAMID_BORDER, -PYRAMID_BORDER
 
 
-def build_pyramids(frames: Sequence[Frame], mapper: Mapper) -> list[Buffer]:
-    """Levels of (F, h, w) counts with a border, each half the size of the last."""
-    levels: list[Buffer] = []
-    height, width = frames[0].mosaic.shape
-    while not levels or max(height, width) > TOP_SIDE:
+def level_sizes(frame: Frame) -> list[tuple[int, int]]:
+    """Height and width of each level of a pyramid, each half of the last."""
+    sizes: list[tuple[int, int]] = []
+    height, width = frame.mosaic.shape
+    while not sizes or max(height, width) > TOP_SIDE:
         height, width = (height + 1) // 2, (width + 1) // 2
-        shape = len(frames), height + 2 * PYRAMID_BORDER, width + 2 * PYRAMID_BORDER
-        levels.append(Buffer.empty(shape, *_CORNER, dtype=np.uint16))
+        sizes.append((height, width))
+    return sizes
+
+
+def build_pyramids(
+    frames: Sequence[Frame], calibrations: Buffer, exposures: Buffer, mapper: Mapper
+) -> list[Buffer]:
+    """Levels of (F, h, w) counts with a border."""
+    shapes = [
+        (len(frames), *(n + 2 * PYRAMID_BORDER for n in size)) for size in level_sizes(frames[0])
+    ]
+    levels = [Buffer.empty(shape, *_CORNER, dtype=np.uint16) for shape in shapes]
 
     @stage("pyramids")
     def fill(index: int) -> None:
         finer = records.mosaic(frames[index]).array[None]
+        light = calibrations[index], float(exposures.array[index])
         for level in levels:
             coarser = level.array[index : index + 1]
-            run("halve", Buffer(finer), Buffer(coarser, *_CORNER))
+            run("halve", Buffer(finer), *light, Buffer(coarser, *_CORNER))
             finer = coarser[_INSIDE]
 
     list(mapper(fill, range(len(frames))))
@@ -131,11 +142,10 @@ class CoarseAlignment:
 
 def align_coarsely(frames: Sequence[Frame], mapper: Mapper = map) -> CoarseAlignment:
     """The reference comes first."""
-    levels, count = build_pyramids(frames, mapper), len(frames)
+    sizes, count = level_sizes(frames[0]), len(frames)
     calibrations, shading = records.calibrations(frames), records.shading(frames[0])
-    finest = next(n for n, level in enumerate(levels) if max(_size(level)) <= PANEL_SIDE)
+    finest, size = next((n, size) for n, size in enumerate(sizes) if max(size) <= PANEL_SIDE)
 
-    size = _size(levels[finest])
     thumbnails = Buffer.empty((count, THUMBNAIL_FIELDS, *size))
 
     @stage("exposure")
@@ -151,6 +161,7 @@ def align_coarsely(frames: Sequence[Frame], mapper: Mapper = map) -> CoarseAlign
     list(mapper(shrink, range(count)))
     still = _no_motion(count, Rect(0, 0, 1, 1))
     _, rough = measure_exposures(still, False)
+    levels = build_pyramids(frames, calibrations, rough, mapper)
     bands, lit = Buffer.empty((count, 3, size[0])), Buffer.empty(size)
     suspicion = Buffer.empty((1,), dtype=np.int32)
     for flickers in (False, True):
