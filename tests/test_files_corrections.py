@@ -1,4 +1,4 @@
-"""Opcodes in whole files: each is applied, warned of or refused."""
+"""Opcodes in whole files: each is applied or refused."""
 
 import struct
 
@@ -79,6 +79,10 @@ def test_shadows_cut_off_at_the_constant_stay(foreign_raw):
         ("OpcodeList3", 77, b"", "opcode number 77"),
         ("OpcodeList3", 3, struct.pack(">7d", -2, 0, 0, 0, 0, 0.5, 0.5), "FixVignetteRadial"),
         ("OpcodeList3", 3, struct.pack(">7d", *[np.inf] * 7), "FixVignetteRadial"),
+        ("OpcodeList2", 1, b"", "OpcodeList2 requires the opcode WarpRectilinear,"),
+        ("OpcodeList3", 1, struct.pack(">I8d", 1, *[np.nan] * 8), "damaged: its WarpRectilinear "),
+        ("OpcodeList3", 2, struct.pack(">I6d", 1, *[0] * 6), "damaged: its WarpFisheye"),
+        ("OpcodeList3", 14, bytes(2), "damaged: its WarpRectilinear2"),
         ("OpcodeList1", 4, bytes(3), "damaged: its FixBadPixelsConstant"),
         ("OpcodeList1", 5, struct.pack(">3I", 0, 2**31, 0), "damaged: its FixBadPixelsList"),
     ],
@@ -90,16 +94,9 @@ def test_what_cannot_be_applied_is_refused_unless_optional(
     with pytest.raises(PocketburstError, match=rf"frame\.dng: .*{cause}"):
         read(foreign_raw(CLEAN, **{tag: listed(number, payload)}))
     frame = read(foreign_raw(CLEAN, **{tag: listed(number, payload, optional=True)}))
-    assert frame.shading is None and np.array_equal(frame.mosaic, CLEAN)
+    assert frame.shading is None and not frame.warps and np.array_equal(frame.mosaic, CLEAN)
 
 
 def test_a_list_of_most_of_the_image_is_refused(foreign_raw):
     with pytest.raises(PocketburstError, match="FixBadPixelsList covers"):
         read(foreign_raw(CLEAN, OpcodeList1=bad_pixels(rectangles=[(0, 0, 50, 80)])))
-
-
-@pytest.mark.parametrize("optional", [False, True])
-def test_a_mandatory_warp_is_warned_of_once(foreign_raw, caplog, optional):
-    warp = listed(1, struct.pack(">I8d", 1, 1, 0.05, 0, 0, 0, 0, 0.5, 0.5), optional)
-    read_burst([foreign_raw(CLEAN, name, OpcodeList3=warp) for name in ("a.dng", "b.dng")])
-    assert caplog.text.count("a.dng: its WarpRectilinear") == len(caplog.records) == 1 - optional

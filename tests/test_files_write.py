@@ -209,7 +209,7 @@ def test_frames_used_are_stored_as_counts(tmp_path: Path) -> None:
 def test_refusals_leave_nothing(tmp_path: Path) -> None:
     cases: list[tuple[str, Color, dict[str, int], str]] = [
         ("a.jpg", "linear", {}, 'ask for color="srgb"'),
-        ("a.dng", "srgb", {}, 'ask for color="linear"'),
+        ("a.dng", "srgb", {}, 'ask for color="scene" or color="linear"'),
         ("a.webp", "srgb", {}, "unknown output format"),
         ("a.jpg", "srgb", {"quality": 0}, "quality"),
         ("a.jpg", "srgb", {"threads": 0}, "threads"),
@@ -224,7 +224,7 @@ def test_refusals_leave_nothing(tmp_path: Path) -> None:
 
 def test_color_for() -> None:
     colors = [color_for(name, False) for name in ("a.JPG", "a.png", "a.tiff", "a.dng")]
-    assert colors == ["srgb", "srgb", "srgb16", "linear"]
+    assert colors == ["srgb", "srgb", "srgb16", "scene"]
     assert color_for("a.tif", True) == color_for("a.dng", True) == "linear"
     for name in ("a.jpg", "a.png", "a.bmp", "a"):
         with pytest.raises(PocketburstError, match=name):

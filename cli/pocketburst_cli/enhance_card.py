@@ -126,7 +126,7 @@ def _prepare(job: Job, group: Group, paths: list[Path]) -> _Task:
     try:
         task.faults += group.errors
         if not task.faults:
-            job.check_options(outputs)
+            job.check_options([str(path) for path in paths])
             job.check_outputs(outputs, group.files)
             for path in paths:
                 may_go = path in finished or (job.args.overwrite and is_ours(path))

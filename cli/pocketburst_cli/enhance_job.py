@@ -16,7 +16,14 @@ from pocketburst.files.output import check_output
 from pocketburst.files.photo import Photo
 from pocketburst.files.read import as_burst, read_frame
 from pocketburst.files.threads import map_in_order
-from pocketburst.files.write import check_map_name, check_plain, check_size, color_for
+from pocketburst.files.write import (
+    check_map_name,
+    check_plain,
+    check_size,
+    check_ultra_hdr,
+    color_for,
+    is_jpeg,
+)
 from pocketburst.graphs.bundle import Bundle, load_bundle
 from pocketburst.graphs.contract import SCALES
 from pocketburst.photo.rendering import Color, Contribution
@@ -68,11 +75,15 @@ class Job:
         if not self.is_raw:
             refuse(
                 args,
-                ("linear", "look", "exposure"),
+                ("linear", "look", "exposure", "ultra_hdr"),
                 "is for RAW frames; pictures keep their own tones",
             )
             for path in outputs:
                 check_plain(path, "plain")
+        elif args.ultra_hdr and not any(map(is_jpeg, outputs)):
+            raise PocketburstError("--ultra-hdr is for a JPEG, and no output is one")
+        elif args.ultra_hdr and args.look == "neutral":
+            raise PocketburstError("--ultra-hdr needs the natural look")
         elif set(self._colors(outputs)) <= CAMERA_COLORS.keys() and (args.exposure or args.look):
             option = "--exposure" if args.exposure else "--look"
             raise PocketburstError(f"{option} applies to sRGB output, not to linear output")
@@ -141,6 +152,8 @@ class Job:
         reference, view = plan(frames, args.scale, args.crop, reference, not args.linear)
         for path in outputs:
             check_size(path, *view.size)
+            if args.ultra_hdr and is_jpeg(path):
+                check_ultra_hdr(path, *view.size)
         is_brief = progress is not None
         if progress is None and not args.quiet:
             self._announce([frame.name for frame in frames.frames], reference, view)
@@ -187,7 +200,8 @@ class Job:
             photo.save_frames_used(args.frames_used)
 
     def _colors(self, outputs: Sequence[str]) -> list[Color]:
-        return list(dict.fromkeys(color_for(path, self.args.linear) for path in outputs))
+        colors = list(dict.fromkeys(color_for(path, self.args.linear) for path in outputs))
+        return [*colors, "hdr"] if self.args.ultra_hdr and any(map(is_jpeg, outputs)) else colors
 
 
 def _account(frames: Sequence[Contribution], is_brief: bool) -> Iterator[str]:

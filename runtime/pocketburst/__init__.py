@@ -17,6 +17,7 @@ from pocketburst.errors import PocketburstError
 if TYPE_CHECKING:
     from pocketburst.burst.frame import Burst, Frame, Noise
     from pocketburst.burst.stack import Picture, Stack
+    from pocketburst.burst.warp import Warp
     from pocketburst.classical.enhance import super_resolve
     from pocketburst.files.photo import Photo
     from pocketburst.files.read import read_burst
@@ -33,6 +34,7 @@ __all__ = [
     "Picture",
     "PocketburstError",
     "Stack",
+    "Warp",
     "enhance",
     "load_bundle",
     "read_burst",
@@ -48,6 +50,7 @@ _HOMES = {
     "Photo": "files.photo",
     "Picture": "burst.stack",
     "Stack": "burst.stack",
+    "Warp": "burst.warp",
     "enhance": "pipeline.enhance",
     "load_bundle": "graphs.bundle",
     "read_burst": "files.read",

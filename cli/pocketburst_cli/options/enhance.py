@@ -64,6 +64,7 @@ def define(parser: ArgumentParser) -> None:
         metavar="N",
         help="of a JPEG (default: 95)",
     )
+    add("--ultra-hdr", action="store_true", help="give the JPEG a gain map for HDR screens")
     add("--frames-used", metavar="MAP.png", help="also write how many frames each pixel used")
     add("--model", type=Path, metavar="BUNDLE", help="fast, best, or a bundle's folder")
     add("-q", "--quiet", action="store_true", help="show no progress")

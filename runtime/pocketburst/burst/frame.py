@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pocketburst.burst.limits import MAX_FRAMES, MIN_SIDE
+from pocketburst.burst.warp import Warp
 from pocketburst.errors import PocketburstError
 
 Floats = NDArray[np.floating]
@@ -63,6 +64,7 @@ class Frame:
         name: What messages call this frame.
         exif: Facts about the shot by EXIF tag name, such as {"FNumber": 1.7}, for written files.
         color_tags: A DNG's colour calibration by tag name, which written DNGs inherit.
+        warps: Corrections of the lens's geometry, which the photo gets in this order.
     """
 
     mosaic: NDArray[np.uint16]
@@ -81,6 +83,7 @@ class Frame:
     name: str = "frame"
     exif: Mapping[str, ExifValue] = field(default_factory=dict)
     color_tags: Mapping[str, Floats] = field(default_factory=dict)
+    warps: tuple[Warp, ...] = ()
 
     def __post_init__(self) -> None:
         try:
@@ -173,6 +176,7 @@ def _normalized(frame: Frame) -> dict[str, Any]:
         "crop": None if frame.crop is None else _crop(frame.crop, *mosaic.shape),
         "orientation": int(orientation),
         "shading": None if frame.shading is None else _shading(frame.shading),
+        "warps": _warps(frame.warps),
     }
 
 
@@ -231,6 +235,12 @@ def _crop(value: Any, height: int, width: int) -> Rect:
     inside = 0 <= x < x + w <= width and 0 <= y < y + h <= height
     _require(inside, "crop", f"a rectangle inside the {width}x{height} mosaic", value)
     return Rect(x, y, w, h)
+
+
+def _warps(value: Any) -> tuple[Warp, ...]:
+    are_warps = isinstance(value, tuple | list) and all(isinstance(one, Warp) for one in value)
+    _require(are_warps, "warps", "a sequence of Warp objects", value)
+    return tuple(value)
 
 
 def _shading(value: Any) -> Floats:

@@ -120,7 +120,7 @@ def super_resolve(
         else:
             source, canvases = (
                 RawSource(frames, reference, finish, mapper),
-                Canvases(view, finish.colors),
+                Canvases(view, finish.colors, threads),
             )
             pastes, region = (
                 [partial(canvases.paste, one) for one in finish.colors],

@@ -17,10 +17,11 @@ from pocketburst.files.header import UNKNOWN_CAMERA, peek_header
 from pocketburst.files.libraw import LIBRAW_SIDE
 from pocketburst.files.opcodes import shading_opcodes
 from pocketburst.files.output import atomic_path, check_output
-from pocketburst.files.preview import preview
+from pocketburst.files.preview import plain_preview
 from pocketburst.files.tags import CFA, JPEG, LINEAR_RAW, Entries, Kind, pack_directories
 from pocketburst.files.threads import map_in_order
 from pocketburst.files.tiff import image_entries, write_tiff
+from pocketburst.files.warp_opcodes import warp_opcodes
 
 _TILE = 256
 _PREVIEW_QUALITY = 90
@@ -61,6 +62,9 @@ def write_raw_dng(path: AnyPath, frame: Frame, compress: bool = False) -> None:
     }
     if frame.noise is not None:
         main["NoiseProfile"] = (Kind.DOUBLE, np.stack(frame.noise, axis=1))
+    if frame.warps:
+        main["OpcodeList3"] = (Kind.UNDEFINED, warp_opcodes(frame.warps))
+        main["DNGBackwardVersion"] = (Kind.BYTE, (1, 3, 0, 0))  # The first with opcodes
     bits = 16
     if compress and min(height, width) >= LIBRAW_SIDE:  # Packed samples are read by LibRaw.
         largest = max(round(frame.white), int(frame.mosaic.max()))
@@ -72,7 +76,11 @@ def write_raw_dng(path: AnyPath, frame: Frame, compress: bool = False) -> None:
 
 
 def write_linear_dng(
-    file: IO[bytes], pixels: NDArray[np.unsignedinteger], frame: Frame, threads: int | None
+    file: IO[bytes],
+    pixels: NDArray[np.unsignedinteger],
+    frame: Frame,
+    preview: NDArray[np.uint8] | None,
+    threads: int | None,
 ) -> None:
     """Write (H, W, 3) uint16 camera RGB, 0 to 65535 and upright, with the colours of `frame`.
 
@@ -80,7 +88,7 @@ def write_linear_dng(
     sub-directory the pixels, in tiles of lossless JPEG.
     """
     main, shot, gps = _common_entries(frame)
-    small = preview(pixels, frame)
+    small = plain_preview(pixels, frame) if preview is None else preview
     jpeg = imagecodecs.jpeg8_encode(small, _PREVIEW_QUALITY, subsampling="420")
     main |= image_entries(small, 8, JPEG) | {
         "NewSubfileType": (Kind.LONG, 1),  # A reduced copy

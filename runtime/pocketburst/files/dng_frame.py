@@ -22,6 +22,7 @@ from pocketburst.files.header import UNKNOWN_CAMERA, Header
 from pocketburst.files.opcode_list import check_opcodes
 from pocketburst.files.opcodes import read_shading
 from pocketburst.files.tags import JPEG, LINEAR_RAW, UNCOMPRESSED, Directory
+from pocketburst.files.warp_opcodes import read_warps
 
 _MISSING_CODECS = {8: "integer Deflate", 9: "GoPro VC-5", 52546: "JPEG XL"}
 _FLOAT = 3
@@ -60,6 +61,7 @@ def read_dng_frame(path: Path, header: Header) -> Frame:
         name=str(path),
         exif=exif,
         color_tags=color_tags,
+        warps=read_warps(sensor.data("OpcodeList3")),
     )
 
 

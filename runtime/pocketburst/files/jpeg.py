@@ -63,6 +63,13 @@ def write_jpeg(
     file.write(bytes([0xFF, _EOI]))
 
 
+def with_xmp(jpeg: bytes, packet: str) -> bytes:
+    """With an XMP packet after its first segment, which is JFIF's or EXIF's and must stay first."""
+    end = 4 + int.from_bytes(jpeg[4:6])
+    segment = _segment(_APP1, b"http://ns.adobe.com/xap/1.0/\0" + packet.encode())
+    return b"".join([jpeg[:end], segment, memoryview(jpeg)[end:]])
+
+
 def _segment(marker: int, body: bytes) -> bytes:
     return struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body
 

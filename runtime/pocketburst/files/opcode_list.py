@@ -19,14 +19,14 @@ _NAMES = (  # In the order of their numbers, from 1.
 _APPLIED = {
     "OpcodeList1": ("FixBadPixelsConstant", "FixBadPixelsList"),
     "OpcodeList2": ("FixBadPixelsList", "FixVignetteRadial", "GainMap"),
-    "OpcodeList3": ("FixVignetteRadial", "GainMap"),
-}
-# Without these the photo is still right but for the lens's geometry, so they earn only a warning.
-_WARPS = ("WarpRectilinear", "WarpRectilinear2", "WarpFisheye")
+    "OpcodeList3": (
+        "FixVignetteRadial", "GainMap", "WarpFisheye", "WarpRectilinear", "WarpRectilinear2",
+    ),
+}  # fmt: skip
 
 _COUNT = struct.Struct(">I")
 _HEAD = struct.Struct(">4I")  # number, DNG version, flags, payload bytes
-_DNG_1_3 = 0x01030000
+_DNG_1_3, _DNG_1_6 = 0x01030000, 0x01060000
 _OPTIONAL = 1
 
 
@@ -59,29 +59,19 @@ def parse_opcodes(data: bytes) -> Iterator[Opcode]:
 
 
 def pack_opcodes(opcodes: Sequence[Opcode]) -> bytes:
-    return _COUNT.pack(len(opcodes)) + b"".join(
-        _HEAD.pack(_NAMES.index(name) + 1, _DNG_1_3, _OPTIONAL * is_optional, len(payload))
-        + payload
-        for name, payload, is_optional in opcodes
-    )
+    packed = _COUNT.pack(len(opcodes))
+    for name, payload, is_optional in opcodes:
+        version = _DNG_1_6 if name == "WarpRectilinear2" else _DNG_1_3
+        packed += _HEAD.pack(_NAMES.index(name) + 1, version, _OPTIONAL * is_optional, len(payload))
+        packed += payload
+    return packed
 
 
 def check_opcodes(sensor: Directory) -> None:
-    """Refuse a file with a mandatory opcode that is not applied, unless that is a warp."""
-    for tag, opcode in _mandatory(sensor):
-        if opcode.name not in _APPLIED[tag] + _WARPS:
-            raise PocketburstError(
-                f"unsupported: its {tag} requires the opcode {opcode.name}, which is not applied"
-            )
-
-
-def skipped_warp(sensor: Directory) -> str | None:
-    """The name of a mandatory opcode that would correct the lens's distortion, if there is one."""
-    return next((opcode.name for _, opcode in _mandatory(sensor) if opcode.name in _WARPS), None)
-
-
-def _mandatory(sensor: Directory) -> Iterator[tuple[str, Opcode]]:
-    for tag in _APPLIED:
-        for opcode in parse_opcodes(sensor.data(tag)):
-            if not opcode.is_optional:
-                yield tag, opcode
+    """Refuse a file with a mandatory opcode that is not applied."""
+    for tag, applied in _APPLIED.items():
+        for name, _, is_optional in parse_opcodes(sensor.data(tag)):
+            if not is_optional and name not in applied:
+                raise PocketburstError(
+                    f"unsupported: its {tag} requires the opcode {name}, which is not applied"
+                )

@@ -1,14 +1,16 @@
 """Lens shading, from the GainMap and FixVignetteRadial opcodes of a DNG, and back to GainMaps."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from pocketburst.burst.frame import Floats, Frame
+from pocketburst.burst.warp import Warp, through
 from pocketburst.errors import PocketburstError
 from pocketburst.files.opcode_list import Opcode, pack_opcodes, parse_opcodes
+from pocketburst.files.warp_opcodes import with_warps
 
 _GAIN_MAP = struct.Struct(">10I4dI")
 _VIGNETTE = struct.Struct(">7d")  # Five coefficients, and the centre's x and y in image fractions.
@@ -16,6 +18,7 @@ _MAX_MAPS = 64
 _MAX_GAIN = 256
 _MAX_POINTS = 513
 _RESAMPLED_POINTS = 129
+_INVERSION_ROUNDS = 12
 
 
 class _Axis(NamedTuple):
@@ -55,6 +58,7 @@ class _GainMap(NamedTuple):
     across: _Axis
     planes: range
     gains: Floats  # (points down, points across, map planes)
+    after: tuple[Warp, ...] = ()  # It lies on the picture that these have corrected.
 
 
 def read_shading(
@@ -68,7 +72,10 @@ def read_shading(
         pattern: Bayer pattern of the active area.
         shape: Its height and width.
     """
-    on_mosaic, on_rgb = (list(_gain_maps(data, shape)) for data in (mosaic_opcodes, rgb_opcodes))
+    on_mosaic, on_rgb = (
+        list(_gain_maps(steps, shape))
+        for steps in (parse_opcodes(mosaic_opcodes), with_warps(rgb_opcodes))
+    )
     maps = on_mosaic + on_rgb
     if not maps:
         return None
@@ -78,7 +85,8 @@ def read_shading(
     def on_grid(gain_map: _GainMap, plane: int) -> Floats:
         gains = gain_map.gains[..., min(plane, gain_map.gains.shape[2] - 1)]
         gains = gain_map.down.sample(gains, rows, shape[0])
-        return gain_map.across.sample(gains.T, columns, shape[1]).T
+        gains = gain_map.across.sample(gains.T, columns, shape[1]).T
+        return _on_sensor(gains, gain_map.after, shape) if gain_map.after else gains
 
     shading = np.zeros((rows, columns, 3))
     for site, color in enumerate(pattern):
@@ -95,6 +103,21 @@ def read_shading(
     return None if (shading == 1).all() else shading
 
 
+def _on_sensor(gains: Floats, warps: tuple[Warp, ...], shape: tuple[int, int]) -> Floats:
+    """(h, w) gains over the corrected picture, moved to where the warps take its points from."""
+    size, last = (np.array(sides)[::-1, None, None] for sides in (shape, np.array(gains.shape) - 1))
+    wanted = np.indices(gains.shape)[::-1] / last * size
+    places = wanted
+    for _ in range(_INVERSION_ROUNDS):  # Damped, so that strong warps converge too.
+        miss = wanted - through(warps, 1, places[0], places[1], shape)
+        places = (places + 0.7 * miss).clip(0, size)
+    index = places / size * last
+    low = np.minimum(index.astype(int), last - 1)
+    (x, y), (across, down) = low, index - low
+    top, bottom = ((1 - across) * gains[row, x] + across * gains[row, x + 1] for row in (y, y + 1))
+    return (1 - down) * top + down * bottom
+
+
 def _grid_points(axes: list[_Axis], length: int) -> int:
     """The maps' own grid if they share ours, as Android's do, and otherwise a fine one."""
     counts = {axis.points for axis in axes} - {1} or {2}
@@ -102,16 +125,21 @@ def _grid_points(axes: list[_Axis], length: int) -> int:
     return min(max(counts) if exact else max(*counts, _RESAMPLED_POINTS), _MAX_POINTS)
 
 
-def _gain_maps(data: bytes, shape: tuple[int, int]) -> Iterator[_GainMap]:
-    opcodes = [op for op in parse_opcodes(data) if op.name in ("GainMap", "FixVignetteRadial")]
+def _gain_maps(steps: Iterable[Opcode | Warp], shape: tuple[int, int]) -> Iterator[_GainMap]:
+    opcodes, warps = [], []
+    for step in steps:
+        if isinstance(step, Warp):
+            warps.append(step)
+        elif step.name in ("GainMap", "FixVignetteRadial"):
+            opcodes.append((step, tuple(warps)))
     if len(opcodes) > _MAX_MAPS:
         raise PocketburstError(f"has {len(opcodes)} shading opcodes; the limit is {_MAX_MAPS}")
-    for opcode in opcodes:
+    for opcode, after in opcodes:
         with np.errstate(all="ignore"):
             is_map = opcode.name == "GainMap"
             found = _parse(opcode.payload) if is_map else _vignette(opcode.payload, *shape)
         if found and 1 / _MAX_GAIN <= found.gains.min() <= found.gains.max() <= _MAX_GAIN:
-            yield found
+            yield found._replace(after=after)
         else:
             opcode.reject()
 

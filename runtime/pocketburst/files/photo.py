@@ -23,15 +23,16 @@ class Photo(Rendering):
     ) -> None:
         """Write the photo, whole or not at all, in the format that the suffix names.
 
-        JPEG holds 8 bits, PNG any colour but "linear", TIFF any, and DNG "linear". A camera's RAW
-        file or its JPEG twin is never replaced.
+        JPEG holds "srgb", PNG also "srgb16", TIFF those and "linear", and DNG "scene" or "linear".
+        If `also` has "hdr", a JPEG is Ultra HDR. A camera's RAW file or its JPEG twin is never
+        replaced.
 
         Args:
             path: A .jpg, .jpeg, .png, .tif, .tiff or .dng file. Missing folders are created.
             quality: JPEG quality, 1 to 100. Above 95, chroma is kept at full resolution.
             threads: How many strips or tiles to compress at once; one per core by default.
         """
-        write_photo(path, self, quality, threads)
+        write_photo(path, self, self.also.get("hdr"), quality, threads)
 
     def save_frames_used(self, path: str | PathLike[str]) -> None:
         """Write `frames_used` as a PNG that stores the counts and shows them through a palette."""

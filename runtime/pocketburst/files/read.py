@@ -1,6 +1,5 @@
 """RAW files to a Burst."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,8 +14,7 @@ from pocketburst.files.clipping import with_true_white
 from pocketburst.files.damage import check_tail
 from pocketburst.files.dng_frame import Rows, read_dng_frame, read_dng_rows
 from pocketburst.files.find import AnyPath, find_frames
-from pocketburst.files.header import Header, peek_header, read_header
-from pocketburst.files.opcode_list import skipped_warp
+from pocketburst.files.header import Header, read_header
 from pocketburst.files.threads import map_in_order
 
 __all__ = ["as_burst", "find_frames", "peek_rows", "read_burst", "read_frame"]
@@ -40,12 +38,6 @@ def read_burst(paths: AnyPath | Iterable[AnyPath], threads: int | None = None) -
 
 def as_burst(frames: Sequence[Frame]) -> Burst:
     """Frames from `read_frame`, with the corrections that are decided for all of them together."""
-    first = Path(frames[0].name)
-    sensor = peek_header(first).sensor
-    if sensor and (warp := skipped_warp(sensor)):
-        logging.getLogger("pocketburst").warning(
-            "%s: its %s opcode is not applied, so the lens's distortion remains", first, warp
-        )
     # A phone that is held near 45 degrees, or level, changes its orientation tag within a burst.
     usual = Counter(frame.orientation for frame in frames).most_common(1)[0][0]
     frames = [f if f.orientation == usual else replace(f, orientation=usual) for f in frames]

@@ -1,5 +1,6 @@
 """A Photo to a file, in the format that its suffix names."""
 
+import io
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -74,9 +75,27 @@ def check_size(path: AnyPath, width: int, height: int) -> None:
     )
 
 
-def write_photo(path: AnyPath, photo: Rendering, quality: int, threads: int | None) -> None:
+def is_jpeg(path: AnyPath) -> bool:
+    return _format(path) is _JPEG
+
+
+def check_ultra_hdr(path: AnyPath, width: int, height: int) -> None:
+    """Refuse a JPEG that cannot be given a gain map."""
+    from pocketburst.files.ultra_hdr import MAX_SIDE, encoder_library  # It imports OpenCV.
+
+    encoder_library()
+    if max(width, height) > MAX_SIDE:
+        raise PocketburstError(
+            f"{path}: {width}x{height} is too large for Ultra HDR, whose library takes {MAX_SIDE} "
+            "pixels a side; use a smaller scale or a crop"
+        )
+
+
+def write_photo(
+    path: AnyPath, photo: Rendering, hdr: Rendering | None, quality: int, threads: int | None
+) -> None:
     """See `Photo.save`."""
-    form = _format(path)
+    form, hdr = _format(path), hdr if is_jpeg(path) else None
     if photo.color in _TIFF.plain:
         check_plain(path, photo.color)
     elif photo.color not in form.colors:
@@ -87,9 +106,16 @@ def write_photo(path: AnyPath, photo: Rendering, quality: int, threads: int | No
     if quality not in range(1, 101):
         raise PocketburstError(f"quality must be a whole number from 1 to 100, got {quality}")
     check_size(path, photo.pixels.shape[1], photo.pixels.shape[0])
+    if hdr:
+        check_ultra_hdr(path, photo.pixels.shape[1], photo.pixels.shape[0])
+        if (photo.color, hdr.color, hdr.pixels.shape) != ("srgb", "hdr", photo.pixels.shape):
+            raise PocketburstError(f'{path}: Ultra HDR takes "srgb" and "hdr" photos of one size')
     check_output(path)
     with atomic_path(path) as temporary, temporary.open("wb") as file:
-        _encode(file, form, photo, int(quality), threads)
+        if hdr:
+            file.write(_ultra_hdr(photo, hdr, int(quality), threads))
+        else:
+            _encode(file, form, photo, int(quality), threads)
 
 
 def check_map_name(path: AnyPath) -> None:
@@ -129,7 +155,7 @@ def _encode(
     if form is _DNG:
         stops = min(photo.reference.baseline_exposure + photo.headroom, MAX_BASELINE_STOPS)
         frame = replace(photo.reference, baseline_exposure=stops)
-        dng.write_linear_dng(file, photo.pixels, frame, threads)
+        dng.write_linear_dng(file, photo.pixels, frame, photo.preview, threads)
         return
     main, children = _photo_entries(photo)
     pixels = photo.pixels if photo.pixels.ndim == 3 else photo.pixels[..., None]
@@ -146,6 +172,15 @@ def _encode(
         components = b"\1\2\3\0" if pixels.shape[2] == 3 else b"\1\0\0\0"
         children["ExifOffset"]["ComponentsConfiguration"] = (Kind.UNDEFINED, components)
         jpeg.write_jpeg(file, pixels, pack_directories(main, children), profile, quality, threads)
+
+
+def _ultra_hdr(photo: Rendering, hdr: Rendering, quality: int, threads: int | None) -> bytes:
+    from pocketburst.files.gain_map import gain_map
+    from pocketburst.files.ultra_hdr import with_gain_map
+
+    base = io.BytesIO()
+    _encode(base, _JPEG, photo, quality, threads)
+    return with_gain_map(base.getvalue(), gain_map(photo, hdr, threads))
 
 
 def _photo_entries(photo: Rendering) -> tuple[Entries, dict[str, Entries]]:

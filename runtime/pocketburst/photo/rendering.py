@@ -53,6 +53,8 @@ class Rendering:
         profile: The ICC profile of plain pixels, if their frames had one.
         headroom: For "scene" and "hdr", stops from white up to 65535.
         contributions: One for each frame of the burst, in its order.
+        preview: (h, w, 3) uint8 sRGB with the look, which a DNG of "scene" pixels shows. Without
+            it, a DNG's preview is in plain sRGB.
     """
 
     pixels: NDArray[np.uint8] | NDArray[np.uint16]
@@ -62,6 +64,7 @@ class Rendering:
     profile: bytes | None = None
     headroom: float = 0.0
     contributions: tuple[Contribution, ...] = ()
+    preview: NDArray[np.uint8] | None = None
 
     def __post_init__(self) -> None:
         if self.color not in _DTYPES:

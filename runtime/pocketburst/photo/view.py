@@ -31,13 +31,14 @@ class View:
     """A crop of a frame, turned upright and enlarged.
 
     Attributes:
+        frame: The frame that it shows.
         region: What it shows, in sensor pixels.
         size: Width and height of the output.
     """
 
     def __init__(self, frame: Frame, crop: Rect | None, scale: int, upright: bool) -> None:
         """`crop` is in pixels of the uncropped output at scale 1."""
-        self.scale = scale
+        self.frame, self.scale = frame, scale
         self.transpose, self.mirror_x, self.mirror_y = _TURNS[frame.orientation if upright else 1]
         visible = frame.visible
         _, _, width, height = _transposed(visible) if self.transpose else visible
@@ -63,6 +64,11 @@ class View:
 
     def blank(self, dtype: DTypeLike, *channels: int) -> NDArray[Any]:
         return np.empty((self.size[1], self.size[0], *channels), dtype)
+
+    def unturned(self, picture: NDArray[Any]) -> NDArray[Any]:
+        """The same memory as a picture of the view, of any size, indexed as the sensor is."""
+        picture = picture[:: -1 if self.mirror_y else 1, :: -1 if self.mirror_x else 1]
+        return picture.swapaxes(0, 1) if self.transpose else picture
 
     def paste(self, canvas: NDArray[Any], tile: NDArray[Any], x: int, y: int) -> None:
         """Copies what the view shows of an enlarged tile whose corner is at sensor (x, y)."""

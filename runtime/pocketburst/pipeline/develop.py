@@ -54,7 +54,9 @@ class Developer:
         self.burst, self.finish = burst, finish
         shape = layout.LOOK_POINTS, layout.LOOK_POINTS, layout.LOOK_FIELDS
         grid = Buffer(np.zeros(shape, np.float32))
-        if finish.look == "natural" and set(finish.colors) - CAMERA_COLORS.keys():
+        if "scene" in finish.colors or (
+            finish.look == "natural" and {*finish.colors} != {"linear"}
+        ):
             light = burst.light
             known = light.views, burst.calibration, burst.shading, light.exposures
             with stage("look"):
@@ -114,3 +116,12 @@ class Developer:
         """(H, W, 3) camera RGB with white at 1, at sensor positions (W,) and (H,) -> [0, 1]."""
         inputs = *map(Buffer.of, (light, xs, ys)), *self.colour, *self.settings(color)
         return run("encode_light", *inputs, Buffer.empty(light.shape)).array
+
+    def preview(self, scene: NDArray[np.uint16], xs: Floats, ys: Floats) -> Floats:
+        """Like `light`, from "scene" codes to sRGB with the natural look, whatever the finish."""
+        light = scene * np.float32(2 ** self.headroom("scene") / 65535)
+        calibration, _, levels, grid = self.colour
+        no_shading = Buffer.of(np.ones((2, 2, 3)))  # The codes have been corrected for it.
+        inputs = [*map(Buffer.of, (light, xs, ys)), calibration, no_shading, levels, grid]
+        codes = Buffer.empty(light.shape)
+        return run("encode_light", *inputs, 0.0, layout.COLOR_NATURAL, codes).array

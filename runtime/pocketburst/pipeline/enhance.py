@@ -82,7 +82,8 @@ def enhance(
         strength: Of the refiner, from 0, which is the base's picture, to 1.5.
         color: "srgb" (8 bits), "srgb16", "linear" or "scene" camera RGB, or "hdr". `Rendering`
             describes each; a DNG takes "scene" or "linear".
-        also: More colours to make of the same merge, which `Photo.also` will hold.
+        also: More colours to make of the same merge, which `Photo.also` will hold. With "hdr"
+            among them, the "srgb" photo is saved as Ultra HDR if the file is a JPEG.
         look: "natural" has automatic exposure and local tone mapping; "neutral" is plain sRGB.
         exposure: Stops by which to brighten sRGB output.
         upright: Whether to turn the photo as the camera was held.
@@ -103,7 +104,7 @@ def enhance(
     bundle = model if isinstance(model, Bundle) else load_bundle(model)
     sampler = Sampler(bundle, steps, seed, strength)
     network = (NetworkInBlocks if bundle.in_blocks else Network)(bundle, sampler, int(scale))
-    canvases = Canvases(view, finish.colors, frames_used)
+    canvases = Canvases(view, finish.colors, threads, frames_used)
     red, rule = red_site(burst.frames[0]), Buffer.of(bundle.rejection)
 
     @stage("paste")
