@@ -123,8 +123,8 @@ def test_several_outputs_come_from_one_merge(tmp_path, method):
     run(*line, "-o", tmp_path / "b.png", "--exposure", 0.5)
     run(*line, "-o", tmp_path / "b.dng")
     assert (tmp_path / "a.dng").read_bytes() == (tmp_path / "b.dng").read_bytes()
+    assert (tmp_path / "a.png").read_bytes() == (tmp_path / "b.png").read_bytes()
     alone = np.asarray(Image.open(tmp_path / "b.png")) / 255
-    assert psnr(np.asarray(Image.open(tmp_path / "a.png")) / 255, alone) > 48
     assert psnr(tifffile.imread(tmp_path / "a.tif") / 65535, alone) > 48
 
 
