@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pocketburst.burst.limits import MAX_FRAMES, MIN_SIDE
+from pocketburst.burst.warp import Warp
 from pocketburst.errors import PocketburstError
 
 Floats = NDArray[np.floating]
@@ -69,6 +70,7 @@ class Frame:
         is_quad: Whether each site of the pattern is a square of 2x2 pixels, as in Quad Bayer.
         is_encoded: Whether an "RGB" or "MONO" frame holds a picture's codes, from 0 to `white` and
             perhaps uint8, in place of counts. They are taken to follow the sRGB curve.
+        warps: Corrections of the lens's geometry, which the photo gets in this order.
     """
 
     mosaic: NDArray[np.uint16]
@@ -89,6 +91,7 @@ class Frame:
     color_tags: Mapping[str, Floats] = field(default_factory=dict)
     is_quad: bool = False
     is_encoded: bool = False
+    warps: tuple[Warp, ...] = ()
 
     def __post_init__(self) -> None:
         try:
@@ -198,6 +201,7 @@ def _normalized(frame: Frame) -> dict[str, Any]:
         "crop": None if frame.crop is None else _crop(frame.crop, *mosaic.shape[:2]),
         "orientation": int(orientation),
         "shading": None if frame.shading is None else _shading(frame.shading),
+        "warps": _warps(frame.warps),
     }
 
 
@@ -259,6 +263,12 @@ def _crop(value: Any, height: int, width: int) -> Rect:
     inside = 0 <= x < x + w <= width and 0 <= y < y + h <= height
     _require(inside, "crop", f"a rectangle inside the {width}x{height} mosaic", value)
     return Rect(x, y, w, h)
+
+
+def _warps(value: Any) -> tuple[Warp, ...]:
+    are_warps = isinstance(value, tuple | list) and all(isinstance(one, Warp) for one in value)
+    _require(are_warps, "warps", "a sequence of Warp objects", value)
+    return tuple(value)
 
 
 def _shading(value: Any) -> Floats:
