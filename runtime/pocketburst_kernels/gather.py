@@ -354,7 +354,7 @@ def _register(name: str, body: Callable[[Pixels, _Light, Image], Func], form: Fo
         `peak` is as for `Pixels`, and the calibration is the guide's.
         """
         light = _Light(calibration, placement, bands, levels, first_row, frame)
-        return body(Pixels(image, form, peak), light, noise)
+        return body(Pixels(image, form, peak if body is _gather else None), light, noise)
 
     for_parts.__name__ = f"{name}_{form.name}"
     for_parts.__annotations__ |= {"image": form.annotation}

@@ -1,20 +1,29 @@
-"""Makes of other frames what the rest of the kernels take: a Bayer mosaic, or interleaved RGB."""
+"""Readies frames that are not Bayer mosaics: their guides, their weights, and RGB from YUV."""
 
 import halide as hl
 
-from pocketburst_kernels.common import GUARD, LANES, c, from_zero, total, x, xi, y
+from pocketburst_kernels.common import GUARD, LANES, c, f, from_zero, k, total, x, xi, y
 from pocketburst_kernels.kernel import (
     U8,
     U16,
     Bytes2,
     Expr,
     Float,
+    Floats1,
+    Floats2,
     Func,
     Image,
     Int,
     kernel,
 )
 from pocketburst_kernels.pixels import FORMATS, Format, Pixels
+
+# What a part is worth, where a mosaic is worth 1. An RGB frame's parts have each green twice, a
+# monochrome frame's have each pixel four times, and a picture's pixels share much of their noise.
+RGB_WORTH, MONO_WORTH, PICTURE_WORTH = 0.5, 0.25, 0.35
+# Denoising and compression make pictures differ by more than their noise shows, so rejection allows
+# this much more shot variance. The network is not told, since it would smooth texture away.
+PICTURE_MISMATCH = 1e-3
 
 
 def _register(form: Format) -> None:
@@ -43,6 +52,19 @@ for _form in FORMATS:
 
 
 @kernel()
+def weigh_parts(
+    weights: Floats1, noise: Floats2, step: Int, colours: Int, peak: Float
+) -> list[Func]:
+    """From what `weigh_frames` gave: (frame) the weight of each part, and (colour, 2) the noise by
+    which `reject` is to judge. A frame has `colours` at each pixel; `peak` is as for `Pixels`."""
+    worth = hl.select(step == 2, 1.0, peak > 0, PICTURE_WORTH, colours == 3, RGB_WORTH, MONO_WORTH)
+    parts, tolerance = Func("parts"), Func("tolerance")
+    parts[f] = weights[f] * worth
+    tolerance[c, k] = noise[c, k] + hl.select((peak > 0) & (k == 0), PICTURE_MISMATCH, 0.0)
+    return [parts, tolerance]
+
+
+@kernel()
 def yuv_to_rgb(luma: Bytes2, blue: Bytes2, red: Bytes2, is_bt709: Int, is_limited: Int) -> Func:
     """(colour, x, y) 8-bit RGB from YUV 4:2:0, by BT.601 unless it `is_bt709`.
 
@@ -56,9 +78,7 @@ def yuv_to_rgb(luma: Bytes2, blue: Bytes2, red: Bytes2, is_bt709: Int, is_limite
         last = plane.width() - 1, plane.height() - 1
         rows[x, y] = hl.i16(plane[hl.clamp(x, 0, last[0]), hl.clamp(y, 0, last[1])]) - 128
         tall[x, y] = 3 * rows[x, y // 2] + rows[x, y // 2 + 2 * (y % 2) - 1]
-        wide[x, y] = 3 * tall[x // 2, y] + hl.select(
-            x % 2 == 0, tall[x // 2 - 1, y], tall[x // 2 + 1, y]
-        )
+        wide[x, y] = 3 * tall[x // 2, y] + tall[x // 2 + 2 * (x % 2) - 1, y]
 
         plane.dim(0).set_stride(hl.Expr())
         tall.compute_at(rgb, y).vectorize(x, 8)

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal
+from functools import cached_property, partial
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -94,13 +94,8 @@ class Stack:
         they use."""
         is_deep, pattern = self.color == "plain16", RGB if self.frames[0].pixels.ndim == 3 else MONO
         white = 2 ** max(self.peak.bit_length(), 8) - 1 if is_deep else 255
-        return Burst(
-            [
-                Frame(one.pixels, pattern, np.zeros(1), white, **known, is_encoded=True)
-                for one in self.frames
-                for known in [dict[str, Any](name=one.name, exif=one.exif)]
-            ]
-        )
+        frame = partial(Frame, pattern=pattern, black=np.zeros(1), white=white, is_encoded=True)
+        return Burst([frame(one.pixels, name=one.name, exif=one.exif) for one in self.frames])
 
     @cached_property
     def greys(self) -> Burst:

@@ -26,6 +26,7 @@ class Window(NamedTuple):
         placement: (P * F, PLACEMENT_FIELDS, rows, columns), of which the merge reads the offsets.
         weights: (F,) inverse noise variances, relative to the reference's.
         noise: (2, 3) the reference's shot and read variance for R, G and B.
+        tolerance: What rejection takes for the noise, if that differs.
     """
 
     samples: Buffer
@@ -34,6 +35,7 @@ class Window(NamedTuple):
     noise: Buffer
     columns: int
     rows: int
+    tolerance: Buffer | None = None
 
     def for_each_part(self, values: Buffer) -> Buffer:
         """(F, ...) -> (P * F, ...)."""
@@ -55,7 +57,7 @@ class Merged(NamedTuple):
     @stage("splat")
     def features(self, cells: Rect, grid: int, port: Port = FLOATS) -> NDArray[Any]:
         """(height, width, 96 * groups) for some cells of the window, in the type of a port."""
-        samples, placement, weights, noise, _, _ = self.window
+        samples, placement, weights, noise = self.window[:4]
         weights = self.window.for_each_part(weights)
         shape = cells.height, cells.width, -(-(grid**2) // GROUP_POINTS), GROUP_FEATURES
         features = Buffer.empty(shape, cells.y, cells.x, 0, 0, dtype=port.dtype)
@@ -80,11 +82,11 @@ def merge(window: Window, rule: Buffer, coarse_blurs: int) -> Merged:
 
     A frame's first part is judged for all of its parts.
     """
-    samples, placement, weights, noise, columns, rows = window
+    samples, placement, weights, noise, columns, rows, tolerance = window
     with stage("reject"):
         trust = Buffer(np.ones((len(weights.array), rows, columns, ZONES**2), np.float32))
         if len(weights.array) > 1:
-            run("reject", samples, placement, weights, noise, rule, trust.part(1))
+            run("reject", samples, placement, weights, tolerance or noise, rule, trust.part(1))
     with stage("average"):
         trust, weights = map(window.for_each_part, (trust, weights))
         maps = Buffer.empty((MAP_FIELDS, rows * BLOCK_PIXELS, columns * BLOCK_PIXELS))

@@ -63,6 +63,10 @@ class AlignedBurst:
         ]
 
     @cached_property
+    def _parts(self) -> tuple[Buffer, Buffer]:
+        return sensors.weigh_parts(self.frames[0], self.weights, self.noise)
+
+    @cached_property
     def calibration(self) -> Buffer:
         """The reference's."""
         return self.calibrations[0]
@@ -101,7 +105,8 @@ class AlignedBurst:
         for index in self.highlights.array.tolist():
             if index >= 0:
                 run(f"recover_highlights{suffix}", *self._sources[index], *shared, index, reference)
-        return Window(samples, placement, self.weights, self.noise, area.width, area.height)
+        weights, tolerance = self._parts
+        return Window(samples, placement, weights, self.noise, area.width, area.height, tolerance)
 
 
 def _probes(frame: Frame) -> list[Rect]:
