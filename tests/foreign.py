@@ -89,7 +89,8 @@ def video(path, frames, layout="yuv444p", rate=10, matrix=5, is_full=False, **mo
 
     `more` may hold `rotation` as PyAV takes it, `metadata`, and attributes of the encoder.
     """
-    with av.open(path, "w", options={"movflags": "use_metadata_tags"}) as container:
+    options = {"movflags": "use_metadata_tags"} if "metadata" in more else {}
+    with av.open(path, "w", options=options) as container:
         container.metadata.update(more.pop("metadata", {}))
         stream = container.add_stream("libx264", rate, {"qp": "0", "preset": "ultrafast"})
         stream.set_display_rotation(*more.pop("rotation", [0])[:1], **more.pop("mirror", {}))

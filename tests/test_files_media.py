@@ -164,17 +164,19 @@ def test_twins_and_a_live_photos_video_are_passed_over(tmp_path, foreign_raw):
     assert find_frames(tmp_path) == find_frames(tmp_path.iterdir()) == [raw]
 
 
-def test_a_card_of_heic_bursts(tmp_path):
+def test_a_card_of_heic_bursts_with_a_raw_twin_and_live_photos(tmp_path, foreign_raw):
     for index, x in enumerate([600, 603, 100, 102, 101, 100]):
         exif = Image.Exif()
+        exif[271] = "Acme"
         exif.get_ifd(0x8769)[36867] = f"2024:01:01 10:{index // 4 * 30}:00"
         pixels = scenes.collage()[20:180, x : x + 200].copy()
         heic(tmp_path / f"{index}.heic", pixels, exif=exif.tobytes(), thumbnails=[160])
         (tmp_path / f"{index}.mov").touch()
+    heic(tmp_path / "6.heic", pixels, exif=exif.tobytes())
+    foreign_raw(np.ones((32, 32), np.uint16), "6.dng")
     lines = run("enhance", tmp_path, "--list").stdout.splitlines()
-    assert [line.rpartition("/")[2] for line in lines] == [
-        f"{i}.heic to {i + 1}.heic: 2 frames" for i in (0, 2, 4)
-    ]
+    bursts = [f"{i}.heic to {i + 1}.heic: 2 frames" for i in (0, 2, 4)]
+    assert [line.rpartition("/")[2] for line in lines] == ["6.dng: 1 frame", *bursts]
 
 
 def test_a_10_bit_video_becomes_a_jpeg_of_its_moment(tmp_path):

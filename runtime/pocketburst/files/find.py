@@ -93,7 +93,7 @@ def find_pictures(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
 def find_folders(
     paths: AnyPath | Iterable[AnyPath], recursive: bool, skip: Path | None = None
 ) -> Iterator[tuple[list[Path], bool]]:
-    """The frames of each folder that has any, and whether they are RAW and not pictures.
+    """Each folder's RAW frames and its pictures, and whether they are RAW.
 
     Args:
         paths: Folders, and files, which count together with the others from their folder.
@@ -107,16 +107,32 @@ def find_folders(
         if path not in folders:
             named.setdefault(path.parent, []).append(path)
     for files in named.values():
-        pictures = find_pictures(files)
-        yield pictures or find_frames(files), not pictures
+        if pictures := find_pictures(files):
+            yield pictures, False
+        else:
+            yield from _with_other_shots(find_frames(files), files)
     for top in folders:
         for folder in _walk(top, skip) if recursive else [top]:
             if frames := frames_in(folder):
-                yield frames, True
+                yield from _with_other_shots(frames, folder.iterdir())
             elif pictures := [
                 path for path in find_pictures(folder) if folder == top or not is_ours(path)
             ]:
                 yield pictures, False
+
+
+def _with_other_shots(raw: list[Path], beside: Iterable[Path]) -> Iterator[tuple[list[Path], bool]]:
+    """RAW frames, and then the pictures beside them that a camera took with RAW turned off."""
+    yield raw, True
+    twins = set(map(shot_name, raw))
+    headers = {p: peek_header(p) for p in beside if _is_picture(p) and shot_name(p) not in twins}
+    shots = [
+        path
+        for path, header in headers.items()
+        if "Make" in header.main and not header.is_ours and header.sensor is None
+    ]
+    if shots:
+        yield find_pictures(shots), False
 
 
 def _walk(top: Path, skip: Path | None) -> Iterator[Path]:

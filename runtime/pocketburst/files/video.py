@@ -52,9 +52,10 @@ def read_video(path: Path, at: float | None, count: int, threads: int) -> list[P
             stream: Any = container.streams.best("video")
             if stream is None or stream.codec_context is None:
                 raise PocketburstError("holds no video that FFmpeg can decode")
-            _check_size(stream.width, stream.height, count)
-            stream.thread_type, stream.thread_count = "AUTO", min(threads, 16)
-            stream.codec_context.options = {"max_pixels": str(MAX_PICTURE_PIXELS)}
+            codec = stream.codec_context
+            _check_size(codec.width, codec.height, count)
+            codec.thread_type, codec.thread_count = "AUTO", min(threads, 16)
+            codec.options = {"max_pixels": str(MAX_PICTURE_PIXELS)}
             return [
                 _picture(frame, f"{path} at {time:.3f} s", _exif(container.metadata, time))
                 for time, frame in _around(container, stream, at, count)
