@@ -49,7 +49,7 @@ def read_dng_frame(path: Path, header: Header) -> Frame:
         sensor.data("OpcodeList2"),
         sensor.data("OpcodeList3"),
         pattern.colors if pattern else "RGGB",
-        frame.mosaic.shape[:2],
+        (len(frame.mosaic), frame.mosaic.shape[1]),
     )
     return replace(
         frame,

@@ -10,6 +10,7 @@ from pocketburst.burst.frame import MONO, PATTERNS, RGB, Floats
 from pocketburst.errors import PocketburstError
 from pocketburst.files.tags import LINEAR_RAW, Directory
 
+_LETTERS: dict[float, str] = {0: "R", 1: "G", 2: "B"}
 _LIBRAW_REPEATS = ((2, 2), (4, 2), (8, 2), (6, 6))
 
 
@@ -50,7 +51,7 @@ def read_pattern(sensor: Directory) -> Pattern | None:
         raise PocketburstError("damaged: its colour filter pattern is missing")
     if sensor.number("CFALayout", 1) != 1:
         raise _unsupported("its pixels are staggered")
-    grid = sites.reshape(repeat.astype(int))
+    grid: Floats = sites.reshape(repeat.astype(int))
     if (grid == grid[0, 0]).all():
         return Pattern(MONO)
     colors = sensor.numbers("CFAPlaneColor")
@@ -63,13 +64,13 @@ def read_pattern(sensor: Directory) -> Pattern | None:
             is_quad = (moved == moved[::2, ::2].repeat(2, 0).repeat(2, 1)).all()
             if is_quad and (name := _bayer(moved[::2, ::2])):
                 return Pattern(name, True, (top, left))
-    if grid.shape in _LIBRAW_REPEATS and _is_dense(grid, colors if colors.size else np.arange(3)):
+    if grid.shape in _LIBRAW_REPEATS and _is_dense(grid, colors if colors.size else np.arange(3.0)):
         return None
     raise _unsupported(f"its {repeat[1]:g}x{repeat[0]:g} colour filter pattern is an unusual one")
 
 
 def _bayer(sites: Floats) -> str | None:
-    name = "".join({0: "R", 1: "G", 2: "B"}.get(site, "?") for site in sites.ravel().tolist())
+    name = "".join(_LETTERS.get(site, "?") for site in sites.ravel().tolist())
     return name if name in PATTERNS else None
 
 

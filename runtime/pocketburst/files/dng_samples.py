@@ -55,8 +55,8 @@ def sample_bits(sensor: Directory) -> int:
     Adobe's reader stretches JPEG XL of 9 to 15 bits over 16, and Apple's levels count on it.
     """
     bits = int(sensor.number("BitsPerSample"))
-    top_code = sensor.numbers("LinearizationTable").size - 1
-    top_code = top_code if top_code > 0 else sensor.number("WhiteLevel")
+    entries = sensor.numbers("LinearizationTable").size
+    top_code = entries - 1 if entries else sensor.number("WhiteLevel")
     is_stretched = sensor.number("Compression") == _JPEG_XL and 8 < bits < 16
     return 16 if is_stretched and top_code >= 2**bits else bits
 
@@ -188,15 +188,14 @@ def _row_bytes(block: _Block) -> int:
 
 def _uncompressed(data: bytes, block: _Block) -> NDArray:
     rows, (_, columns, planes) = block.used[0], block.shape
-    stored = np.frombuffer(data, np.uint8, rows * _row_bytes(block))
+    stored = data[: rows * _row_bytes(block)]
     if block.bits == 24:
-        samples = imagecodecs.float24_decode(stored.data, byteorder=block.order)  # type: ignore[arg-type]
+        samples = imagecodecs.float24_decode(stored, byteorder="<" if block.order == "<" else ">")
     elif block.bits % 8:
-        samples = imagecodecs.packints_decode(
-            stored.data, "u2", block.bits, runlen=columns * planes
-        )
+        samples = imagecodecs.packints_decode(stored, "u2", block.bits, runlen=columns * planes)
     else:
-        samples = stored.view(f"{block.order}{'f' if block.is_float else 'u'}{block.bits // 8}")
+        kind = "f" if block.is_float else "u"
+        samples = np.frombuffer(stored, f"{block.order}{kind}{block.bits // 8}")
     return samples.reshape(rows, columns, planes)
 
 

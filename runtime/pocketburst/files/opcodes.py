@@ -62,7 +62,7 @@ class _GainMap(NamedTuple):
 
 
 def read_shading(
-    mosaic_opcodes: bytes, rgb_opcodes: bytes, pattern: str, shape: tuple[int, ...]
+    mosaic_opcodes: bytes, rgb_opcodes: bytes, pattern: str, shape: tuple[int, int]
 ) -> Floats | None:
     """(h, w, 3) gains as in `Frame.shading`, or None if the lists change nothing.
 
@@ -129,7 +129,7 @@ def _grid_points(axes: list[_Axis], length: int) -> int:
     return min(max(counts) if exact else max(*counts, _RESAMPLED_POINTS), _MAX_POINTS)
 
 
-def _gain_maps(steps: Iterable[Opcode | Warp], shape: tuple[int, ...]) -> Iterator[_GainMap]:
+def _gain_maps(steps: Iterable[Opcode | Warp], shape: tuple[int, int]) -> Iterator[_GainMap]:
     opcodes, warps = [], []
     for step in steps:
         if isinstance(step, Warp):

@@ -1,5 +1,6 @@
 """A RAW file in a maker's own format, or with an unusual mosaic, as a Frame, by LibRaw."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -63,7 +64,7 @@ def _frame(raw: rawpy.RawPy, header: Header, name: str) -> Frame:
 def _repeat(raw: rawpy.RawPy) -> tuple[int, ...]:
     """The size of the colour filter's pattern; empty if there is none, or rawpy cannot tell."""
     try:
-        return np.shape(raw.raw_pattern)
+        return () if (sites := raw.raw_pattern) is None else sites.shape
     except NotImplementedError:
         return ()
 
@@ -85,7 +86,7 @@ def _demosaiced(raw: rawpy.RawPy, name: str) -> Frame:
     # On X-Trans, LibRaw takes PPG to mean one pass of Markesteijn's demosaic.
     is_large_xtrans = _repeat(raw) == (6, 6) and min(raw.sizes[2:4]) >= _MARKESTEIJN_SIDE
     algorithm = rawpy.DemosaicAlgorithm.PPG if is_large_xtrans else rawpy.DemosaicAlgorithm.VNG
-    develop = partial(raw.postprocess, demosaic_algorithm=algorithm, **_LINEAR)
+    develop: Callable[..., Any] = partial(raw.postprocess, demosaic_algorithm=algorithm, **_LINEAR)
     if raw.num_colors != 3:
         return Frame(develop(use_camera_wb=True), RGB, np.zeros(1), _FULL, name=name)
     black, neutral = max(raw.black_level_per_channel), _neutral(raw)
