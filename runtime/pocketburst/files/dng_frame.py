@@ -23,6 +23,7 @@ from pocketburst.files.header import UNKNOWN_CAMERA, Header
 from pocketburst.files.opcode_list import check_opcodes
 from pocketburst.files.opcodes import read_shading
 from pocketburst.files.tags import Directory
+from pocketburst.files.warp_opcodes import read_warps
 
 
 def read_dng_frame(path: Path, header: Header) -> Frame:
@@ -48,7 +49,7 @@ def read_dng_frame(path: Path, header: Header) -> Frame:
         sensor.data("OpcodeList2"),
         sensor.data("OpcodeList3"),
         pattern.colors if pattern else "RGGB",
-        frame.mosaic.shape[:2],
+        (len(frame.mosaic), frame.mosaic.shape[1]),
     )
     return replace(
         frame,
@@ -59,6 +60,7 @@ def read_dng_frame(path: Path, header: Header) -> Frame:
         shading=shading,
         camera=camera_of(exif) or ("" if model == UNKNOWN_CAMERA else model),
         exif=exif,
+        warps=read_warps(sensor.data("OpcodeList3")),
     )
 
 

@@ -108,7 +108,8 @@ def enhance(
         strength: Of the refiner, from 0, which is the base's picture, to 1.5.
         color: "srgb" (8 bits, the default), "srgb16", "linear" or "scene" camera RGB, or "hdr".
             `Rendering` describes each; a DNG takes "scene" or "linear".
-        also: More colours to make of the same merge, which `Photo.also` will hold.
+        also: More colours to make of the same merge, which `Photo.also` will hold. With "hdr"
+            among them, the "srgb" photo is saved as Ultra HDR if the file is a JPEG.
         look: "natural", the default, has automatic exposure and local tone mapping; "neutral" is
             plain sRGB.
         exposure: Stops by which to brighten sRGB output.
@@ -137,7 +138,7 @@ def enhance(
     network = (NetworkInBlocks if bundle.in_blocks else Network)(
         bundle, sampler, min(zoom, max(SCALES))
     )
-    canvases = Canvases(view, finish.colors, frames_used)
+    canvases = Canvases(view, finish.colors, threads, frames_used)
     red, rule = red_site(frame), Buffer.of(bundle.rejection)
 
     @stage("paste")
