@@ -4,8 +4,8 @@ A floor is the longer of two times: the stage's MACs at the int8 peak, and the b
 and outputs at the memory's bandwidth. Both rates are measured here, on all of the job's threads.
 """
 
+import math
 import statistics
-from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -19,7 +19,7 @@ from PIL import Image
 from timing import print_table, seconds
 
 from pocketburst import load_bundle, read_burst
-from pocketburst.graphs.formats import COLOUR
+from pocketburst.kernels.layout import MAP_FIELDS
 from pocketburst.pipeline.spans import recording, wall_shares
 from pocketburst.profile.replay import Job, Timed
 
@@ -79,46 +79,54 @@ def bandwidth(threads: int) -> float:
     return _peak_rate([partial(np.copyto, *pair) for pair in pairs], pairs[0].nbytes)
 
 
-def _traffic(job: Job, timed: Timed, calls: Counter, photo: Path) -> dict[str, float]:
+def _traffic(job: Job, timed: Timed, tiles: dict[str, float], photo: Path) -> dict[str, float]:
     """Bytes of each stage's inputs and outputs. One that only samples the frames has none."""
-    inputs, outputs = Counter[str](), Counter[str]()
-    for name, example in timed.examples.items():
-        inputs[name] = calls[name] * sum(array.nbytes for array in example)
-        outputs[name] = calls[name] * sum(array.nbytes for array in timed.graph(name)(*example))
-
-    def of(graphs: Counter, prefix: str | tuple[str, ...]) -> int:
-        return sum(count for name, count in graphs.items() if name.startswith(prefix))
-
-    mosaics = sum(frame.mosaic.nbytes for frame in read_burst(job.files).frames)
+    frames = read_burst(job.files).frames
+    mosaics, sensor = sum(frame.mosaic.nbytes for frame in frames), frames[0].mosaic.size
+    maps = 4 * MAP_FIELDS * sensor
     with Image.open(photo) as image:
         pixels = 3 * image.width * image.height
+    ((name, count),) = tiles.items()
+    inputs, outputs = (
+        {
+            key: count * math.prod(port.shape) * np.dtype(port.dtype).itemsize
+            for key, port in side.items()
+        }
+        for side in timed.ports(name)
+    )
     return {
-        **(inputs + outputs),
         "read": sum(Path(file).stat().st_size for file in job.files) + mosaics,
-        "hot pixels": mosaics,
+        "bad pixels": 2 * frames[0].mosaic.nbytes,
+        "exposure": mosaics,
         "pyramids": (1 + PYRAMID_SHARE) * mosaics,
-        "align": PYRAMID_SHARE * mosaics + of(inputs, "align"),
-        "block copies": mosaics + of(inputs, "merge"),
-        "paste": of(outputs, COLOUR) + pixels,
+        "align": PYRAMID_SHARE * mosaics,
+        "gather": 2 * mosaics,
+        "reject": mosaics,
+        "average": mosaics + maps,
+        "splat": mosaics + maps + inputs["features"],
+        "refiner's noise": inputs["noisy"],
+        name: sum(inputs.values()) + sum(outputs.values()),
+        "develop": outputs["detail"] + outputs["change"] + maps / 2 + pixels,
+        "paste": 2 * pixels,
         "encode": pixels + photo.stat().st_size,
     }
 
 
 def print_floors(job: Job, photo: Path, rounds: int) -> None:
+    replace(job, options={"crop": (0, 0, 2, 2)}).replay(load_bundle(), photo)  # Loads the graph.
     timed, shares = Timed(load_bundle()), []
-    replace(job, options={"crop": (0, 0, 2, 2)}).replay(timed, photo)  # Loads the graphs.
     for _ in range(rounds):
         with recording() as spans:
             job.replay(timed, photo)
         shares.append(wall_shares(spans))
-    calls, graphs = Counter(span.name for span in spans), timed.bundle.manifest.graphs
-    traffic = _traffic(job, timed, calls, photo)
+    tiles = {name: counts["tiles"] for name, counts in timed.counts(rounds).items()}
+    graphs, traffic = load_bundle().manifest.graphs, _traffic(job, timed, tiles, photo)
     (peak, operator), speed = int8_peak(job.threads), bandwidth(job.threads)
 
     stages = {}
-    for name in shares[0]:
-        macs = calls[name] * graphs[name].macs if name in graphs else 0
-        size, ms = traffic.get(name, 0), statistics.median(run[name] for run in shares)
+    for name in shares[-1]:
+        macs = tiles[name] * graphs[name].macs if name in graphs else 0
+        size, ms = traffic.get(name, 0), statistics.median(run.get(name, 0) for run in shares)
         stages[name] = ms, macs / 1e9, size / 1e6, 1000 * max(macs / peak, size / speed)
     stages["all"] = tuple(np.sum(list(stages.values()), 0))
     print(

@@ -9,7 +9,9 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OPENCV_FOR_THREADS_NUM"] = "1"  # As in the CLI.
 
 import argparse
+import platform
 import statistics
+import sys
 import tempfile
 from collections import defaultdict
 from functools import partial
@@ -28,24 +30,26 @@ from pocketburst.profile.replay import Job
 from pocketburst.simulate.scenes import write_phone_burst
 from pocketburst_cli.options.profile import S8_FRAMES, S8_SIZE
 
-MAX_MB, MIN_SPEED_UP, MAX_HELP_SECONDS = 1000, 1.7, 0.2
+MAX_MB, MIN_SPEED_UP, MAX_HELP_SECONDS = 600, 1.8, 0.2
+WITHOUT_NETWORKS = (sys.executable, str(Path(__file__).with_name("without_networks.py")))
 HELP_ROUNDS = 9
 
 
 class Case(NamedTuple):
     """
     Attributes:
-        target: The most time that it should take, against LibRaw's.
+        targets: The most time that it should take against LibRaw's, with VNNI and without.
         once: For a slow case that no target depends on.
     """
 
     options: tuple[str, ...] = ()
     threads: int = thread_count(None)
-    target: float | None = None
+    targets: tuple[float, float] | None = None
     once: bool = False
+    command: tuple[str, ...] = POCKETBURST
 
 
-DEFAULT, ONE_THREAD, TWO_THREADS = Case(target=1.0), Case(threads=1), Case(threads=2)
+DEFAULT, ONE_THREAD, TWO_THREADS = Case(targets=(0.65, 1.1)), Case(threads=1), Case(threads=2)
 
 
 def cases(width: int, height: int) -> dict[str, Case]:
@@ -54,11 +58,15 @@ def cases(width: int, height: int) -> dict[str, Case]:
         "Scale 2": DEFAULT,
         "Scale 2, one thread": ONE_THREAD,
         **({} if DEFAULT.threads == 2 else {"Scale 2, two threads": TWO_THREADS}),
+        "Scale 2, all but the networks": Case(targets=(0.3, 0.3), command=WITHOUT_NETWORKS),
+        "Scale 2, `--look neutral`": Case(("--look", "neutral")),
         "Scale 2, `--steps 0`": Case(("--steps", "0")),
-        "Scale 2, `--model fast`": Case(("--model", "fast"), target=0.6),
+        "Scale 2, `--model fast`": Case(("--model", "fast"), targets=(0.35, 0.5)),
         "Scale 2, `--model best` (one run)": Case(("--model", "best"), once=True),
         "Scale 1": Case(("--scale", "1")),
-        "4x zoom of the middle sixteenth": Case(("--scale", "4", "--crop", zoom), target=0.35),
+        "4x zoom of the middle sixteenth": Case(
+            ("--scale", "4", "--crop", zoom), targets=(0.15, 0.25)
+        ),
     }
 
 
@@ -66,6 +74,13 @@ def develop(files: list[Path]) -> None:
     for path in files:
         with rawpy.imread(os.fspath(path)) as raw:
             raw.postprocess()
+
+
+def has_dot_products() -> bool:
+    """Whether the processor has VNNI or Arm's like, with which int8 is about three times faster."""
+    flags = Path("/proc/cpuinfo")
+    words = flags.read_text() if flags.exists() else ""
+    return "vnni" in words or "asimddp" in words or platform.machine() == "arm64"
 
 
 def verdict(target: str, is_met: bool) -> str:
@@ -77,7 +92,8 @@ def print_jobs(libraw: float, named: dict[str, Case], costs: dict[Case, Cost]) -
     for name, case in named.items():
         time, _, peak = costs[case]
         ratio = time / libraw
-        target = verdict(f"{case.target}x", ratio <= case.target) if case.target else ""
+        most = case.targets and case.targets[not has_dot_products()]
+        target = verdict(f"{most}x", ratio <= most) if most else ""
         rows.append([name, f"{time:.2f}", f"{ratio:.2f}x", target, f"{peak:.0f}"])
     print_table(["Job", "Seconds", "Against LibRaw", "Target", "Peak memory (MB)"], rows)
 
@@ -107,17 +123,20 @@ def main() -> None:
         with rawpy.imread(os.fspath(files[0])) as raw:
             width, height = raw.sizes.width, raw.sizes.height
         tools = ", ".join(f"{name} {version(name)}" for name in ("onnxruntime", "rawpy"))
-        print(f"{processor()}, cores {DEFAULT.threads}, {tools}.")
+        vnni = "with" if has_dot_products() else "without"
+        print(f"{processor()}, {vnni} VNNI, cores {DEFAULT.threads}, {tools}.")
         print(f"{len(files)} frames of {width}x{height} to a JPEG; median of {args.rounds}.\n")
 
         if args.only != "stages":
             named, libraw, runs = cases(width, height), [], defaultdict(list)
-            enhance = partial(process_cost, *POCKETBURST, "enhance", *files, "-o", photo)
+            job = ("enhance", *files, "-o", photo, "--threads")
             for _ in range(args.rounds):  # Interleaved, so that a busy spell slows all alike.
                 libraw.append(seconds(partial(develop, files)))
                 for case in named.values():
                     if not (case.once and runs[case]):
-                        runs[case].append(enhance("--threads", case.threads, *case.options))
+                        runs[case].append(
+                            process_cost(*case.command, *job, case.threads, *case.options)
+                        )
             costs = {case: usual(costs) for case, costs in runs.items()}
             print_jobs(statistics.median(libraw), named, costs)
             print_others(costs)

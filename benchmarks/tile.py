@@ -30,7 +30,7 @@ from pocketburst_train.diffusion.teacher import Teacher, TeacherShape
 from pocketburst_train.fit.config import read_settings
 
 FRAMES, CELLS, SCALE, TAU = 8, 32, 4, 5
-TARGETS = {"Burstormer": 100, "BSRD": 20_000}
+TARGET_MS = 5  # With VNNI.
 PAPER = Path(pocketburst_train.diffusion.__file__).parent / "configs/paper.toml"
 
 
@@ -75,7 +75,7 @@ def baseline_seconds(mosaics: np.ndarray, config: Path) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("bundles", nargs="*", metavar="BUNDLE", help="beside the shipped one; try --tile 32")
+    add("bundles", nargs="*", metavar="BUNDLE", help="beside the shipped one")
     add("--rounds", type=int, default=50)
     add("--config", type=Path, default=PAPER, help="of BSRD (default: the paper's size)")
     args = parser.parse_args()
@@ -90,7 +90,7 @@ def main() -> None:
         bundle = pocketburst.load_bundle(folder)
         for steps, part in ((1, ""), (0, ", base alone")):
             job = partial(pocketburst.enhance, burst, model=bundle, steps=steps, **options)
-            name = f"{folder or 'shipped'}, tiles of {bundle.tile} cells{part}"
+            name = f"{folder or 'Default'}{part}"
             ours[name] = warm_seconds(job, args.rounds)
     theirs = baseline_seconds(mosaics, args.config)
 
@@ -98,8 +98,8 @@ def main() -> None:
     rows = [[n, f"{1000 * s:,.0f}", "", ""] for n, s in zip(names, theirs.values(), strict=True)]
     for name, time in ours.items():
         rows.append([name, f"{1000 * time:.1f}", *(f"{s / time:,.0f}x" for s in theirs.values())])
-    heads = (f"Faster than {name} (target {target:,}x)" for name, target in TARGETS.items())
-    print_table(["Model", "ms", *heads], rows)
+    heads = (f"Faster than {name}" for name in theirs)
+    print_table(["Model", f"ms (target {TARGET_MS}, with VNNI)", *heads], rows)
 
 
 if __name__ == "__main__":

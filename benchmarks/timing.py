@@ -13,12 +13,10 @@ POCKETBURST = (sys.executable, "-m", "pocketburst")
 _MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-with subprocess.Popen(sys.argv[2:], stdout=subprocess.PIPE) as child:
-    is_cut = sys.argv[1] == "True" and child.stdout.readline()
-    child.kill() if is_cut else child.stdout.read()
+child = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)
-sys.exit(0 if is_cut else child.returncode)
+sys.exit(child.returncode)
 """
 
 
@@ -28,10 +26,10 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
-def process_cost(*command: object, first_line: bool = False) -> Cost:
-    """From start to exit, or to the first line on stdout. Only a failure's messages are shown."""
+def process_cost(*command: object) -> Cost:
+    """From start to exit. Only a failure's messages are shown."""
     words = list(map(str, command))
-    measure = [sys.executable, "-c", _MEASURE, str(first_line)]
+    measure = [sys.executable, "-c", _MEASURE]
     done = subprocess.run([*measure, *words], capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(f"{' '.join(words)}\n{done.stderr}")

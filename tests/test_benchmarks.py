@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from pocketburst import load_bundle
 from pocketburst.graphs.bundle import DEMO_BURST
 
@@ -20,9 +22,18 @@ def table(script, *args):
 
 def test_stages_have_floors_from_their_macs_and_bytes():
     rows = table("speed.py", DEMO_BURST, "--only=stages")
-    for stage in ("read", "hot pixels", "pyramids", "align", "block copies", "merge_8", "encode"):
+    for stage in (
+        "read",
+        "bad pixels",
+        "pyramids",
+        "align",
+        "gather",
+        "splat",
+        "develop",
+        "encode",
+    ):
         assert rows[stage][-1].endswith("x")
-    tiles = 2  # Of 128 cells, over 150x100.
+    tiles = (150 + 2 * 10) * (100 + 10) / 138**2  # Two over 150x100 cells, each with its halo.
     macs = tiles * load_bundle().manifest.graphs["refine_x2"].macs
     assert rows["refine_x2"][1] == f"{macs / 1e9:.1f}"
 
@@ -31,5 +42,8 @@ def test_the_tile_is_timed_beside_both_baselines(tmp_path):
     (config := tmp_path / "small.toml").write_text('encoder = "burstormer"\nfeatures = 8\n')
     rows = table("tile.py", "--config", config)
     assert {"Burstormer-style base", "BSRD, tau = 5"} < rows.keys()
-    _, over_base, over_bsrd = rows["shipped, tiles of 128 cells"]
-    assert float(over_bsrd[:-1].replace(",", "")) >= float(over_base[:-1].replace(",", ""))
+    ours, theirs = (rows[name] for name in ("Default", "Burstormer-style base"))
+    ms, ratio, base_ms = (
+        float(cell.strip("x").replace(",", "")) for cell in (*ours[:2], theirs[0])
+    )
+    assert ratio == pytest.approx(base_ms / ms, rel=0.1, abs=1)

@@ -34,9 +34,12 @@ from pocketburst.files.opcodes import read_shading, shading_opcodes
 from pocketburst.pipeline.refine import Sampler
 from pocketburst.simulate import phone
 from pocketburst.simulate.sensor import read_sensor
+from pocketburst_train.burstormer.model import Burstormer
+from pocketburst_train.diffusion.teacher import Teacher
 from pocketburst_train.fit.base import BaseStage
 from pocketburst_train.fit.run_state import Run
 from pocketburst_train.model.checkpoint import read_checkpoint, save_checkpoint
+from pocketburst_train.model.model import Model
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -166,10 +169,10 @@ def test_manifests(tmp_path):
         assert min(figures.values()) >= 0
         for entry in bundle.manifest.graphs.values():
             assert not entry.operators or entry.operators.delegated <= entry.operators.total
-            for shape in (*entry.inputs.values(), *entry.outputs.values()):
-                assert np.broadcast_to(0, shape).size < 2**30
+            for port in (*entry.inputs.values(), *entry.outputs.values()):
+                assert np.broadcast_to(0, port.shape).size < 2**30
 
-    fuzz(path, damaged_json(fields), use, 40, folder)
+    fuzz(path, damaged_json(fields), use, 300, folder)
 
 
 def test_baselines(tmp_path):
@@ -209,7 +212,7 @@ def test_checkpoint_headers(tmp_path):
         return mutate.noise(rng, data) if rng.random() < 0.2 else data
 
     def use(rng):
-        model = read_checkpoint(path)
+        model = read_checkpoint(path, Model, Teacher, Burstormer)
         assert all(-1e30 < low <= high < 1e30 for low, high in model.ranges.values())
         assert all(isinstance(record["config"], dict) for record in model.history)
         assert isinstance(model.network.config.halo, int)

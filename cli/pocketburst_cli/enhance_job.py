@@ -211,7 +211,8 @@ def _account(frames: Sequence[Contribution], is_brief: bool) -> Iterator[str]:
         yield f"{Path(frame.name).name} was left out: {frame.left_out}"
     if len(frames) > 1 and not is_brief:
         worth = sum(frame.share for frame in frames)
-        yield f"{len(frames) - len(left_out)} of {len(frames)} frames contributed, {worth:.1f} at the average pixel"
+        count = f"{len(frames) - len(left_out)} of {len(frames)}"
+        yield f"{count} frames contributed, {worth:.1f} at the average pixel"
 
 
 def _read_stack(files: list[Path]) -> "Stack":

@@ -252,13 +252,13 @@ def align(
             ]
             bends.append(hl.abs(line[0] - 2 * line[1] + line[2]))
     is_torn[x, y, *PANEL_OF_FRAME] = hl.f32(2 * hl.maximum(hl.max(*bends)) > TORN)
-    column, row, own = (
+    column, row, here = (
         bx % PANEL_BLOCKS,
         by % PANEL_BLOCKS,
         (f, bx // PANEL_BLOCKS, by // PANEL_BLOCKS),
     )
-    torn = hl.select(column < PANEL, *(hl.f32(is_torn[n, row // PANEL, *own]) for n in range(2)))
-    motion[bx, by, c, f] = hl.mux(c, [*(field[column, row, *own][n] for n in range(2)), torn])
+    torn = hl.select(column < PANEL, *(hl.f32(is_torn[n, row // PANEL, *here]) for n in range(2)))
+    motion[bx, by, c, f] = hl.mux(c, [*(field[column, row, *here][n] for n in range(2)), torn])
 
     whole_multiples(motion.output_buffer(), PANEL_BLOCKS)
     motion.tile(bx, by, ux, uy, xi, yi, PANEL_BLOCKS, PANEL_BLOCKS, hl.TailStrategy.RoundUp)

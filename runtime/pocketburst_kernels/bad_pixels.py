@@ -146,7 +146,8 @@ def judge_suspects(evidence: Floats3) -> Func:
     frames, means, verdicts = over(count), Func("means"), Func("verdicts")
     means[k, i] = hl.sum(evidence[k, i, frames.x]) / count
 
-    def is_bad(rise: Expr, deviation: Expr, spill: Expr, level: Expr, number: Expr) -> Expr:
+    def is_bad(facts: list[Expr], number: Expr) -> Expr:
+        rise, deviation, spill, level = facts
         needed = DEVIATIONS_REPEATED + (DEVIATIONS_ALONE - DEVIATIONS_REPEATED) / hl.f32(number)
         # A dead pixel can be no darker than black, however busy its surroundings are.
         is_dead = (level > 0) & (rise < (DEAD_SHARE - 1) * level)
@@ -158,8 +159,8 @@ def judge_suspects(evidence: Floats3) -> Func:
     fields = RISE, DEVIATION, SPILL, LEVEL
     found = Func("found")
     found[i] = (
-        (standing >= STANDING_SHARE * count) & is_bad(*(means[n, i] for n in fields), count),
-        is_bad(*(evidence[n, i, 0] for n in fields), 1),
+        (standing >= STANDING_SHARE * count) & is_bad([means[n, i] for n in fields], count),
+        is_bad([evidence[n, i, 0] for n in fields], 1),
     )
     is_filled = found[i][0] | (found[i][1] & (f == 0))
     verdicts[i, f] = hl.select(is_filled, hl.i32(evidence[EXPECTED, i, f]), -1)

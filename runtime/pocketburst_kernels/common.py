@@ -125,7 +125,7 @@ class Histogram:
         high: float,
         bins: int,
     ) -> None:
-        """`value` and `counted`, a weight or a condition, depend on one reduction and on the `outer` variables."""
+        """`value` and its weight, `counted`, depend on one reduction and on `outer`."""
         self.low, self.width, self.bins, self.outer = low, (high - low) / bins, bins, outer
         self.counts, self.below, self.count = Func("counts"), Func("below"), Func("count")
         self.counts[i, *outer] = 0.0
@@ -141,20 +141,19 @@ class Histogram:
     def centre(self, number: Expr) -> Expr:
         return self.low + (hl.f32(number) + 0.5) * self.width
 
-    def sum(self, term: Callable[[Expr], Expr]) -> Func:
-        """(*outer) the sum of a function of the bin's number."""
+    def sum(self, terms: Func) -> Func:
+        """(bin, *outer) -> (*outer)."""
         lanes, result = Func("lanes"), Func("over_bins")
         r, lane = over(self.bins // 8), over(8)
         lanes[i, *self.outer] = 0.0
-        lanes[i, *self.outer] += term(8 * r.x + i)
+        lanes[i, *self.outer] += terms[8 * r.x + i, *self.outer]
         result[*self.outer] = hl.sum(lanes[lane.x, *self.outer])
 
         lanes.compute_root().bound(i, 0, 8).vectorize(i).update().vectorize(i)
         return result.compute_root()
 
     def quantile(self, share: float) -> Expr:
-        def passed(number: Expr) -> Expr:
-            left = share * self.count[*self.outer] - self.below[number, *self.outer]
-            return hl.clamp(left / hl.max(self.counts[number, *self.outer], 1e-3), 0.0, 1.0)
-
+        passed, here = Func("passed"), (i, *self.outer)
+        left = share * self.count[*self.outer] - self.below[here]
+        passed[here] = hl.clamp(left / hl.max(self.counts[here], 1e-3), 0.0, 1.0)
         return self.low + self.sum(passed)[*self.outer] * self.width

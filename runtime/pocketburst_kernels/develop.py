@@ -50,7 +50,9 @@ def _enlarged(maps: Image, zoom: Expr) -> tuple[Func, list[Expr], list[Expr]]:
     tents, tall = Func("tents"), Func("tall")
     # (pixel, neighbouring cell, parity of the site, axis)
     position = (hl.f32(hl.select(c == 0, i % zoom, i // zoom)) + 0.5) / zoom - 0.5
-    tents[i, j, k, c] = hl.max(1 - hl.abs(position - (j + k / 2.0 - 0.25)), 0.0)
+    # The mean over the pixel, whose halves each lie on one straight piece of the tent.
+    halves = [position + side * 0.25 / hl.f32(zoom) - (j + k / 2.0 - 0.25) for side in (-1, 1)]
+    tents[i, j, k, c] = total([hl.max(1 - hl.abs(half), 0.0) for half in halves]) / 2
     tall[i, k, c, x, y] = total(
         [tents[i, n, k // 2, 1] * maps[2 * x + k % 2, 2 * (y + n) + k // 2, c] for n in (-1, 0, 1)]
     )
@@ -120,7 +122,7 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
             2 * hl.f32(n + start) + 0.5 - red
             for n, start, red in zip((x, y), (first_x, first_y), colour.sensor.red, strict=True)
         ]
-        gains = colour.gains(*centres, hl.LoopLevel(pixels, y))(x, y)
+        gains = colour.gains(centres[0], centres[1], hl.LoopLevel(pixels, y))(x, y)
         modes = SRGB_MODES if kind == U8 else ALL_MODES
         codes = colour.codes([light[i, x, y][n] for n in range(3)], gains, modes)
         rounded = [hl.i32(code * float(2 ** kind.bits() - 1) + 0.5) for code in codes]

@@ -58,7 +58,7 @@ def _log_ratio(views: Image) -> Func:
 
 @kernel()
 def exposures(views: Floats4, calibrations: Floats2, is_aligned: Int) -> Func:
-    """(frame) the ratio by the frames' tags, or 1 if any has none, unless the views contradict it."""
+    """(frame) the ratio by the frames' tags, or 1 without tags, unless the views contradict it."""
     frames, pixels = over(calibrations.dim(1).extent()), over(views.width(), views.height())
     first, own = (calibrations[layout.FRAME_EXPOSURE, frame] for frame in (0, f))
     are_known = hl.minimum(calibrations[layout.FRAME_EXPOSURE, frames.x]) > 0

@@ -231,7 +231,7 @@ def recover_highlights(
     first_row: Int,
     frame: Int,
 ) -> Func:
-    """Changes the output, the reference's samples: those at the ceiling take a darker frame's light.
+    """Changes the output, the reference's samples: those at the ceiling take a darker frame's.
 
     The other frames are compared with the reference, so it must show the highlights too.
     """

@@ -7,13 +7,13 @@ A kernel's outputs follow its inputs, and it computes whatever rectangle they co
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar, get_type_hints
+from typing import Annotated, Any, TypeAlias, TypeVar, get_type_hints
 
 import halide as hl
 
 Expr = Any  # Halide converts numbers, variables and calls to expressions implicitly.
-Func = hl.Func
-Image = hl.ImageParam
+Func: TypeAlias = hl.Func
+Image: TypeAlias = hl.ImageParam
 
 U8, U16, I32, F32 = hl.UInt(8), hl.UInt(16), hl.Int(32), hl.Float(32)
 

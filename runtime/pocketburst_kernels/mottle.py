@@ -30,9 +30,9 @@ DIFFERENCES, VARIANCES = range(2), range(2, 4)  # Channels of the pyramid.
 def _band_variances() -> list[float]:
     """In each band, of white noise that has unit variance before the base's blur."""
     size, variances = 16 << len(THRESHOLDS), []
-    finer = sum(tap * np.roll(np.eye(size), n - 1, 1) for n, tap in enumerate(BLUR))
+    finer = total([tap * np.roll(np.eye(size), n - 1, 1) for n, tap in enumerate(BLUR)])
     for _ in THRESHOLDS:
-        coarser = sum(tap * np.roll(finer, -n, 0)[::2] for n, tap in DOWN.items())
+        coarser = total([tap * np.roll(finer, -n, 0)[::2] for n, tap in DOWN.items()])
         twice = coarser.repeat(2, 0)
         back = twice / 2 + (np.roll(twice, 1, 0) + np.roll(twice, -1, 0)) / 4
         own, shared, theirs = (

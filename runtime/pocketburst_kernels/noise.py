@@ -63,16 +63,14 @@ LEVEL, VARIANCE, IS_USABLE = range(CLOUD_FIELDS // 2)
 USUAL_LEVEL, IS_BETWEEN_FRAMES = 2, 3  # The fields of an estimate after shot and read.
 
 
-def _by_plane(
-    terms: Sequence[Expr], extremes: Expr, rows: tuple[int, int], at: hl.LoopLevel
-) -> list[Expr]:
+def _by_plane(terms: Sequence[Expr], extremes: Expr, at: hl.LoopLevel) -> list[Expr]:
     """For site `i` of a block: the sums of some expressions of x and y, then the least and the
-    greatest of another. `rows` are the first and the count of the rows of cells to take."""
+    greatest of another."""
     pixels, columns, planes = Func("pixels"), Func("columns"), Func("planes")
     pixels[x, y, bx, by] = *terms, extremes, extremes
     start = (0.0,) * len(terms) + (1e30, -1e30)
     combine = [lambda a, b: a + b] * len(terms) + [hl.min, hl.max]
-    down, across = hl.RDom([hl.Range(*rows)]), over(BLOCK)
+    down, across = over(BLOCK), over(BLOCK)
     for stage, here, source in (
         (columns, (x, j, bx, by), lambda: pixels[x, 2 * down.x + j, bx, by]),
         (planes, (i, bx, by), lambda: columns[2 * across.x + i % 2, i // 2, bx, by]),
@@ -124,8 +122,10 @@ def probe_noise(samples: Words3, placement: Floats4, exposures: Floats1, noise: 
         ]
     )
     is_inner = inner * hl.f32((y >= 2) & (y < BLOCK_PIXELS - 2))
-    level, energy, *range_ = _by_plane([own, square(detail / 6) * is_inner], own, (0, BLOCK), block)
-    within = _point(level / BLOCK**2, energy / (BLOCK - 2) ** 2, *range_, hl.cast(hl.Bool(), 1))
+    level, energy, lowest, highest = _by_plane([own, square(detail / 6) * is_inner], own, block)
+    within = _point(
+        level / BLOCK**2, energy / (BLOCK - 2) ** 2, lowest, highest, hl.cast(hl.Bool(), 1)
+    )
 
     # The two frames that sample the block most nearly alike.
     least, pixels, pairs, pair = (
@@ -157,8 +157,8 @@ def probe_noise(samples: Words3, placement: Floats4, exposures: Floats1, noise: 
         (y >= 2) & (y < BLOCK_PIXELS - 2), 0.5, 1.0
     )
     terms = [middle, d, gx, gy, d * d, d * gx, d * gy, gx * gx, gx * gy, gy * gy]
-    level, sd, sx, sy, dd, dx, dy, xx, xy, yy, *range_ = _by_plane(
-        terms, a[x, y, bx, by], (0, BLOCK), block
+    level, sd, sx, sy, dd, dx, dy, xx, xy, yy, lowest, highest = _by_plane(
+        terms, a[x, y, bx, by], block
     )
     n = BLOCK**2
     slopes = Symmetric(xx - sx * sx / n, xy - sx * sy / n, yy - sy * sy / n).plus(1e-15)
@@ -166,7 +166,7 @@ def probe_noise(samples: Words3, placement: Floats4, exposures: Floats1, noise: 
     shift = slopes.solve(*pull)
     left = dd - sd * sd / n - shift[0] * pull[0] - shift[1] * pull[1]
     share = total([1 / exposures[frame] for frame in frames])
-    between = _point(level / n, left / (n - 3) / share, *range_, pair[bx, by][2] < 1e9)
+    between = _point(level / n, left / (n - 3) / share, lowest, highest, pair[bx, by][2] < 1e9)
     cloud[i, bx, by, k] = hl.mux(k, within + between)
 
     least.compute_at(block).update().atomic().vectorize(pixels.x)
@@ -198,11 +198,12 @@ def fit_noise(cloud: Floats2) -> Func:
     ratios = Histogram(logs[planes.x, k, c], is_kept, [k, c], -28.0, 4.0, 512)
     line = ratios.quantile(0.2)
     for _ in range(4):
-        near = Func("near")
+        near, moment = Func("near"), Func("moment")
         distance = square((ratios.centre(j) - line) / hl.mux(c, SCATTERS))
         near[j, k, c] = ratios.counts[j, k, c] * (hl.fast_exp(-hl.min(distance / 2, 30.0)))
-        mass = ratios.sum(lambda n, near=near: near[n, k, c])[k, c] + 1e-20
-        line = ratios.sum(lambda n, near=near: near[n, k, c] * ratios.centre(n))[k, c] / mass
+        mass = ratios.sum(near)[k, c] + 1e-20
+        moment[j, k, c] = near[j, k, c] * ratios.centre(j)
+        line = ratios.sum(moment)[k, c] / mass
         near.compute_root().vectorize(j, 8)
     lines, best = Func("lines"), Func("best")
     lines[k, c] = line, hl.log(mass) - 0.004 * square(hl.log(crossovers[k] / USUAL_CROSSOVER))

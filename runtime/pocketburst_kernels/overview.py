@@ -83,10 +83,9 @@ def overview(thumbnails: Floats4, calibrations: Floats2, shading: Floats3, motio
 
     place = [n + motion[x // BLOCK, y // BLOCK, axis, f] for axis, n in enumerate((x, y))]
     is_shown = hl.min(*place, size[0] - 1 - place[0], size[1] - 1 - place[1]) > -0.01
-    red, green, blue, peak = (
-        bilinear(lambda column, row, n=n: smooth[column, row, n, f], place, size)
-        for n in range(THUMBNAIL_FIELDS)
-    )
+    warped = Func("warped")
+    warped[x, y, c, f] = bilinear(lambda column, row: smooth[column, row, c, f], place, size)
+    red, green, blue, peak = (warped[x, y, n, f] for n in range(THUMBNAIL_FIELDS))
     fields = [value / gains[x, y] for value in (red, green, blue, (red + 2 * green + blue) / 4)]
     views = Func("views")
     moved = [value * hl.f32(is_shown) for value in (*fields[:PEAK], peak, fields[3])]

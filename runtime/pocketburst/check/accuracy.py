@@ -69,7 +69,13 @@ def photo_scores(bundle: StoredBundle, settings: Settings, threads: int | None) 
         options = [settings.sampling | {"steps": 0}, settings.sampling]
         for graph, sampling in {Sampler(bundle, **o).graph_name(scale): o for o in options}.items():
             result = enhance(
-                burst, scale=scale, reference=0, model=bundle, threads=threads, **sampling
+                burst,
+                scale=scale,
+                reference=0,
+                look="neutral",
+                model=bundle,
+                threads=threads,
+                **sampling,
             )
             ours, truth = (_resized(pixels, side) for pixels in (result.pixels, photo))
             figures[f"photo_psnr/{graph}"] = psnr(ours, truth)

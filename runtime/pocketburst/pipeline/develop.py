@@ -95,7 +95,7 @@ class Developer:
         first_cell: tuple[int, int],
         color: Color,
     ) -> NDArray[Any]:
-        """(height, width, 3) codes for some cells of a window that starts at a cell of the sensor."""
+        """(height, width, 3) codes for some cells of a window, which starts at `first_cell`."""
         (x, y, width, height), zoom = cells, 2 * detail.scale
         dtype, depth = (np.uint8, "u8") if color == "srgb" else (np.uint16, "u16")
         pixels = Buffer.empty((height, zoom, width, 3 * zoom), y, 0, x, 0, dtype=dtype)
@@ -107,14 +107,26 @@ class Developer:
                 records.port(port),
             )
         ]
-        inputs = *tensors, detail.strength, maps, tints, self.burst.noise, *self.colour, *first_cell
+        inputs: tuple[Any, ...] = (
+            *tensors,
+            detail.strength,
+            maps,
+            tints,
+            self.burst.noise,
+            *self.colour,
+            *first_cell,
+        )
         name = f"develop_{records.suffix(detail.base.port)}_{depth}"
         run(name, *inputs, *self.settings(color), pixels)
         return pixels.array.reshape(height * zoom, width * zoom, 3)
 
     def light(self, light: Floats, xs: Floats, ys: Floats, color: Color) -> Floats:
         """(H, W, 3) camera RGB with white at 1, at sensor positions (W,) and (H,) -> [0, 1]."""
-        inputs = *map(Buffer.of, (light, xs, ys)), *self.colour, *self.settings(color)
+        inputs: tuple[Any, ...] = (
+            *map(Buffer.of, (light, xs, ys)),
+            *self.colour,
+            *self.settings(color),
+        )
         return run("encode_light", *inputs, Buffer.empty(light.shape)).array
 
     def preview(self, scene: NDArray[np.uint16], xs: Floats, ys: Floats) -> Floats:

@@ -63,7 +63,7 @@ class AlignedBurst:
 
     @property
     def margin(self) -> int:
-        """Cells that the removal of colour mottle needs around a tile; 0 if it has nothing to do."""
+        """Cells that the removal of colour mottle needs around a tile; 0 if there is none."""
         return MOTTLE_REACH if self.levels.array[LEVEL_MOTTLE] else 0
 
     @stage("gather")

@@ -19,7 +19,7 @@ def red_site(frame: Frame) -> tuple[int, int]:
 
 
 def mosaic(frame: Frame) -> Buffer:
-    return Buffer(np.require(frame.mosaic, requirements="CA"))
+    return Buffer(np.require(frame.mosaic, requirements=["C", "A"]))
 
 
 def calibrations(frames: Sequence[Frame]) -> Buffer:

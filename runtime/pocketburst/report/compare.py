@@ -19,7 +19,7 @@ GAP, CAPTION_HEIGHT = 12, 52
 def libraw_photo(path: Path, like: Photo, look: Look = "natural") -> Photo:
     """An unrotated, uncropped frame through LibRaw's default demosaic, enlarged to match a photo.
 
-    It gets that photo's shading correction, colours and curve, so that only detail and noise differ.
+    It gets that photo's shading correction, colours and look, so only detail and noise differ.
     """
     with path.open("rb") as file, rawpy.imread(file) as raw:
         linear = raw.postprocess(
