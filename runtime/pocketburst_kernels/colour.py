@@ -23,6 +23,8 @@ MAX_STOPS = 30.0
 # Fields of the gains at one place: the look's, then those for R, G and B.
 SHADING = layout.LOOK_FIELDS
 Gains = Callable[[int], Expr]
+# May store some values for a run of pixels. One long chain would leave the processor waiting.
+Staged = Callable[[Sequence[Expr]], list[Expr]]
 
 
 def _encode_srgb(light: Expr) -> Expr:
@@ -129,29 +131,30 @@ class Colour:
             for row in range(3)
         ]
 
-    def _look_gain(self, balanced: Sequence[Expr], gains: Gains) -> Expr:
-        """In stops."""
-        level = look.log2(look.brightness(*balanced)) * gains(look.SCALE) + gains(look.SHIFT)
-        level = hl.min(level, float(look.KNOTS))
+    def _look_gain(self, level: Expr, gains: Gains) -> Expr:
+        """For the log of a brightness; both are in stops."""
+        level = hl.min(level * gains(look.SCALE) + gains(look.SHIFT), float(look.KNOTS))
         return total([gains(n) * hl.max(level, float(n)) for n in range(look.KNOTS)]) + gains(
             look.OFFSET
         )
 
-    def _natural(self, balanced: Sequence[Expr], gains: Gains) -> list[Expr]:
+    def _natural(self, balanced: Sequence[Expr], gains: Gains, staged: Staged) -> list[Expr]:
         """Linear sRGB. The brightest of R, G and B rolls off, and the others keep the hue."""
-        stops = hl.clamp(self._look_gain(balanced, gains) + self.stops, -MAX_STOPS, MAX_STOPS)
-        rgb = self._to_srgb(balanced, look.exp2(stops))
+        *balanced, level = staged([*balanced, look.log2(look.brightness(*balanced))])
+        stops = hl.clamp(self._look_gain(level, gains) + self.stops, -MAX_STOPS, MAX_STOPS)
+        rgb = staged(self._to_srgb(balanced, look.exp2(stops)))
         most = hl.max(*rgb, look.KNEE)
         excess = (most - look.KNEE) * (1 / (1 - look.KNEE))
         rolled = hl.min(excess * (1 + excess * gains(look.SHOULDER)) / (1 + excess), 1.0)
         peak = look.KNEE + (1 - look.KNEE) * rolled
         ratio = peak / most
         # A colour that had to be dimmed also grows paler, as it does on film.
-        return [peak - (peak - value * ratio) * (1 + ratio) / 2 for value in rgb]
+        return staged([peak - (peak - value * ratio) * (1 + ratio) / 2 for value in rgb])
 
     def _hdr(self, balanced: Sequence[Expr], gains: Gains) -> list[Expr]:
         """The look without its compression of highlights, over 2^HDR_HEADROOM."""
-        stops = hl.max(self._look_gain(balanced, gains), gains(look.MIDTONES)) + self.stops
+        level = look.log2(look.brightness(*balanced))
+        stops = hl.max(self._look_gain(level, gains), gains(look.MIDTONES)) + self.stops
         rgb = self._to_srgb(
             balanced, look.exp2(hl.clamp(stops, -MAX_STOPS, MAX_STOPS) - layout.HDR_HEADROOM)
         )
@@ -165,7 +168,9 @@ class Colour:
             value / gain * self.scene_gain for value, gain in zip(kept, self.balance, strict=True)
         ]
 
-    def codes(self, light: Sequence[Expr], gains: Gains, modes: Sequence[int]) -> list[Expr]:
+    def codes(
+        self, light: Sequence[Expr], gains: Gains, modes: Sequence[int], staged: Staged = list
+    ) -> list[Expr]:
         """Camera RGB with the reference's white at 1 -> R, G and B in [0, 1], for some modes."""
         shaded = [value * gains(SHADING + n) for n, value in enumerate(light)]
         balanced = [value * gain for value, gain in zip(shaded, self.balance, strict=True)]
@@ -173,7 +178,7 @@ class Colour:
         plain = self._to_srgb([hl.min(value, self.ceiling) for value in balanced], self.plain_gain)
         choices = {
             layout.COLOR_NEUTRAL: list(map(_encode_srgb, plain)),
-            layout.COLOR_NATURAL: list(map(_encode_srgb, self._natural(white, gains))),
+            layout.COLOR_NATURAL: list(map(_encode_srgb, self._natural(white, gains, staged))),
             layout.COLOR_LINEAR: shaded,
             layout.COLOR_SCENE: self._scene(balanced, gains),
             layout.COLOR_HDR: self._hdr(white, gains),

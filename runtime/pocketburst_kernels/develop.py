@@ -1,5 +1,7 @@
 """The network's output to finished pixels: root = base + spread x detail, then colour."""
 
+from collections.abc import Sequence
+
 import halide as hl
 
 from pocketburst.kernels import layout
@@ -124,7 +126,14 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
         ]
         gains = colour.gains(centres[0], centres[1], hl.LoopLevel(pixels, y))(x, y)
         modes = SRGB_MODES if kind == U8 else ALL_MODES
-        codes = colour.codes([light[i, x, y][n] for n in range(3)], gains, modes)
+        stages = [tall, light]
+
+        def staged(values: Sequence[Expr]) -> list[Expr]:
+            stages.append(Func("look"))
+            stages[-1][i, x, y] = tuple(values)
+            return [stages[-1][i, x, y][n] for n in range(len(values))]
+
+        codes = colour.codes([light[i, x, y][n] for n in range(3)], gains, modes, staged)
         rounded = [hl.i32(code * float(2 ** kind.bits() - 1) + 0.5) for code in codes]
         narrow = hl.u16_sat if kind == U16 else lambda code: hl.u8_sat(hl.i16_sat(code))
         cells[c, i, x, y] = hl.mux(c, [narrow(code) for code in rounded])
@@ -139,7 +148,7 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
         lift.compute_root()
         tall.bound(k, 0, 4).bound(c, 0, 2).unroll(k).unroll(c)
         cells.bound(c, 0, 3).unroll(c)
-        for stage in (tall, light, cells):
+        for stage in (*stages, cells):
             stage.compute_at(pixels, x).store_in(STACK)
             narrowest = stage.specialize(zoom == 2).vectorize(i, 4)
             stage.vectorize(i, LANES)
