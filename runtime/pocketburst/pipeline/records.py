@@ -20,7 +20,7 @@ def red_site(frame: Frame) -> tuple[int, int]:
 
 def mosaic(frame: Frame) -> Buffer:
     """(H, W), or (H, 3 W) for RGB."""
-    return Buffer(np.require(frame.mosaic, requirements="CA").reshape(len(frame.mosaic), -1))
+    return Buffer(np.require(frame.mosaic, requirements=["C", "A"]).reshape(len(frame.mosaic), -1))
 
 
 def calibrations(frames: Sequence[Frame]) -> Buffer:
