@@ -92,8 +92,7 @@ class Source(ABC):
 class PlainSource(Source):
     def __init__(self, stack: Stack, reference: int, noise: float | None, mapper: Mapper) -> None:
         super().__init__(stack.greys, reference, mapper)
-        pixels = [np.atleast_3d(frame.pixels) for frame in stack.frames]
-        pixels.insert(0, pixels.pop(reference))
+        pixels = [np.atleast_3d(stack.frames[index].pixels) for index in self.order]
         self.channels = [
             [np.ascontiguousarray(frame[..., i]) for frame in pixels]
             for i in range(pixels[0].shape[2])
