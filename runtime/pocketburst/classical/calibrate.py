@@ -21,8 +21,8 @@ LOOSE_CONTRAST = 60.0  # A prior so weak that little but noise is left unexplain
 # It is low for one frame, which cannot tell noise from texture.
 AGREEING, QUANTILES = (1.3, 1.7), (0.1, 0.4)
 MIN_CONTRAST = 0.5
-# Registration and aliasing leave up to the first on the edges of faultless frames.
-USUAL_EDGE_ERROR, MAX_EDGE_ERROR = 0.04, 0.3
+USUAL_EDGE_ERROR = 0.04  # Registration and aliasing leave up to this in faultless frames.
+MAX_EDGE_ERROR = 0.18  # More comes mostly from compression, which averages out.
 LEAST_BLOCKS = 9  # Fewer cannot tell it from chance.
 FIT_ROUNDS, OUTLIER, LEAST_SCATTER = 6, 3.0, 0.15  # The last two are ratios of variances.
 # Contrast of brightness and of the colour differences, relative to what a mosaic measures.

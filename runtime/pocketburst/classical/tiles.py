@@ -23,7 +23,7 @@ ALTERNATIONS = 2
 MISFIT, SPARSE_MISFIT = 16.0, 1.2
 # A camera's demosaic and sharpening leave errors on edges that deblurring turns into beads. So the
 # result gets back a Gaussian blur of so many input pixels per unit of `Levels.edge_error`.
-SOFTENING, MAX_SOFTENING = 1.6, 1 / 3
+SOFTENING = 1.6
 USED_WEIGHT = 0.25  # Of its full weight: a sample with less does not count as used.
 
 
@@ -105,7 +105,7 @@ class Restorer:
             tile.weights
             > USED_WEIGHT * tile.weights[:, :, :1] * self.source.trust.clip(max=1)[:, None, None]
         ).sum((0, 1, 3, 4))
-        if sd := min(SOFTENING * self.levels.edge_error, MAX_SOFTENING):
+        if sd := SOFTENING * self.levels.edge_error:
             restored = blurred(restored, sd * self.scale)
         picture: NDArray = restored * self.levels.noise.astype(np.float32)[:, None, None]
         picture = np.ascontiguousarray(np.moveaxis(picture, 0, 2))
