@@ -1,5 +1,7 @@
 """The network's output to finished pixels: root = base + spread x detail, then colour."""
 
+from collections.abc import Sequence
+
 import halide as hl
 
 from pocketburst.kernels import layout
@@ -50,7 +52,9 @@ def _enlarged(maps: Image, zoom: Expr) -> tuple[Func, list[Expr], list[Expr]]:
     tents, tall = Func("tents"), Func("tall")
     # (pixel, neighbouring cell, parity of the site, axis)
     position = (hl.f32(hl.select(c == 0, i % zoom, i // zoom)) + 0.5) / zoom - 0.5
-    tents[i, j, k, c] = hl.max(1 - hl.abs(position - (j + k / 2.0 - 0.25)), 0.0)
+    # The mean over the pixel, whose halves each lie on one straight piece of the tent.
+    halves = [position + side * 0.25 / hl.f32(zoom) - (j + k / 2.0 - 0.25) for side in (-1, 1)]
+    tents[i, j, k, c] = total([hl.max(1 - hl.abs(half), 0.0) for half in halves]) / 2
     tall[i, k, c, x, y] = total(
         [tents[i, n, k // 2, 1] * maps[2 * x + k % 2, 2 * (y + n) + k // 2, c] for n in (-1, 0, 1)]
     )
@@ -120,9 +124,16 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
             2 * hl.f32(n + start) + 0.5 - red
             for n, start, red in zip((x, y), (first_x, first_y), colour.sensor.red, strict=True)
         ]
-        gains = colour.gains(*centres, hl.LoopLevel(pixels, y))(x, y)
+        gains = colour.gains(centres[0], centres[1], hl.LoopLevel(pixels, y))(x, y)
         modes = SRGB_MODES if kind == U8 else ALL_MODES
-        codes = colour.codes([light[i, x, y][n] for n in range(3)], gains, modes)
+        stages = [tall, light]
+
+        def staged(values: Sequence[Expr]) -> list[Expr]:
+            stages.append(Func("look"))
+            stages[-1][i, x, y] = tuple(values)
+            return [stages[-1][i, x, y][n] for n in range(len(values))]
+
+        codes = colour.codes([light[i, x, y][n] for n in range(3)], gains, modes, staged)
         rounded = [hl.i32(code * float(2 ** kind.bits() - 1) + 0.5) for code in codes]
         narrow = hl.u16_sat if kind == U16 else lambda code: hl.u8_sat(hl.i16_sat(code))
         cells[c, i, x, y] = hl.mux(c, [narrow(code) for code in rounded])
@@ -137,7 +148,7 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
         lift.compute_root()
         tall.bound(k, 0, 4).bound(c, 0, 2).unroll(k).unroll(c)
         cells.bound(c, 0, 3).unroll(c)
-        for stage in (tall, light, cells):
+        for stage in (*stages, cells):
             stage.compute_at(pixels, x).store_in(STACK)
             narrowest = stage.specialize(zoom == 2).vectorize(i, 4)
             stage.vectorize(i, LANES)
