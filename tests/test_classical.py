@@ -241,8 +241,8 @@ def test_the_command_takes_raw_with_a_method(tmp_path):
     [
         (["--linear"], "is for RAW frames"),
         (["--exposure", 0], "is for RAW frames"),
-        (["--model", "bundle"], "is for the network"),
-        (["--steps", 0], "is for the network"),
+        (["--method", "btv", "--model", "bundle"], "is for the network"),
+        (["--scale", 3, "--steps", 0], "is for the network"),
         (["--method", "btv", "--dictionary", "a.npz"], "uses no dictionary"),
         (["--blur", "nan"], "blur must be from 0.4 to 2"),
         (["--noise", 0], "noise must be"),
