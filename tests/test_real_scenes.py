@@ -245,3 +245,12 @@ def test_the_command_names_the_frames_that_it_left_out(tmp_path):
     printed = cli.run("enhance", tmp_path / "burst", "-o", tmp_path / "a.jpg", "--reference", 0)
     assert "3.dng was left out: it is a copy" in printed.stderr
     assert "3 of 4 frames contributed" in printed.stderr
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_frame_of_another_scene_changes_nothing(seed):
+    rng = np.random.default_rng(seed)
+    view, other = (scene(96, 80, *rng.integers([900, 630])) for _ in range(2))
+    good = burst_of(view, 1 + seed % 4).frames
+    with_stray = merged(Burst([*good, shoot(other, 9)]), model="fast")
+    assert psnr(with_stray, view) > psnr(merged(Burst(good), model="fast"), view) - 1

@@ -42,13 +42,14 @@ from pocketburst_kernels.kernel import (
 )
 from pocketburst_kernels.measure import Measure, px, py
 from pocketburst_kernels.pyramid import level_size
-from pocketburst_kernels.sensor import Calibration
+from pocketburst_kernels.sensor import BRACKET_STEP, Calibration
 from pocketburst_kernels.symmetric import Symmetric
 
 # The lowest levels hold nearly all panels. They search only where the predicted motion bends by
 # more than this many pixels from patch to patch, as at the edge of a near object.
 LOW_LEVELS, TORN = 2, 2.0
 IS_TORN = 2  # The field of a motion that says so, after x and y.
+CLIPPING_GREY = 0.6  # From this share of its white, a bracket's longer frame has clipped in green.
 PRIOR_PRECISION = 0.5  # Of the prediction, per square pixel.
 RADIUS = PANEL * PATCH / 2  # Positions in a panel are in units of this.
 # Plausible stretch and shear, and rotation, between two frames of a burst.
@@ -183,6 +184,9 @@ def align(
     gains, predicted = Func("gains"), Func("predicted")
     spans = Calibration(calibrations, 0).span / Calibration(calibrations, f).span
     gains[f] = spans / exposures[f]
+    reference, limits = Calibration(calibrations, 0), Func("limits")
+    limit = reference.mean_black + CLIPPING_GREY * reference.span / exposures[f]
+    limits[f] = hl.select(exposures[f] * BRACKET_STEP > 1, limit, 1e9)
     ratio = hl.select(is_repeat != 0, 2, 1)
     blocks = [
         (ratio * px + dx * (ratio - 1), ratio * py + dy * (ratio - 1))
@@ -196,7 +200,7 @@ def align(
 
     is_high = (number >= LOW_LEVELS) | (hl.max(*size) <= TOP_SIDE)
     searches = is_high | (guess[*blocks[0], IS_TORN, f] > 0)
-    measure = Measure(level, size, gains, predicted, searches, flickers != 0)
+    measure = Measure(level, size, gains, limits, predicted, searches, flickers != 0)
 
     # A patch past the level's edge has no evidence, and so keeps its prediction.
     stages, patch = _Panel(each_frame), (PANEL * ux + x, PANEL * uy + y)
@@ -265,6 +269,7 @@ def align(
     motion.bound(c, 0, MOTION_FIELDS).reorder(xi, c, yi, f, ux, uy).vectorize(xi).unroll(c)
     motion.never_partition_all()
     gains.compute_root()
+    limits.compute_root()
     for stage in (predicted, measure.sums):
         stage.compute_at(panel)
     field.compute_at(each_frame).bound(xi, 0, PANEL_BLOCKS).bound(yi, 0, PANEL_BLOCKS).vectorize(xi)

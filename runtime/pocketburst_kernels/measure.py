@@ -100,6 +100,7 @@ class Measure:
         level: Image,
         size: Sequence[Expr],
         gains: Func,
+        limits: Func,
         predicted: Func,
         searches: Expr,
         by_rows: Expr,
@@ -108,6 +109,7 @@ class Measure:
         Args:
             level: (x, y, frame) counts, with the reference at frame 0.
             gains: (frame) from a frame's counts to the reference's.
+            limits: (frame) the reference's count from which the frame has clipped.
             predicted: (px, py, frame) x and y of the motion so far.
             searches: Whether to match blocks first, as an expression of px, py and f.
             by_rows: Whether to level each row of a patch, so that bands of flicker do not show.
@@ -117,7 +119,9 @@ class Measure:
         self.patch, self.frame = hl.LoopLevel(self.sums, px), hl.LoopLevel(self.sums, f)
         self.reference = self._window("reference", (0, 0), 0, [px, py], RADIUS)
         self.reference.compute_at(self.patch)
-        known = self._gradients()
+        known, self.unclipped = self._gradients(), Func("unclipped")
+        own = level[PATCH * px + x, PATCH * py + y, 0]
+        self.unclipped[x, y, px, py, f] = hl.f32(own) < limits[f]
         gx, gy = known[x, y, px, py][1], known[x, y, px, py][2]
 
         guess = [predicted[px, py, f][axis] for axis in range(2)]
@@ -131,6 +135,7 @@ class Measure:
 
         shown = self._shown(shift)
         mask = shown[x, 0, px, py, f] * shown[y, 1, px, py, f]
+        mask = hl.select(self.unclipped[x, y, px, py, f], mask, 0.0)
         error = (known[x, y, px, py][0] - self._resampled(shift, (rest_x, rest_y))) * mask
         outer, middle = [px, py, f], (PATCH - 1) / 2
         mx, my, energy = gx * mask, gy * mask, (gx * gx + gy * gy) * mask
@@ -201,13 +206,16 @@ class Measure:
         once, each_shift = hl.LoopLevel(match, r.z), hl.LoopLevel(match, r.x)
         window = self._window("searched", whole, f, [px, py, f], SEARCH).compute_at(once)
         difference = window[x + i, y + j, px, py, f] - self.reference[x, y, px, py]
+        difference = hl.select(self.unclipped[x, y, px, py, f], difference, 0.0)
         sums = _sums([difference, square(difference)], [i, j, px, py, f], each_shift)
         first, second = (sums[r.x, r.y + r.z, px, py, f][n] for n in range(2))
         # What a shift of under a pixel would cost anyway. The ramp breaks ties of one length.
-        slack = _sums([energy, 0.0], [px, py], once)[px, py][0] / 2 + LEAST_ENERGY
+        counted = hl.f32(self.unclipped[x, y, px, py, f])
+        shared = _sums([energy * counted, counted], [px, py, f], once)[px, py, f]
+        slack = shared[0] / 2 + LEAST_ENERGY
         length = np.hypot(*(np.indices((side, side)) - SEARCH))
         penalty = table(1 + SHIFT_PENALTY * length + 1e-4 * np.arange(side**2).reshape(side, side))
-        squares = hl.max(second - square(first) / PATCH**2, 0.0)
+        squares = hl.max(second - square(first) / hl.max(shared[1], 1.0), 0.0)
         cost = (squares + slack) * penalty[r.x + SEARCH, r.y + SEARCH]
         match[px, py, f] = 0.0, 0.0, 1e30
         best = [hl.f32(match[px, py, f][n]) for n in range(3)]
