@@ -15,6 +15,7 @@ LINEAR = {"CFARepeatPatternDim": None, "CFAPattern": None}
 XTRANS = np.array(
     [[int(c) for c in row] for row in ("110112", "112110", "201021", "112110", "110112", "021201")]
 )
+LOSSLESS = {"qp": "0", "preset": "ultrafast"}
 JPEG, LOSSY_JPEG, JPEG_XL = 7, 34892, 52546
 
 
@@ -87,12 +88,13 @@ def heic(path, pixels, **options):
 def video(path, frames, layout="yuv444p", rate=10, matrix=5, is_full=False, **more):
     """Lossless H.264 of RGB frames, or of (3, H, W) planes that are stored as they are.
 
-    `more` may hold `rotation` as PyAV takes it, `metadata`, and attributes of the encoder.
+    `more` may hold `rotation` as PyAV takes it, `metadata`, `x264` options, and the encoder's
+    attributes.
     """
     options = {"movflags": "use_metadata_tags"} if "metadata" in more else {}
     with av.open(path, "w", options=options) as container:
         container.metadata.update(more.pop("metadata", {}))
-        stream = container.add_stream("libx264", rate, {"qp": "0", "preset": "ultrafast"})
+        stream = container.add_stream("libx264", rate, more.pop("x264", LOSSLESS))
         stream.set_display_rotation(*more.pop("rotation", [0])[:1], **more.pop("mirror", {}))
         is_planar = len(frames[0]) == 3
         height, width = frames[0].shape[is_planar:][:2]

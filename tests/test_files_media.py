@@ -80,7 +80,7 @@ def test_profiles_for_numbered_colour_spaces():
 
 @pytest.mark.parametrize("suffix", ["mp4", "MOV", "mkv", "mts"])
 def test_the_frames_around_a_moment(tmp_path, suffix):
-    path = video(tmp_path / f"clip.{suffix}", STEPS)
+    path = video(tmp_path / f"clip.{suffix}", STEPS, "yuv420p", x264={"qp": "4", "bf": "2"})
     assert numbers(read_stack(path, at=2.02, frames=5)) == [20, 18, 19, 21, 22]
     assert numbers(read_stack(path, at=0, frames=3)) == [0, 1, 2]
     assert numbers(read_stack(path, at=2.9, frames=3)) == [29, 27, 28]

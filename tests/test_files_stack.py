@@ -138,6 +138,15 @@ def test_truncated_files_are_named(tmp_path, suffix):
         read_stack(tmp_path)
 
 
+def test_a_thumbnails_end_does_not_hide_a_truncation(tmp_path):
+    path, image = tmp_path / "a.jpg", Image.fromarray(SHALLOW[0])
+    image.save(path, "MPO", save_all=True, append_images=[image], comment=b"\xff\xd9")
+    np.testing.assert_array_equal(pixels_of(path)[0], np.asarray(Image.open(path)))
+    path.write_bytes(path.read_bytes()[:1100])
+    with pytest.raises(PocketburstError, match="truncated"):
+        read_stack(path)
+
+
 def test_the_size_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(stack_files, "MAX_STACK_PIXELS", 4000)
     write_pages(tmp_path / "a.tif", SHALLOW)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from pocketburst.burst.frame import MIN_SIDE
 from pocketburst.errors import PocketburstError
 from pocketburst.files import damage, libraw
+from pocketburst.files.jpeg_segments import find_segment
 from pocketburst.files.tags import JPEG, UNCOMPRESSED, Directory
 
 _DEFLATE, _OLD_DEFLATE, _VC5, _LOSSY_JPEG, _JPEG_XL = 8, 32946, 9, 34892, 52546  # Compression
@@ -222,14 +223,12 @@ def _deflate(data: bytes, block: _Block) -> NDArray:
 
 def _jpeg(data: bytes, block: _Block) -> NDArray:
     """Lossless JPEG may have any shape with the block's number of samples."""
-    at = 2
-    while (marker := struct.unpack_from(">xBH", data, at))[0] not in _JPEG_FRAMES:
-        at += 2 + marker[1]
-    _, height, width, components = _JPEG_FRAME.unpack_from(data, at + 4)
-    # libjpeg would take the memory that the header asks for, and invent a missing end.
-    if height * width * components > np.prod(block.shape) or data.rfind(b"\xff\xd9", at) < 0:
+    if (at := find_segment(data, _JPEG_FRAMES)) is None:
         raise ValueError
-    if marker[0] != _LOSSLESS:
+    _, height, width, components = _JPEG_FRAME.unpack_from(data, at + 4)
+    if height * width * components > np.prod(block.shape):
+        raise ValueError
+    if data[at + 1] != _LOSSLESS:
         return _whole(np.atleast_3d(imagecodecs.jpeg8_decode(data)), block)
     space = "rgb" if components == 3 else None  # No conversion, whatever its markers say.
     samples = imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space)

@@ -6,7 +6,7 @@ import cv2
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from pocketburst.burst.stack import Picture
 from pocketburst.errors import PocketburstError
@@ -14,10 +14,12 @@ from pocketburst.files import heif
 from pocketburst.files.exif import read_exif
 from pocketburst.files.header import is_heif, peek_header
 from pocketburst.files.image import opened
+from pocketburst.files.jpeg_segments import find_segment
 from pocketburst.files.turn import turned, turned_back
 
 Codes = NDArray[np.unsignedinteger]
 
+_START_OF_SCAN = 0xDA
 _PEEK_SIDE = 256
 _TAGS = ExifTags.Base
 
@@ -111,14 +113,13 @@ def _by_pillow(path: Path, page: int, name: str) -> tuple[Codes, bytes, int]:
         return pixels, profile, orientation
 
 
-def _whole_jpeg(path: Path, image: ImageFile.ImageFile) -> Codes | None:
+def _whole_jpeg(path: Path, image: Image.Image) -> Codes | None:
     """The stored pixels, without Pillow's copies; None if the file may be truncated.
 
     libjpeg would fill a missing end with grey, where Pillow refuses it.
     """
     data = path.read_bytes()
-    # Pillow has read up to the first scan, and so past any thumbnail with an end marker of its own.
-    if image.fp is None or data.rfind(b"\xff\xd9", image.fp.tell()) < 0:
+    if find_segment(data, [_START_OF_SCAN]) is None:
         return None
     planes = (3,) * (image.mode == "RGB")
     out = np.empty((image.height, image.width, *planes), np.uint8)

@@ -85,6 +85,9 @@ def _around(container: Any, stream: Any, at: float | None, count: int) -> list[t
     first = at - count * step
     for lead in _LEADS:
         container.seek(origin + int(max(first - lead, 0) / tick), stream=stream)
+        if first <= lead and container.format.name == "mpegts":
+            # It seeks by the time of decoding, which for the first frame lies before the start.
+            container.seek(origin - int(1 / tick), stream=stream)
         frames = (
             (((frame.dts or 0 if frame.pts is None else frame.pts) - origin) * tick, frame)
             for frame in container.decode(stream)
