@@ -215,7 +215,7 @@ def test_checkpoint_headers(tmp_path):
         model = read_checkpoint(path, Model, Teacher, Burstormer)
         assert all(-1e30 < low <= high < 1e30 for low, high in model.ranges.values())
         assert all(isinstance(record["config"], dict) for record in model.history)
-        assert isinstance(model.network.config.halo, int)
+        assert isinstance(model.network.config.blocks, int)
         save_checkpoint(model, path)
 
     fuzz(path, damage, use, 40)
