@@ -64,6 +64,7 @@ bundles: .venv/dev
 bench: .venv/dev
 	$(BIN)/python -m compileall -q runtime cli
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/sensors.py
 	$(BIN)/python benchmarks/tile.py
 	$(BIN)/pocketburst check --baseline benchmarks/baselines/shipped.json --only latency
 

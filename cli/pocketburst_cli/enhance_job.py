@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from pocketburst.burst.stack import Stack
 
 SLOW_PIXELS = 2_000_000
+_NETWORK_OPTIONS = "model", "accelerator", "steps", "seed", "strength", "frames_used"
 _CLASSICAL_OPTIONS = "blur", "noise", "dictionary"
 
 Report = Callable[[int, int], object]
@@ -72,8 +73,7 @@ class Job:
         if self.is_raw:
             refuse(args, ("at", "frames"), "is for a video")
         if self.method:
-            for_network = ("model", "accelerator", "steps", "seed", "strength", "frames_used")
-            refuse(args, for_network, f"is for the network, not for {self.method}")
+            refuse(args, _NETWORK_OPTIONS, f"is for the network, not for {self.method}")
         else:
             cause = "is for the classical methods; add --method"
             refuse(args, _CLASSICAL_OPTIONS, cause)
@@ -157,7 +157,8 @@ class Job:
         else:
             for path in outputs:
                 check_plain(path, frames.color)
-        plan, merge = self._engine()
+        method = self._method_for(frames)
+        plan, merge = self._engine(method)
         reference, view = plan(frames, args.scale, args.crop, reference, not args.linear)
         for path in outputs:
             check_size(path, *view.size)
@@ -165,7 +166,7 @@ class Job:
                 check_ultra_hdr(path, *view.size)
         is_brief = progress is not None
         if progress is None and not args.quiet:
-            self._announce([frame.name for frame in frames.frames], reference, view)
+            self._announce([frame.name for frame in frames.frames], reference, view, method)
             progress = Progress("merging")
         photo = merge(
             frames,
@@ -182,22 +183,32 @@ class Job:
             note(line)
         return photo
 
-    def _engine(self) -> tuple[Callable[..., tuple[int, View]], Callable[..., Photo]]:
+    def _method_for(self, frames: "Burst | Stack") -> str | None:
+        """16-bit grey pictures are an instrument's counts, which a classical method suits."""
+        if self.method or isinstance(frames, Burst):
+            return self.method
+        is_counts = frames.color == "plain16" and frames.frames[0].pixels.ndim == 2
+        wants_network = any(getattr(self.args, name) is not None for name in _NETWORK_OPTIONS)
+        return DEFAULT_METHOD if is_counts and not wants_network else None
+
+    def _engine(
+        self, method: str | None
+    ) -> tuple[Callable[..., tuple[int, View]], Callable[..., Photo]]:
         """The functions that plan and that merge, with the options that only they take."""
         args = self.args
-        if not self.method:
+        if not method:
             own: dict[str, Any] = {"frames_used": bool(args.frames_used), **sampling(args)}
             return plan_view, partial(enhance, in_place=True, model=self.bundle, **own)
         from pocketburst.classical.enhance import plan_classical, super_resolve
 
         own = {name: getattr(args, name) for name in _CLASSICAL_OPTIONS}
-        return plan_classical, partial(super_resolve, method=self.method, **own)
+        return plan_classical, partial(super_resolve, method=method, **own)
 
-    def _announce(self, names: list[str], reference: int, view: View) -> None:
+    def _announce(self, names: list[str], reference: int, view: View, method: str | None) -> None:
         count = f"{len(names)} frames" if len(names) > 1 else "1 frame"
         size = "x".join(map(str, view.size))
         print(f"{count} to {size}; the reference is {Path(names[reference]).name}", file=sys.stderr)
-        if self.method in SPARSE_METHODS and view.region.width * view.region.height > SLOW_PIXELS:
+        if method in SPARSE_METHODS and view.region.width * view.region.height > SLOW_PIXELS:
             print("this takes minutes; --crop or --method btv is quicker", file=sys.stderr)
 
     def save(self, photo: Photo, outputs: Sequence[str]) -> None:

@@ -100,8 +100,8 @@ def define(parser: ArgumentParser) -> None:
         "--method",
         choices=METHODS,
         metavar="NAME",
-        help=f"{', '.join(METHODS)} (default: the network; for pictures with --scale 3 or an "
-        f"option below, {DEFAULT_METHOD})",
+        help=f"{', '.join(METHODS)} (default: the network; {DEFAULT_METHOD} for 16-bit grey "
+        "pictures, and for others with --scale 3 or an option below)",
     )
     add(
         "--blur",

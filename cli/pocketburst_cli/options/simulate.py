@@ -15,8 +15,8 @@ def define(parser: ArgumentParser) -> None:
         "--camera",
         choices=["s8", "quad", "jpeg", "synthetic"],
         default="s8",
-        help="Galaxy-S8-style DNGs; the same with a Quad Bayer filter; that phone's sharpened and "
-        "denoised JPEGs; or a data set in SyntheticBurst's layout (default: s8)",
+        help="Galaxy-S8-style DNGs; the same with a Quad Bayer filter; that phone's JPEGs; "
+        "or a data set in SyntheticBurst's layout (default: s8)",
     )
     add(
         "--frames",

@@ -95,7 +95,12 @@ class Stack:
         is_deep, pattern = self.color == "plain16", RGB if self.frames[0].pixels.ndim == 3 else MONO
         white = 2 ** max(self.peak.bit_length(), 8) - 1 if is_deep else 255
         frame = partial(Frame, pattern=pattern, black=np.zeros(1), white=white, is_encoded=True)
-        return Burst([frame(one.pixels, name=one.name, exif=one.exif) for one in self.frames])
+        return Burst(
+            [
+                frame(np.ascontiguousarray(one.pixels), name=one.name, exif=one.exif)
+                for one in self.frames
+            ]
+        )
 
     @cached_property
     def greys(self) -> Burst:

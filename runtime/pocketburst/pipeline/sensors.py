@@ -69,7 +69,7 @@ def weigh_parts(frame: Frame, weights: Buffer, noise: Buffer) -> tuple[Buffer, B
 
 
 def _enlarged(image: NDArray[Any], x: float, y: float, zoom: int, like: Sequence[int]) -> Buffer:
-    source = Buffer(np.require(image, requirements="CA").reshape(*image.shape[:2], -1))
+    source = Buffer(np.require(image, requirements=["C", "A"]).reshape(*image.shape[:2], -1))
     large = Buffer.empty((*like[:2], 3), dtype=image.dtype)
     return run(f"enlarge_{_depth(image)}", source, x, y, zoom, large)
 

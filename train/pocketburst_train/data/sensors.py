@@ -64,7 +64,9 @@ def _batch(
     blocks = truth.shape[-1] // (OVERSAMPLING * BLOCK_PIXELS)
     motions, windows = wide.hand_shake(rng, count, min(frames, MAX_FRAMES)), []
     shots = log_uniform(rng, 3e-5, 0.005, count)
-    for scene, motion, shot in zip(scenes.movedim(1, -1).cpu().numpy(), motions, shots, strict=True):
+    for scene, motion, shot in zip(
+        scenes.movedim(1, -1).cpu().numpy(), motions, shots, strict=True
+    ):
         padded = np.pad(scene, [(PADDING, PADDING)] * 2 + [(0, 0)], "symmetric")
         views = (warp(padded, move, cv2.BORDER_REFLECT) for move in motion)
         burst = shoot(views, Noise(shot, camera.typical_read_noise(shot)), rng)
