@@ -43,7 +43,7 @@ class Job:
 
     def calls(self, bundle: Bundle) -> dict[str, dict[str, float]]:
         """`Timed.counts` for one replay, found without running any graph."""
-        timed = Timed(_Hollow(bundle))
+        timed = Timed(Hollow(bundle))
         enhance(read_burst(self.files), in_place=True, model=timed, **self.options)
         return timed.counts(replays=1)
 
@@ -84,6 +84,8 @@ class Timed(Wrapped):
         }
 
 
-class _Hollow(Wrapped):
+class Hollow(Wrapped):
+    """Its graphs give zeros without running."""
+
     def graph(self, name: str) -> Graph:
         return lambda features, *_: [np.zeros(*kind) for kind in self.results(name, features.shape)]
