@@ -9,7 +9,7 @@ EMULATED := $(addprefix check-kernels-,qemu wine bochs valgrind)
 QUANTIZE_OPTIONS ?= --tune 600 --sensitivity
 
 .PHONY: demo test lint install-check kernels kernels-android kernels-ios check-kernels \
-	$(EMULATED) bundles bench baselines apk formats check-arm check-old-tflite paper \
+	$(EMULATED) bundles bench baselines apk formats accelerators check-arm check-old-tflite paper \
 	weights weights-fast weights-best
 
 demo: .venv/runtime
@@ -80,6 +80,13 @@ $(BUNDLES)/coreml-int8/manifest.json: $(SHIPPED)/base.safetensors | .venv/dev
 
 formats: $(BUNDLES)/coreml-int8/manifest.json
 	$(BIN)/python benchmarks/formats.py "$(DATASET)" $(BUNDLES) --frames 8
+
+# Needs a GPU, or the software one of docs/accelerators.md.
+accelerators: .venv/dev
+	$(BIN)/pip install -q -e ".[qnn]"
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/test_accelerators.py
+	$(BIN)/python benchmarks/accelerators.py
+	$(BIN)/python benchmarks/budget.py
 
 check-arm: $(BUNDLES)/coreml-int8/manifest.json
 	$(BIN)/python benchmarks/other_runtimes.py cortex-a53 "$(DATASET)" $(BUNDLES)/onnx-int8 $(BUNDLES)/tflite-int8 --limit 5

@@ -38,9 +38,10 @@ def test_a_backend_says_what_runs(form, asked, shown):
 @pytest.mark.parametrize(
     ("form", "asked", "message"),
     [
-        ("onnx", "qnn", "no provider 'qnn'; it has .*cpu"),
+        ("onnx", "tpu", "no provider 'tpu'; it has .*cpu"),
+        ("onnx", "gpu", "gpu takes a bundle from `export tflite`"),
         ("onnx", "cpu,fast", r"NAME\[,KEY=VALUE\]"),
-        ("tflite", "gpu", "cpu or a delegate's library"),
+        ("tflite", "tpu", "cpu, gpu or a delegate's library"),
         ("tflite", "cpu,a=b", "takes no options"),
         ("executorch", "vulkan", "compiled for XNNPACK"),
         ("coreml", "tpu", "all, cpu, gpu, ne or emulated"),

@@ -127,4 +127,4 @@ def test_int8_graphs_neither_transpose_nor_requantize(form, known):
 def test_the_emulator_refuses_an_operator_that_it_does_not_know(tmp_path):
     converter("coreml").convert(toy(lambda _, x: x.erf()), tmp_path / "toy.mlpackage")
     with pytest.raises(NotImplementedError, match="the emulator lacks erf"):
-        open_backend("coreml", "emulated").load(tmp_path / "toy.mlpackage")
+        open_backend("coreml", "emulated").load(tmp_path / "toy.mlpackage", {})

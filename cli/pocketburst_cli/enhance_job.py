@@ -24,7 +24,7 @@ from pocketburst.files.write import (
     color_for,
     is_jpeg,
 )
-from pocketburst.graphs.bundle import Bundle, load_bundle
+from pocketburst.graphs.bundle import StoredBundle, load_bundle
 from pocketburst.graphs.contract import SCALES
 from pocketburst.photo.rendering import Color, Contribution
 from pocketburst.photo.view import View
@@ -58,7 +58,7 @@ class Job:
         self.method = args.method or (None if is_raw else DEFAULT_METHOD)
 
     @cached_property
-    def bundle(self) -> Bundle:
+    def bundle(self) -> StoredBundle:
         return load_bundle(self.args.model, self.args.accelerator)
 
     def check_options(self, outputs: Sequence[str]) -> None:
@@ -190,6 +190,9 @@ class Job:
         print(f"{count} to {size}; the reference is {Path(names[reference]).name}", file=sys.stderr)
         if self.method in SPARSE_METHODS and view.region.width * view.region.height > SLOW_PIXELS:
             print("this takes minutes; --crop or --method btv is quicker", file=sys.stderr)
+        is_elsewhere = not self.method and (self.args.accelerator or self.bundle.manifest.delegate)
+        if is_elsewhere and self.bundle.runtime.emulated:
+            print(f"on {self.bundle.runtime}, which is slow", file=sys.stderr)
 
     def save(self, photo: Photo, outputs: Sequence[str]) -> None:
         args = self.args

@@ -66,6 +66,8 @@ def _check_options(args: Namespace, bundles: list[StoredBundle]) -> None:
         if not file.is_file():
             raise PocketburstError(f"{file}: no such file")
     for bundle in bundles:
+        if (delegate := bundle.manifest.delegate) not in (None, "vulkan"):
+            raise PocketburstError(f"{bundle.folder}: --device cannot run a bundle for {delegate}")
         if args.tool or bundle.manifest.format != "onnx":
             tools.choose_program(bundle.manifest.format, args.tool or [])
 

@@ -18,6 +18,16 @@ FLEXIBLE = False
 RENAMED = {"state": "next_state"}  # A reserved word.
 
 
+def settings(precision: str) -> dict[str, Any]:
+    """Arguments of `ct.convert`. What lies between an int8 graph's operators is fp16."""
+    floats = ct.precision.FLOAT32 if precision == "float" else ct.precision.FLOAT16
+    return {"minimum_deployment_target": ct.target.iOS17, "compute_precision": floats}
+
+
+def weight_bytes(package: Path) -> int:
+    return sum(file.stat().st_size for file in package.rglob("weight.bin"))
+
+
 def convert(source: Source, path: Path) -> Converted:
     """Inputs and outputs are float32, since Core ML has no 8-bit arrays before iOS 26."""
     int8 = source.precision == "int8"
@@ -32,11 +42,8 @@ def convert(source: Source, path: Path) -> Converted:
         outputs=[
             ct.TensorType(RENAMED.get(name, name), dtype=np.float32) for name in source.outputs
         ],
-        minimum_deployment_target=ct.target.iOS17,
-        compute_precision=ct.precision.FLOAT32
-        if source.precision == "float"
-        else ct.precision.FLOAT16,
         skip_model_load=True,
+        **settings(source.precision),
     )
     package.save(str(path))
 
@@ -44,8 +51,7 @@ def convert(source: Source, path: Path) -> Converted:
     ops = [op for op in program.operations if not op.op_type.startswith("const")]
     floats = [op for op in ops if int8 and _is_float(op)]
     counts, left = (dict(Counter(op.op_type for op in some)) for some in (ops, floats))
-    weights = sum(file.stat().st_size for file in path.rglob("weight.bin"))
-    return Converted(*source.ports(), Operators(counts, {}, left), weights)
+    return Converted(*source.ports(), Operators(counts, {}, left), weight_bytes(path))
 
 
 def _is_float(op: Any) -> bool:

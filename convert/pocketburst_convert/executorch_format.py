@@ -1,4 +1,4 @@
-"""ExecuTorch programs, lowered to XNNPACK."""
+"""ExecuTorch programs, lowered to XNNPACK, Vulkan or Core ML."""
 
 import operator
 from collections import Counter
@@ -15,6 +15,8 @@ from executorch.exir.lowered_backend_module import get_lowered_submodules
 from torch import Tensor, nn
 from torch.fx import Graph, Node
 
+from pocketburst.errors import PocketburstError
+from pocketburst.graphs.executorch_package import embedded_package
 from pocketburst.graphs.manifest import Operators
 from pocketburst_convert.source import Converted, Source, as_tuple, encoded
 from pocketburst_train.quantize.quantizer import use_integer_ports
@@ -48,13 +50,30 @@ def _needed_passes(program: Any, **_: Any) -> Any:
     return _passes.XNNPACKPassManager(program, needed)
 
 
+def _partitioner(source: Source) -> Any:
+    if source.delegate == "vulkan":
+        from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
+
+        return VulkanPartitioner({"force_fp16": source.precision == "fp16"})
+    if source.delegate == "coreml":
+        from executorch.backends.apple.coreml.compiler import CoreMLBackend
+        from executorch.backends.apple.coreml.partition import CoreMLPartitioner
+
+        from pocketburst_convert.coreml_format import settings
+
+        specs = CoreMLBackend.generate_compile_specs(**settings(source.precision))
+        return CoreMLPartitioner(compile_specs=specs)
+    return XnnpackPartitioner()
+
+
 def convert(source: Source, path: Path) -> Converted:
-    module, ports = source.module, source.ports()
-    if source.precision == "int8":
-        module = source.quantized()
+    """Vulkan and Core ML keep float32 inputs and outputs, and choose fp16 themselves."""
+    module: Any = source.quantized() if source.precision == "int8" else source.module
+    ports = source.ports()
+    if source.precision == "int8" and not source.delegate:
         inputs, outputs = use_integer_ports(module)
         ports = source.ports("int8", inputs + outputs)
-    elif source.precision == "fp16":
+    elif source.precision == "fp16" and not source.delegate:
         module = _Half(module).eval()
     exported = torch.export.export(module, tuple(map(encoded, source.example, ports[0].values())))
     for node in exported.graph.nodes:
@@ -63,20 +82,28 @@ def convert(source: Source, path: Path) -> Converted:
     config = EdgeCompileConfig(_check_ir_validity=False)
     with patch.object(xnnpack_preprocess, "XNNPACKPassManager", _needed_passes):
         edge = to_edge_transform_and_lower(
-            exported, partitioner=[XnnpackPartitioner()], compile_config=config
+            exported, partitioner=[_partitioner(source)], compile_config=config
         )
     top = edge.exported_program().graph_module
     outside = _computing(top.graph)
+    if source.delegate and outside:
+        kinds = ", ".join(sorted(set(map(_kind, outside))))
+        raise PocketburstError(f"{path.stem} leaves {kinds} off the {source.delegate} delegate")
     inside = [
         node
         for _, lowered, _ in get_lowered_submodules(top)
         for node in _computing(lowered.original_module.graph)
-        if "quantize" not in _kind(node)  # XNNPACK takes these as the types of its tensors.
+        if "quantize" not in _kind(node)  # A delegate takes these as the types of its tensors.
     ]
     floats = [node for node in outside + inside if source.precision == "int8" and _is_float(node)]
     counts = (dict(Counter(map(_kind, nodes))) for nodes in (outside + inside, outside, floats))
     path.write_bytes(edge.to_executorch().buffer)
     weights = sum(map(len, edge._named_data_store.buffers))
+    if source.delegate == "coreml":
+        from pocketburst_convert.coreml_format import weight_bytes
+
+        with embedded_package(path) as package:
+            weights = weight_bytes(package)
     return Converted(*ports, Operators(*counts), weights)
 
 

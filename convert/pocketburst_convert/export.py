@@ -18,10 +18,10 @@ from pocketburst import __version__
 from pocketburst.errors import PocketburstError
 from pocketburst.files.output import staged_folder
 from pocketburst.files.read import read_burst
-from pocketburst.graphs.backend import Array, Graph
+from pocketburst.graphs.backend import Array, Build, Graph
 from pocketburst.graphs.bundle import DEMO_BURST, Bundle, Wrapped, open_backend
 from pocketburst.graphs.contract import GRAPHS, SCALES, TILE
-from pocketburst.graphs.formats import FORMATS, PRECISIONS, missing_extra
+from pocketburst.graphs.formats import DELEGATES, FORMATS, PRECISIONS, missing_extra
 from pocketburst.graphs.manifest import (
     GraphEntry,
     Manifest,
@@ -36,6 +36,7 @@ from pocketburst.pipeline.enhance import enhance
 from pocketburst_convert import verify
 from pocketburst_convert.eager import EagerBundle
 from pocketburst_convert.source import Source
+from pocketburst_convert.target import Target
 from pocketburst_train.model.model import load_checkpoint
 from pocketburst_train.quantize.quantizer import DESCRIPTION
 
@@ -107,10 +108,10 @@ class Exporter:
             enhance(burst, scale=1, crop=middle, steps=steps, model=recorder, threads=1)
         return recorder.examples
 
-    def source(self, name: str, precision: str) -> Source:
+    def source(self, name: str, precision: str, delegate: str | None = None) -> Source:
         inputs, outputs = map(list, self.eager.ports(name))
         network, example = self.eager.networks[name], self._examples[GRAPHS[name][1]]
-        return Source(network, example, inputs, outputs, precision, self.model.ranges)
+        return Source(network, example, inputs, outputs, precision, self.model.ranges, delegate)
 
     def export(
         self,
@@ -119,12 +120,19 @@ class Exporter:
         precision: str = "int8",
         report: Report | None = None,
         scales: Collection[int] = SCALES,
+        delegate: str | None = None,
+        target: Target | None = None,
     ) -> Manifest:
         """See `export_bundle`."""
         if form not in FORMATS or precision not in PRECISIONS:
             raise PocketburstError(
                 f"a bundle is one of {', '.join(FORMATS)} in one of {', '.join(PRECISIONS)}, "
                 f"got {form} in {precision}"
+            )
+        if delegate and (form != "executorch" or delegate not in DELEGATES[form]):
+            raise PocketburstError(
+                f"a delegate is {' or '.join(DELEGATES['executorch'])}, for executorch; "
+                f"got {delegate} for {form}"
             )
         if not scales or not set(scales) <= set(SCALES):
             raise PocketburstError(f"scales must be some of 1, 2 and 4, got {scales}")
@@ -135,11 +143,18 @@ class Exporter:
             )
         older, eager = _older_files(folder), self.eager
         tools = {name: version(name) for name in ("torch", "torchao", *converter(form).TOOLS)}
+        compiled_for = target.delegate if target else None
+        if target and compiled_for:
+            tools[target.backend.runtime.name] = target.backend.runtime.version
+            tools["accelerator"] = target.backend.runtime.accelerator
         entries = {}
         with staged_folder(folder) as staging:
             for name in (name for name in eager.names if GRAPHS[name][0] in scales):
                 path = staging / (name + converter(form).SUFFIX)
-                entries[name] = convert_graph(form, self.source(name, precision), path)
+                source = self.source(name, precision, delegate)
+                entries[name] = convert_graph(form, source, path)
+                if target:
+                    entries[name] = target.verify(source, entries[name], path)
                 if report:
                     size = sum(file.stat().st_size for file in graph_files(path))
                     report(name, entries[name], size)
@@ -148,13 +163,14 @@ class Exporter:
                 format=form,
                 precision=precision,
                 tile=self.tile,
-                flexible=converter(form).FLEXIBLE,
+                flexible=converter(form).FLEXIBLE and not compiled_for,
                 grid=eager.grid,
                 coarse_blurs=eager.coarse_blurs,
                 rejection=RuleEntry(RULE_FILE, checksum(staging / RULE_FILE)),
                 quantization=DESCRIPTION if precision == "int8" else {},
                 tools=tools | {"pocketburst": __version__},
                 graphs=entries,
+                delegate=delegate or compiled_for,
             )
             manifest.write(staging)
         for path in older - {folder / file for file in listed_files(folder)}:
@@ -167,7 +183,8 @@ def convert_graph(form: str, source: Source, path: Path) -> GraphEntry:
     with quiet(), _young_garbage_only():
         try:
             converted = converter(form).convert(source, path)
-            graph = open_backend(form).load(path)
+            backend = open_backend(form, build=Build(source.precision, source.delegate))
+            graph = backend.load(path, converted.inputs) if backend.can_run else None
         except (PocketburstError, OSError):
             raise
         except Exception as error:  # Each converter has error types of its own.
@@ -176,7 +193,10 @@ def convert_graph(form: str, source: Source, path: Path) -> GraphEntry:
                 f"{path.stem} cannot be converted to {form} in {source.precision}: {cause}"
             ) from error
         verify.check_operators(path.stem, converted.operators)
-        parity = verify.check_parity(path.stem, source, converted, graph)
+        parity = None
+        if graph:
+            floor = verify.parity_floor(path.stem, source)
+            parity = verify.check_parity(path.stem, source, converted, graph, floor)
     return GraphEntry(
         file=path.name,
         sha256=checksum(path),
@@ -207,6 +227,8 @@ def export_bundle(
     tile: int = TILE,
     report: Report | None = None,
     scales: Collection[int] = SCALES,
+    delegate: str | None = None,
+    target: Target | None = None,
 ) -> Manifest:
     """Writes a verified bundle into a new or empty folder, or over an older bundle.
 
@@ -217,8 +239,11 @@ def export_bundle(
         tile: Cells across a tile, a multiple of 8.
         report: Called with each graph's name, entry and size in bytes once it is verified.
         scales: Those of 1, 2 and 4 that the bundle gets graphs for.
+        delegate: "vulkan" or "coreml", for ExecuTorch to use in place of XNNPACK.
+        target: An NPU or GPU on which each graph must also pass.
 
     Raises:
         PocketburstError: A graph failed its checks, and nothing was written.
     """
-    return Exporter(checkpoint, tile).export(form, Path(folder), precision, report, scales)
+    exporter = Exporter(checkpoint, tile)
+    return exporter.export(form, Path(folder), precision, report, scales, delegate, target)

@@ -23,6 +23,7 @@ class Source:
         module: In float32, whatever the precision that is asked for.
         example: Real float32 inputs, named by `inputs`.
         ranges: Of the module's activations, for int8.
+        delegate: What ExecuTorch is to lower it to, in place of XNNPACK.
     """
 
     module: nn.Module
@@ -31,6 +32,7 @@ class Source:
     outputs: Sequence[str]
     precision: str
     ranges: Ranges
+    delegate: str | None = None
 
     @cached_property
     def results(self) -> tuple[Tensor, ...]:

@@ -6,7 +6,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.backend import Graph
-from pocketburst.graphs.manifest import Operators
+from pocketburst.graphs.manifest import GraphEntry, Operators
 from pocketburst_convert.source import Converted, Source, as_tuple, decoded, encoded
 from pocketburst_train.quantize.calibrate import snr_db
 
@@ -30,23 +30,30 @@ def _as_used(source: Source, outputs: tuple[Tensor, ...]) -> list[Tensor]:
     return [x + named["detail"] if name == "change" else x for name, x in named.items()]
 
 
-@torch.no_grad()
-def check_parity(name: str, source: Source, converted: Converted, graph: Graph) -> float:
-    """The ratio in dB of the worst output. Raises PocketburstError under the floor."""
+def _worst_db(name: str, source: Source, results: tuple[Tensor, ...]) -> float:
     wanted = source.results
+    if [got.shape for got in results] != [output.shape for output in wanted]:
+        raise PocketburstError(f"{name} has other outputs than in PyTorch")
+    ratios = list(map(snr_db, _as_used(source, wanted), _as_used(source, results)))
+    return torch.tensor(ratios).min().item()  # It keeps NaN.
 
-    def worst(results: tuple[Tensor, ...]) -> float:
-        if [got.shape for got in results] != [output.shape for output in wanted]:
-            raise PocketburstError(f"{name} has other outputs than in PyTorch")
-        ratios = list(map(snr_db, _as_used(source, wanted), _as_used(source, results)))
-        return torch.tensor(ratios).min().item()  # It keeps NaN.
 
+@torch.no_grad()
+def parity_floor(name: str, source: Source) -> float:
     floor = FLOORS[source.precision]
-    if source.precision == "int8":
-        floor = max(floor, worst(as_tuple(source.quantized()(*source.example))) - INT8_SLACK)
-    codes = graph(*(x.numpy() for x in map(encoded, source.example, converted.inputs.values())))
-    ratio = worst(tuple(map(decoded, map(torch.tensor, codes), converted.outputs.values())))
-    if not ratio >= floor:
+    if source.precision != "int8":
+        return floor
+    simulated = as_tuple(source.quantized()(*source.example))
+    return max(floor, _worst_db(name, source, simulated) - INT8_SLACK)
+
+
+def check_parity(
+    name: str, source: Source, ports: Converted | GraphEntry, graph: Graph, floor: float
+) -> float:
+    """The ratio in dB of the worst output. Raises PocketburstError under the floor."""
+    codes = graph(*(x.numpy() for x in map(encoded, source.example, ports.inputs.values())))
+    results = tuple(map(decoded, map(torch.tensor, codes), ports.outputs.values()))
+    if not (ratio := _worst_db(name, source, results)) >= floor:
         raise PocketburstError(
             f"{name} matches PyTorch to only {ratio:.1f} dB, under the floor of {floor:.1f} dB"
         )

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from pocketburst.graphs.contract import SCALES, TILE
-from pocketburst.graphs.formats import FORMATS, PRECISIONS
+from pocketburst.graphs.formats import DELEGATES, FORMATS, PRECISIONS
 from pocketburst.kernels.layout import MAX_TILE
 from pocketburst_cli.options.common import add_output, between
 
@@ -30,4 +30,16 @@ def define(parser: ArgumentParser) -> None:
         default=TILE,
         metavar="N",
         help=f"2x2 cells across a tile, a multiple of 8 (default: {TILE})",
+    )
+    add("--delegate", choices=DELEGATES["executorch"], help="ExecuTorch's, in place of XNNPACK")
+    add(
+        "--verify-on",
+        metavar="{qnn,gpu}[,KEY=VALUE]",
+        help="also compile and run each graph on Qualcomm's NPU (onnx) or LiteRT's GPU (tflite), "
+        "or on its simulator",
+    )
+    add(
+        "--save-compiled",
+        action="store_true",
+        help="with --verify-on qnn: the bundle gets the NPU's compiled graphs",
     )

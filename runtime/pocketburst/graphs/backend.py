@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from pocketburst.errors import PocketburstError
+from pocketburst.graphs.contract import Ports
 
 Array = NDArray[Any]
 # A graph takes and returns arrays of its ports' types, and several threads may call it at once.
@@ -33,23 +34,78 @@ class Runtime:
     emulated: bool = False
 
     def __str__(self) -> str:
-        return f"{self.name} {self.version} ({'emulated' if self.emulated else self.accelerator})"
+        where = filter(None, (self.accelerator, "emulated" if self.emulated else ""))
+        return f"{self.name} {self.version} ({', '.join(where)})"
+
+
+class Build(NamedTuple):
+    """How a bundle's graphs were exported; see `Manifest` and `Bundle`."""
+
+    precision: str = "int8"
+    delegate: str | None = None
+    in_blocks: bool = False
 
 
 class Backend(ABC):
-    """A runtime with its accelerator. Making one refuses an accelerator that is not there."""
+    """A runtime with its accelerator. Making one refuses an accelerator that is not there.
+
+    Attributes:
+        flexible: Whether graphs with a free height and width keep them. An accelerator compiles
+            for one shape, which is the whole tile's.
+        can_run: False where the graphs name a delegate that this runtime was built without.
+    """
 
     runtime: Runtime
+    flexible = False
+    can_run = True
 
     @abstractmethod
-    def load(self, path: Path) -> Graph: ...
+    def load(self, path: Path, ports: Ports) -> Graph:
+        """`ports` are the graph's inputs for a whole tile."""
 
     def use_threads(self, count: int) -> None:  # noqa: B027
         """Only for a runtime whose calls cannot run side by side on the host's threads."""
 
-    def operator_ms(self, path: Path, inputs: Sequence[Array]) -> dict[str, float] | None:
+    def operator_ms(
+        self, path: Path, ports: Ports, inputs: Sequence[Array]
+    ) -> dict[str, float] | None:
         """Time in each kind of operator for one warm call; None if the runtime cannot tell."""
         return None
+
+
+class Placement(NamedTuple):
+    """Where an accelerator's compiler put a graph's operators.
+
+    Attributes:
+        partitions: The pieces of the graph that run on the accelerator.
+        fallen_back: The count of each kind of operator that it left to the CPU.
+    """
+
+    partitions: int
+    fallen_back: dict[str, int]
+
+    def __str__(self) -> str:
+        kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(self.fallen_back.items()))
+        plural = "" if self.partitions == 1 else "s"
+        return f"{self.partitions} partition{plural}, with {kinds or 'nothing'} on the CPU"
+
+
+class TargetBackend(Backend):
+    """A phone's accelerator, which reports where operators went and must take them all."""
+
+    @abstractmethod
+    def compile(self, path: Path, ports: Ports) -> tuple[Graph, Placement]:
+        """Like `load`, but operators may fall back to the CPU."""
+
+    def save_compiled(self, path: Path, ports: Ports, compiled: Path) -> None:
+        """Writes a graph that this backend loads without compiling."""
+        raise PocketburstError(f"{self.runtime} cannot save a compiled graph")
+
+    def load(self, path: Path, ports: Ports) -> Graph:
+        graph, placement = self.compile(path, ports)
+        if placement.fallen_back:
+            raise RuntimeError(f"{self.runtime} makes {placement}")
+        return graph
 
 
 def split_options(accelerator: str) -> tuple[str, dict[str, str]]:
@@ -58,6 +114,11 @@ def split_options(accelerator: str) -> tuple[str, dict[str, str]]:
     if not name or not all("=" in pair for pair in pairs):
         raise PocketburstError(f"an accelerator is NAME[,KEY=VALUE]..., got {accelerator!r}")
     return name, dict(pair.split("=", 1) for pair in pairs)
+
+
+def accelerator_name(accelerator: str) -> str:
+    """In lower case, without its options or ONNX Runtime's suffix."""
+    return split_options(accelerator)[0].lower().removesuffix("executionprovider")
 
 
 def pooled(make: Callable[[], Graph]) -> Graph:

@@ -13,9 +13,9 @@ import numpy as np
 from pocketburst.burst.frame import Floats
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs import legacy
-from pocketburst.graphs.backend import Array, Backend, Graph, Runtime
+from pocketburst.graphs.backend import Array, Backend, Build, Graph, Runtime, accelerator_name
 from pocketburst.graphs.contract import GRAPHS, Ports
-from pocketburst.graphs.formats import FORMATS, missing_extra
+from pocketburst.graphs.formats import FORMATS, TARGETS, missing_extra
 from pocketburst.graphs.manifest import (
     FILE_NAME,
     GraphEntry,
@@ -102,11 +102,20 @@ class Wrapped(Bundle):
         self.bundle.use_threads(count)
 
 
-def open_backend(form: str, accelerator: str | None = None) -> Backend:
+def open_backend(form: str, accelerator: str | None = None, build: Build | None = None) -> Backend:
+    """Graphs that were compiled for a delegate run on that one, by default and at all."""
+    build = build or Build()
+    accelerator = accelerator or build.delegate
+    name = accelerator_name(accelerator or "cpu")
+    if build.delegate not in (None, name):
+        raise PocketburstError(f"the bundle is compiled for {build.delegate}, not for {name!r}")
+    is_target = TARGETS.get(name) == form
     try:
-        module = import_module(f"pocketburst.graphs.{form}_backend")
-        return module.BACKEND(accelerator)
+        module = import_module(f"pocketburst.graphs.{name if is_target else form}_backend")
+        return module.BACKEND(accelerator, build)
     except ModuleNotFoundError as error:
+        if is_target and name == "qnn":
+            raise missing_extra("Qualcomm's NPU", "qnn", error) from None
         raise missing_extra(f"a bundle for {form}", form, error) from None
 
 
@@ -127,13 +136,14 @@ class StoredBundle(Bundle):
         self._graphs: dict[str, Graph] = {}
         self._locks = {name: Lock() for name in self.manifest.graphs}
         # Of the runtimes only ONNX's is sure to be there, and its import can wait for a graph.
-        self._opened = accelerator is not None or self.manifest.format != "onnx"
+        self._opened = bool(accelerator or self.manifest.delegate) or self.manifest.format != "onnx"
         if self._opened:
-            self.backend = open_backend(self.manifest.format, accelerator)
+            self.flexible &= self.backend.flexible
 
     @cached_property
     def backend(self) -> Backend:
-        return open_backend(self.manifest.format)
+        build = Build(self.manifest.precision, self.manifest.delegate, self.in_blocks)
+        return open_backend(self.manifest.format, self.accelerator, build)
 
     @property
     def runtime(self) -> Runtime:
@@ -171,7 +181,7 @@ class StoredBundle(Bundle):
 
     def operator_ms(self, name: str, inputs: Sequence[Array]) -> dict[str, float] | None:
         """Time in each kind of operator for one warm call; None if the runtime cannot tell."""
-        return self.backend.operator_ms(self.path(name), inputs)
+        return self.backend.operator_ms(self.path(name), self.ports(name)[0], inputs)
 
     def size_bytes(self, name: str) -> int:
         return _size_bytes(self.folder / self.entry(name).file)
@@ -205,7 +215,7 @@ class StoredBundle(Bundle):
     def _load(self, name: str) -> Graph:
         path, backend = self.path(name), self.backend
         try:
-            graph = backend.load(path)
+            graph = backend.load(path, self.ports(name)[0])
         except Exception as error:  # Each runtime has error types of its own.
             raise PocketburstError(f"{path}: the runtime cannot load it: {error}") from None
 
@@ -243,8 +253,8 @@ def load_bundle(
 
     Args:
         folder: Or "fast" or "best", unless a folder of that name holds a bundle.
-        accelerator: NAME[,KEY=VALUE]...: an ONNX Runtime provider, a LiteRT delegate or Core ML's
-            compute units; see docs/bundle.md. "cpu" suits every format.
+        accelerator: NAME[,KEY=VALUE]...: "qnn", "gpu", an ONNX Runtime provider, a LiteRT
+            delegate or Core ML's compute units; see docs/accelerators.md.
     """
     if folder is None:
         return _shipped(DEFAULT, accelerator)

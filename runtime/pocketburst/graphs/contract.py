@@ -65,3 +65,12 @@ def float_ports(name: str, tile: int, halo: int, grid: int) -> tuple[Ports, Port
 def free_sides(port: str) -> tuple[str, str]:
     """What a flexible graph calls the height and the width of one of its tensors."""
     return f"{port}_height", f"{port}_width"
+
+
+def side_lengths(inputs: Ports) -> dict[str, int]:
+    """What the free sides of a graph's inputs come to for a whole tile."""
+    return {
+        side: cells
+        for name, port in inputs.items()
+        for side, cells in zip(free_sides(name), port.shape[1:3], strict=False)
+    }

@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.backend import Array, Backend, Graph, Runtime, pooled
+from pocketburst.graphs.backend import Array, Backend, Build, Graph, Runtime, pooled
+from pocketburst.graphs.contract import Ports
 
 # Its import warns of every framework that it was not tested with, and of not being on a Mac.
 logging.getLogger("coremltools").setLevel(logging.ERROR)
@@ -22,7 +23,7 @@ UNITS = {"all": "ALL", "cpu": "CPU_ONLY", "gpu": "CPU_AND_GPU", "ne": "CPU_AND_N
 
 
 class CoremlBackend(Backend):
-    def __init__(self, accelerator: str | None) -> None:
+    def __init__(self, accelerator: str | None, build: Build) -> None:
         name = (accelerator or "all").lower()
         units = UNITS.get(name, name.upper())
         if name != "emulated" and units not in UNITS.values():
@@ -32,9 +33,7 @@ class CoremlBackend(Backend):
         emulated = name == "emulated" or sys.platform != "darwin"
         if emulated and accelerator and units not in ("EMULATED", "CPU_ONLY"):
             raise PocketburstError(f"Core ML's compute units {accelerator!r} need macOS")
-        self.runtime = Runtime(
-            "coremltools", ct.__version__, "none" if emulated else units, emulated
-        )
+        self.runtime = Runtime("coremltools", ct.__version__, "" if emulated else units, emulated)
 
     def _start(self, path: Path) -> Graph:
         model = ct.models.MLModel(str(path), compute_units=ct.ComputeUnit[self.runtime.accelerator])
@@ -47,7 +46,7 @@ class CoremlBackend(Backend):
 
         return run
 
-    def load(self, path: Path) -> Graph:
+    def load(self, path: Path, ports: Ports) -> Graph:
         if self.runtime.emulated:
             from pocketburst.graphs.coreml_emulator import emulate
 

@@ -1,4 +1,4 @@
-"""Runs graphs on ExecuTorch. A program names its delegate itself, and ours name XNNPACK.
+"""Runs graphs on ExecuTorch. A program names its delegate itself: by default XNNPACK.
 
 Its Python binding holds the interpreter's lock during a call. So calls take turns, and the
 threads go to the one pool that ExecuTorch keeps for the process.
@@ -19,8 +19,16 @@ import torch
 from executorch.extension.pybindings import _C as binding
 
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.backend import PROFILED_CALLS, Array, Backend, Graph, Runtime
+from pocketburst.graphs.backend import PROFILED_CALLS, Array, Backend, Build, Graph, Runtime
+from pocketburst.graphs.contract import Ports
 from pocketburst.graphs.quiet import quiet
+
+# A delegate's usual name, and the one under which it registers with the runtime.
+_DELEGATES = {
+    None: ("XNNPACK", "XnnpackBackend"),
+    "vulkan": ("Vulkan", "VulkanBackend"),
+    "coreml": ("Core ML", "CoreMLBackend"),
+}
 
 
 class _Pool:
@@ -54,12 +62,18 @@ class _Program:
 
 
 class ExecutorchBackend(Backend):
-    def __init__(self, accelerator: str | None) -> None:
-        if (accelerator or "cpu").lower() not in ("cpu", "xnnpack"):
+    def __init__(self, accelerator: str | None, build: Build) -> None:
+        name, registered = _DELEGATES[build.delegate]
+        suited = (build.delegate,) if build.delegate else ("cpu", "xnnpack")
+        if (accelerator or "cpu").lower() not in suited:
             raise PocketburstError(
-                f"an ExecuTorch bundle is compiled for XNNPACK on the CPU, not for {accelerator!r}"
+                f"this ExecuTorch bundle is compiled for {name}, not for {accelerator!r}; "
+                "a program gets its delegate from `export --delegate`"
             )
-        self.runtime = Runtime("executorch", version("executorch"), "XNNPACK")
+        is_linked = registered in binding._get_registered_backend_names()
+        emulated = build.delegate == "coreml" and not is_linked
+        self.runtime = Runtime("executorch", version("executorch"), name, emulated)
+        self.can_run = is_linked or emulated
         self.use_threads(_Pool.size or 1)
 
     def use_threads(self, count: int) -> None:
@@ -69,10 +83,20 @@ class ExecutorchBackend(Backend):
                     binding._unsafe_reset_threadpool(count)
                 _Pool.size, _Pool.resets = count, _Pool.resets + 1
 
-    def load(self, path: Path) -> Graph:
+    def load(self, path: Path, ports: Ports) -> Graph:
+        if not self.can_run:
+            raise RuntimeError(
+                f"this ExecuTorch was built without its {self.runtime.accelerator} delegate"
+            )
+        if self.runtime.emulated:
+            from pocketburst.graphs.coreml_emulator import emulate
+            from pocketburst.graphs.executorch_package import embedded_package
+
+            with embedded_package(path) as package:
+                return emulate(package)
         return _Program(path.read_bytes())
 
-    def operator_ms(self, path: Path, inputs: Sequence[Array]) -> dict[str, float]:
+    def operator_ms(self, path: Path, ports: Ports, inputs: Sequence[Array]) -> dict[str, float]:
         traced = _Program(path.read_bytes(), traced=True)
         for _ in range(1 + PROFILED_CALLS):
             traced(*inputs)

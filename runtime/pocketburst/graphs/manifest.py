@@ -11,6 +11,7 @@ from typing import Any
 from pocketburst.errors import PocketburstError
 from pocketburst.files.versioned import number, read_json, text, whole
 from pocketburst.graphs.contract import GRAPHS, Port, Ports, float_ports, graph_name
+from pocketburst.graphs.formats import DELEGATES
 from pocketburst.graphs.legacy import block_ports, migrate
 from pocketburst.kernels.layout import BLOCK, MAX_GRID, MAX_HALO, MAX_TILE
 
@@ -59,7 +60,8 @@ class GraphEntry:
         precision: "float", "fp16" or "int8".
         macs: Multiply-accumulates in the convolutions and matrix products of one call.
         weight_bytes: Of the graph's constants, as stored.
-        parity_db: Signal-to-error ratio against float PyTorch, of the worst output.
+        parity_db: Signal-to-error ratio against float PyTorch, of the worst output; None if
+            export had no runtime for the graph's delegate.
     """
 
     file: str
@@ -93,6 +95,7 @@ class Manifest:
         rejection: None in a bundle of version 1 or 2.
         quantization: How the networks are quantized; empty for float.
         tools: Versions of the packages that wrote the bundle.
+        delegate: What the graphs were compiled for, unless that is the CPU; see `DELEGATES`.
     """
 
     format: str
@@ -105,9 +108,12 @@ class Manifest:
     quantization: dict[str, str]
     tools: dict[str, str]
     graphs: dict[str, GraphEntry]
+    delegate: str | None = None
 
     def write(self, folder: Path) -> None:
         fields = {"version": VERSION, **asdict(self)}
+        if self.delegate is None:
+            del fields["delegate"]
         for graph in fields["graphs"].values():
             for side in ("inputs", "outputs"):
                 graph[side] = {name: port._asdict() for name, port in graph[side].items()}
@@ -200,6 +206,8 @@ def _parse(fields: dict[str, Any]) -> Manifest:
     manifest = Manifest(**fields, rejection=rule, graphs=graphs)
     text(manifest.format, "format")
     text(manifest.precision, "precision")
+    if manifest.delegate not in (None, *DELEGATES.get(manifest.format, ())):
+        raise ValueError(f"{manifest.format} has no delegate {manifest.delegate!r}")
     for name, value in (manifest.tools | manifest.quantization).items():
         text(value, text(name, "a name"))
     if whole(manifest.tile, "tile", 1, MAX_TILE) % BLOCK:

@@ -10,7 +10,17 @@ from tempfile import TemporaryDirectory
 import onnxruntime
 
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.backend import PROFILED_CALLS, Array, Backend, Graph, Runtime, split_options
+from pocketburst.graphs.backend import (
+    PROFILED_CALLS,
+    Array,
+    Backend,
+    Build,
+    Graph,
+    Runtime,
+    accelerator_name,
+    split_options,
+)
+from pocketburst.graphs.contract import Ports, side_lengths
 
 _SUFFIX = "ExecutionProvider"
 
@@ -23,30 +33,47 @@ def _share_memory() -> None:
     onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg(0, -1, -1, -1))
 
 
-def _as_graph(session: onnxruntime.InferenceSession) -> Graph:
+def session_options(fixed: Ports) -> onnxruntime.SessionOptions:
+    """For one tile on each of the host's threads. The inputs `fixed` lose their free sides."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    for side, cells in side_lengths(fixed).items():
+        options.add_free_dimension_override_by_name(side, cells)
+    return options
+
+
+def as_graph(session: onnxruntime.InferenceSession) -> Graph:
     names = [tensor.name for tensor in session.get_inputs()]
     return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))
 
 
 class OnnxBackend(Backend):
-    def __init__(self, accelerator: str | None) -> None:
-        name, self.settings = split_options(accelerator or "cpu")
+    def __init__(self, accelerator: str | None, build: Build) -> None:
+        accelerator = accelerator or "cpu"
+        name, self.settings = accelerator_name(accelerator), split_options(accelerator)[1]
+        if name == "coreml" and build.precision == "int8":
+            raise PocketburstError(
+                "ONNX Runtime's Core ML provider takes no quantized operator, so an int8 bundle "
+                "would run almost wholly on the CPU; use one from `export coreml`, or from "
+                "`export onnx --precision fp16`"
+            )
         present = {
             p.removesuffix(_SUFFIX).lower(): p for p in onnxruntime.get_available_providers()
         }
         present.pop("azure", None)  # It calls a web service, and has no kernels.
-        provider = present.get(name.lower().removesuffix(_SUFFIX.lower()))
+        provider = present.get(name)
         if provider is None:
+            advice = "; gpu takes a bundle from `export tflite`" if name == "gpu" else ""
             raise PocketburstError(
-                f"this ONNX Runtime has no provider {name!r}; it has {', '.join(present)}"
+                f"this ONNX Runtime has no provider {name!r}; it has {', '.join(present)}{advice}"
             )
+        self.flexible = name == "cpu"
         _share_memory()
         self.runtime = Runtime("onnxruntime", onnxruntime.__version__, provider)
 
     def _session(
         self, path: Path, options: onnxruntime.SessionOptions
     ) -> onnxruntime.InferenceSession:
-        options.intra_op_num_threads = 1  # The host runs one tile on each thread.
         options.add_session_config_entry("session.use_env_allocators", "1")
         provider = self.runtime.accelerator
         session = onnxruntime.InferenceSession(
@@ -56,16 +83,19 @@ class OnnxBackend(Backend):
             raise RuntimeError(f"{provider} did not start")
         return session
 
-    def load(self, path: Path) -> Graph:
-        return _as_graph(self._session(path, onnxruntime.SessionOptions()))
+    def _options(self, ports: Ports) -> onnxruntime.SessionOptions:
+        return session_options({} if self.flexible else ports)
 
-    def operator_ms(self, path: Path, inputs: Sequence[Array]) -> dict[str, float]:
+    def load(self, path: Path, ports: Ports) -> Graph:
+        return as_graph(self._session(path, self._options(ports)))
+
+    def operator_ms(self, path: Path, ports: Ports, inputs: Sequence[Array]) -> dict[str, float]:
         with TemporaryDirectory() as folder:
-            options = onnxruntime.SessionOptions()
+            options = self._options(ports)
             options.enable_profiling, options.profile_file_prefix = True, f"{folder}/profile"
             session = self._session(path, options)
             for _ in range(1 + PROFILED_CALLS):
-                _as_graph(session)(*inputs)
+                as_graph(session)(*inputs)
             events = json.loads(Path(session.end_profiling()).read_bytes())
         cold = next(event for event in events if event["name"] == "model_run")
         times: dict[str, float] = defaultdict(float)

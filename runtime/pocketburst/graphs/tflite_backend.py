@@ -7,18 +7,19 @@ from pathlib import Path
 from ai_edge_litert.interpreter import Interpreter, load_delegate
 
 from pocketburst.errors import PocketburstError
-from pocketburst.graphs.backend import Array, Backend, Graph, Runtime, pooled, split_options
+from pocketburst.graphs.backend import Array, Backend, Build, Graph, Runtime, pooled, split_options
+from pocketburst.graphs.contract import Ports
 
 
 class TfliteBackend(Backend):
-    def __init__(self, accelerator: str | None) -> None:
+    def __init__(self, accelerator: str | None, build: Build) -> None:
         name, self.settings = split_options(accelerator or "cpu")
         self.library = None if name.lower() in ("cpu", "xnnpack") else name
         if self.library is None and self.settings:
             raise PocketburstError("LiteRT's own XNNPACK delegate takes no options")
         if self.library and not Path(name).is_file():
             raise PocketburstError(
-                f"{name}: no such file; for TFLite the accelerator is cpu or a delegate's library"
+                f"{name}: no such file; TFLite's accelerator is cpu, gpu or a delegate's library"
             )
         self.runtime = Runtime(
             "ai-edge-litert", version("ai-edge-litert"), self.library or "XNNPACK"
@@ -45,7 +46,7 @@ class TfliteBackend(Backend):
 
         return run
 
-    def load(self, path: Path) -> Graph:
+    def load(self, path: Path, ports: Ports) -> Graph:
         model = path.read_bytes()
         return pooled(lambda: self._start(model))
 

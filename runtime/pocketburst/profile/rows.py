@@ -90,11 +90,12 @@ def on_host(
 def by_tool(device: Device, bundle: StoredBundle, job: Job, runs: int) -> Fields:
     """Each graph that the burst calls, timed alone on a whole tile. That leaves the kernels out."""
     form, graphs = bundle.manifest.format, job.calls(bundle)
+    delegate = bundle.manifest.delegate
     for name, graph in graphs.items():
         graph |= time_graph(device, bundle, name, runs, job.threads)
     stages = {name: graph["tiles"] * graph["mean_ms"] for name, graph in graphs.items()}
     return {
-        "runtime": TOOLS[form].name,
+        "runtime": TOOLS[form].name + (f" ({delegate})" if delegate else ""),
         "measured": "tool",
         "threads": job.threads,
         "graphs": graphs,
