@@ -16,6 +16,8 @@ getprop() {
   esac
 }
 pm() { [[ -e $PHONE/installed ]] && echo package:base.apk; }
+log() { printf '%s\t%s\n' "$2" "$3" >> "$PHONE/logcat"; }
+logcat() { [[ ${*:1:4} == '-d -v raw -s' ]] && sed -n "s/^$5\t//p" "$PHONE/logcat"; }
 cmd() { echo Success; }
 pidof() { [[ -e $PHONE/alive ]] && echo 4242; }
 am() {

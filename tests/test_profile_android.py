@@ -12,7 +12,7 @@ from cli import refusal, run
 from pocketburst import PocketburstError, load_bundle, read_burst
 from pocketburst.profile.android import app
 from pocketburst.profile.android.adb import Device
-from pocketburst.profile.android.tools import TOOLS, choose_program
+from pocketburst.profile.android.tools import TOOLS, choose_program, push_program, time_graph
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the fake adb is a bash script")
 
@@ -184,6 +184,30 @@ def test_a_runtimes_tool_times_each_graph_and_file_names_stay_text(phone, odd_bu
 
     tool.write_text("#!/bin/sh\necho Segmentation fault\n")
     assert "gave no time" in refusal("profile", *SMALL, "--device", "--tool", tool)
+
+
+def test_executor_runners_time_is_read_from_this_runs_part_of_logcat(phone, odd_bundle):
+    manifest = json.loads((odd_bundle / "manifest.json").read_text())
+    manifest |= {"format": "executorch", "flexible": False, "delegate": "vulkan"}
+    (odd_bundle / "manifest.json").write_text(json.dumps(manifest))
+    line = "{}\tModel executed successfully 50 time(s) in {} ms.\n"
+    (phone / "logcat").write_text(earlier := line.format("ExecuTorch", 9000))
+    tool, logged = Path("executor_runner"), line.format("ExecuTorch", 425) + line.format("App", 1)
+    tool.write_text(f"#!/bin/sh\necho 'Output 0: tensor'\nprintf '{logged}' >> $PHONE/logcat\n")
+    options = ("profile", *SMALL, "--device", "--tool", tool, "--model", odd_bundle)
+    run(*options, "--json", "p.json")
+    (row,) = json.loads(Path("p.json").read_text())["results"]
+    assert row["graphs"]["refine_x2"]["mean_ms"] == 8.5
+    assert row["runtime"] == "executor_runner (vulkan)"
+    assert (phone / "logcat").read_text().startswith(earlier)
+
+    device, bundle = Device("", 60), load_bundle(odd_bundle)
+    abort = "printf 'ExecuTorch\tBackend is not registered\n' >> $PHONE/logcat; exit 134"
+    for script, message in (("true", "gave no time"), (abort, "logcat: Backend is not registered")):
+        tool.write_text(f"#!/bin/sh\n{script}\n")
+        with pytest.raises(PocketburstError, match=message), device.workspace():
+            push_program(device, "executorch", tool)
+            time_graph(device, bundle, "refine_x2", 50, 1)
 
 
 @pytest.mark.parametrize(

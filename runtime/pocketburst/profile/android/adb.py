@@ -85,6 +85,25 @@ class Device:
         """Runs one program. adb hands its words to a shell as they are, so they are quoted."""
         return self.adb("shell", shlex.join(map(str, words)), quick=quick)
 
+    def shell_with_log(self, tag: str, *words: object) -> str:
+        """Runs one long program. Gives its output, then what it wrote to logcat under a tag.
+
+        The log is the user's, so it is not cleared. A mark in it says where this run's part starts.
+        """
+        mark = f"pocketburst-{os.urandom(8).hex()}"
+        self.shell("log", "-t", tag, mark)
+
+        def logged() -> str:
+            return self.shell("logcat", "-d", "-v", "raw", "-s", tag).partition(mark)[2]
+
+        try:
+            output = self.shell(*words, quick=False)
+        except PocketburstError as error:
+            with suppress(PocketburstError):  # The cause of an abort is only in the log.
+                error.args = (f"{error}\nlogcat: {tail(logged())}",)
+            raise
+        return output + logged()
+
     def look(self, *words: object) -> list[str]:
         """The words that a program prints, or none where it finds nothing."""
         command = f"{shlex.join(map(str, words))} 2>/dev/null || true"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.bundle import StoredBundle
-from pocketburst.graphs.contract import free_sides
+from pocketburst.graphs.contract import side_lengths
 from pocketburst.profile.android.adb import WORKSPACE, Device, tail
 from pocketburst.profile.record import Fields
 
@@ -19,11 +19,13 @@ class Tool(NamedTuple):
     Attributes:
         arguments: With {model}, {runs} and {threads}.
         parse: Its output to a graph's figures; raises IndexError if they are not there.
+        log_tag: Under which its stock Android build writes to logcat in place of its output.
     """
 
     name: str
     arguments: str
     parse: Callable[[str], Fields]
+    log_tag: str | None = None
 
 
 def _last(label: str, output: str) -> float:
@@ -72,6 +74,7 @@ TOOLS = {
         "executor_runner",
         "--model_path={model} --num_executions={runs} --cpu_threads={threads}",
         _executorch,
+        log_tag="ExecuTorch",
     ),
 }
 
@@ -102,11 +105,13 @@ def time_graph(device: Device, bundle: StoredBundle, name: str, runs: int, threa
         word.format(model=model, runs=runs, threads=threads) for word in tool.arguments.split()
     ]
     if bundle.flexible:  # ONNX Runtime's tool would take each free side to be 1.
-        for key, port in bundle.ports(name)[0].items():
-            for side, cells in zip(free_sides(key), port.shape[1:3], strict=True):
-                words[:0] = "-f", f"{side}:{cells}"
+        for side, cells in side_lengths(bundle.ports(name)[0]).items():
+            words[:0] = "-f", f"{side}:{cells}"
     program = ("env", f"LD_LIBRARY_PATH={WORKSPACE}", f"{WORKSPACE}/{tool.name}")
-    output = device.shell(*program, *words, quick=False)
+    if tool.log_tag:
+        output = device.shell_with_log(tool.log_tag, *program, *words)
+    else:
+        output = device.shell(*program, *words, quick=False)
     try:
         return tool.parse(output)
     except IndexError:
