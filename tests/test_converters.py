@@ -11,6 +11,7 @@ from bundles import example, exported, exporter
 from pocketburst import PocketburstError, load_bundle
 from pocketburst.graphs.bundle import open_backend
 from pocketburst.graphs.formats import FORMATS
+from pocketburst_convert import verify
 from pocketburst_convert.export import convert_graph, converter
 from pocketburst_convert.source import Source
 from pocketburst_train.quantize.calibrate import snr_db
@@ -68,6 +69,7 @@ def test_onnx_runtime_leaves_convolutions_on_signed_activations_in_float(convert
 
 def test_core_ml_corrupts_a_quantized_scalar(convert, monkeypatch):
     monkeypatch.setattr(Source, "quantized", stock)
+    monkeypatch.setattr(verify, "check_operators", lambda *_: None)  # It would refuse it first.
     with pytest.raises(PocketburstError, match="matches PyTorch to only"):
         convert("coreml", toy(lambda conv, x: conv(x) + 1, "int8"))
 
