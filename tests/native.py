@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from pocketburst.burst.frame import PATTERNS
+from pocketburst.burst.limits import MAX_FRAMES
 from pocketburst.graphs.contract import graph_name
 from pocketburst.kernels.library import library_path
 
 OK, INVALID, NO_MEMORY, CANCELLED, CALLBACK_FAILED = range(5)
+LOOKS = {"natural": 0, "neutral": 1}
 TYPES = ("float32", "uint8", "int8")
 Address, Int, Float, Size = C.c_void_p, C.c_int32, C.c_float, C.c_size_t
 
@@ -39,7 +41,7 @@ Frame = structure(
     **each(Int, "shading_columns shading_rows"),
     neutral=Float * 3,
     camera_to_srgb=Float * 9,
-    baseline_exposure=Float,
+    **each(Float, "baseline_exposure exposure_bias"),
 )
 Port = structure(type=Int, scale=Float, zero_point=Int)
 Tensor = structure(
@@ -59,7 +61,9 @@ Network = structure(
 )
 Tile = structure(place=Int * 4, pixels=Address, stride_bytes=Size, done=Int, total=Int)
 Take = C.CFUNCTYPE(Int, Address, Int, C.POINTER(Tile))
-Photo = structure(reference=Int, region=Int * 4, user=Address, take=Take)
+Photo = structure(
+    reference=Int, region=Int * 4, look=Int, exposure=Float, shares=Address, user=Address, take=Take
+)
 
 
 class HostError(Exception):
@@ -86,6 +90,7 @@ class Host:
 
     Attributes:
         progress: The `done` and `total` of each tile so far.
+        shares: Of each frame, in the last render.
     """
 
     def __init__(self, frames=(), threads=1):
@@ -126,6 +131,7 @@ class Host:
             "neutral": tuple(frame.neutral),
             "camera_to_srgb": tuple(frame.camera_to_srgb.flat),
             "baseline_exposure": frame.baseline_exposure,
+            "exposure_bias": frame.exif.get("ExposureBiasValue", 0),
         }
         if frame.shading is not None:
             gains = frame.shading.astype(np.float32)
@@ -137,7 +143,9 @@ class Host:
         self.call("sharpest", index := Int())
         return index.value
 
-    def _picture(self, name, region, reference, scale, *network, take=None):
+    def _picture(
+        self, name, region, reference, scale, *network, take=None, look="natural", exposure=0
+    ):
         sums = np.zeros((max(region[3], 0) * scale, max(region[2], 0) * scale, 3), np.uint16)
 
         def paste(_, thread, pointer):
@@ -150,11 +158,13 @@ class Host:
             self.progress.append((tile.done, tile.total))
             return (take and take()) or 0
 
-        self.call(name, *network, Photo(reference, tuple(region), None, Take(paste)))
+        self.shares = np.zeros(MAX_FRAMES, np.float32)
+        finish = LOOKS.get(look, look), exposure, self.shares.ctypes.data
+        self.call(name, *network, Photo(reference, tuple(region), *finish, None, Take(paste)))
         return sums
 
-    def preview(self, region, reference=0):
-        return self._picture("preview", region, reference, 1)
+    def preview(self, region, reference=0, **finish):
+        return self._picture("preview", region, reference, 1, **finish)
 
     def render(self, bundle, region, reference=0, scale=2, steps=None, take=None, **changes):
         """(height, width, 3) sRGB. `take` is called after each tile, and may return a failure."""
@@ -187,5 +197,6 @@ class Host:
         }
         for key, port in ({} if bundle.in_blocks else inputs | outputs).items():
             fields[key] = Port(TYPES.index(port.dtype), port.scale, port.zero_point)
+        finish = {key: changes.pop(key) for key in ("look", "exposure") if key in changes}
         network = Network(**fields | changes)
-        return self._picture("render", region, reference, scale, network, take=take)
+        return self._picture("render", region, reference, scale, network, take=take, **finish)

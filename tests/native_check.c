@@ -117,9 +117,11 @@ static pocketburst_network network_of(int version, int scale, int steps, pocketb
 
 static pocketburst_status render(pocketburst *burst, pocketburst_network network,
                                  pocketburst_rect region, void *to_cancel) {
+  float shares[FRAMES];
   pixels = checksum = 0;
-  pocketburst_status status =
-      pocketburst_render(burst, &network, &(pocketburst_photo){0, region, to_cancel, take});
+  pocketburst_status status = pocketburst_render(
+      burst, &network,
+      &(pocketburst_photo){.region = region, .shares = shares, .user = to_cancel, .take = take});
   CHECK(status || pixels == region.width * region.height * network.scale * network.scale);
   CHECK(!status == !*pocketburst_message(burst));
   return status;
@@ -133,7 +135,7 @@ static void odd_sizes(void) {
     pocketburst_rect region = {cut, 2 * cut, width - 3 * cut, height - 2 * cut};
     int32_t reference;
     CHECK(!pocketburst_sharpest(burst, &reference));
-    CHECK(!pocketburst_preview(burst, &(pocketburst_photo){reference, region, NULL, take}));
+    CHECK(!pocketburst_preview(burst, &(pocketburst_photo){reference, region, .take = take}));
     int steps = (int[]){0, 1, 2, 4}[n / 3];
     CHECK(!render(burst, network_of(n % 3 ? 3 : 2, 1 << n / 4, steps, n / 2 % 3), region, NULL));
     pocketburst_destroy(burst);

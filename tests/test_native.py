@@ -18,6 +18,7 @@ from pocketburst.graphs import contract
 from pocketburst.graphs.bundle import DEMO_BURST, Wrapped, load_bundle
 from pocketburst.kernels import layout
 from pocketburst.kernels.library import library_path
+from pocketburst.pipeline.prepare import prepare
 from pocketburst.pipeline.reference import merging_order
 from scenes import WHITE, burst_of, moved, psnr, scene, shake, shoot
 
@@ -96,6 +97,9 @@ def assert_same_photo(frames, bundle=None, crop=None, threads=2, **options):
     ours = host.render(bundle, region, **({"reference": host.sharpest()} | options))
     theirs = enhance(Burst(frames), crop=crop, model=bundle, upright=False, **options)
     np.testing.assert_array_equal(ours, theirs.pixels)
+    shares = [np.float32(one.share) for one in theirs.contributions]
+    assert list(host.shares[: len(frames)]) == shares
+    return theirs
 
 
 def refusal(call, *arguments, status=INVALID, **options):
@@ -144,6 +148,37 @@ def test_copies_and_stated_exposures_are_treated_as_python_does():
     frames = burst_of(scene(64, 48), 3, exposure=2.0).frames
     brighter = shoot(scene(64, 48), 9, gain=1.5, exposure=3.0)
     assert_same_photo([*frames, frames[1], brighter, frames[0]])
+
+
+@pytest.mark.parametrize("finish", [{}, {"look": "neutral", "exposure": -1.5}])
+def test_a_bracket_gives_pythons_photo(finish):
+    view = scene(150, 100) * np.linspace(0.3, 6, 300, dtype=np.float32)[:, None]
+    frames = [
+        shoot(
+            moved(view, i, 0),
+            i,
+            gain=2.0**stops,
+            exposure=2.0**stops,
+            exif={"ExposureBiasValue": stops},
+        )
+        for i, stops in enumerate((-2, 0, 0, -4, 2))
+    ]
+    assert assert_same_photo(frames, **finish).reference in frames[1:3]
+    assert prepare(frames[1:]).highlights.array[0] >= 0
+
+
+def test_bands_of_flicker_give_pythons_photo():
+    rows, view = np.arange(200)[:, None], scene(260, 200)
+    frames = [shoot(view, i, gain=1 + 0.3 * np.sin(rows / 9 + 2 * i)) for i in range(5)]
+    assert np.abs(prepare(frames).light.bands.array).max() > 0.1
+    assert_same_photo(frames, steps=0, scale=1)
+
+
+@pytest.mark.parametrize("is_flexible", [True, False])
+def test_a_very_noisy_burst_gives_pythons_photo(is_flexible):
+    frames = burst_of(scene(151, 101) / 50, 3, shot=4e-3, read=1e-4, pattern="GBRG").frames
+    assert prepare(frames).margin
+    assert_same_photo(frames, None if is_flexible else Recast("int8"), steps=2, scale=1)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
@@ -220,6 +255,7 @@ def test_a_callbacks_failure_ends_the_call(frame):
         ({"neutral": (1, 0, 1)}, "neutral must be"),
         ({"camera_to_srgb": (0,) * 9}, "all zeros"),
         ({"baseline_exposure": 17}, "within 16 stops"),
+        ({"exposure_bias": np.inf}, "exposure_bias must be"),
         ({"shading_rows": 0}, "shading must be"),
         ({"shading_columns": 2**30}, "shading must be"),
     ],
@@ -249,6 +285,8 @@ def test_a_bad_frame_is_refused(frame, changes, message):
         ({"state": Port(2, 1, 128)}, "the port state"),
         ({"change": Port(0)}, "one size of type"),
         ({"run": Run()}, "NULL"),
+        ({"look": 2}, "look must be"),
+        ({"exposure": np.nan}, "within 10 stops"),
         ({"reference": 1}, "reference must be from 0 to 0"),
         ({"reference": -1}, "reference must be from 0 to 0"),
         ({"region": (0, 0, 0, 5)}, "not inside the 64x48 frames"),

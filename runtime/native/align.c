@@ -50,16 +50,56 @@ static array no_motion(task *t, int32_t frames, rect panels) {
   return with_corner(motion, panels.y * side, panels.x * side);
 }
 
-/* Sets the exposures from one level under the present motion, and gives the frames' views. */
-static array measure_exposures(task *t, coarse_alignment *coarse, const stack *frames, int number,
-                               bool is_aligned) {
-  array level = coarse->levels[number];
-  array views = pbh_empty(t, F32, SHAPE(frames->count, height_of(level), width_of(level)));
-  coarse->exposures = pbh_empty(t, F32, SHAPE(frames->count));
-  RUN(t, overview, A(level), A(frames->calibrations), A(frames->frames[0]->shading),
-      A(coarse->motion), number, A(views));
-  RUN(t, exposures, A(views), A(frames->calibrations), is_aligned, A(coarse->exposures));
+typedef struct {
+  const stack *frames;
+  array thumbnails;
+} shrinking;
+
+static void shrink(task *t, const void *context, int index) {
+  const shrinking *plan = context;
+  RUN(t, thumbnail, A(plan->frames->frames[index]->mosaic),
+      A(at(plan->frames->calibrations, index)), A(at(plan->thumbnails, index)));
+}
+
+static array thumbnails_of(task *t, const stack *frames) {
+  int32_t height = frames->height, width = frames->width;
+  do height = ceil_div(height, 2), width = ceil_div(width, 2);
+  while (greater(height, width) > PANEL_SIDE);
+  array thumbnails = pbh_empty(t, F32, SHAPE(frames->count, PB_THUMBNAIL_FIELDS, height, width));
+  pbh_each(t, "align", frames->count, shrink, &(shrinking){frames, thumbnails});
+  return thumbnails;
+}
+
+static array views_of(task *t, const stack *frames, array thumbnails, array motion) {
+  int32_t height = thumbnails.axis[2].extent, width = thumbnails.axis[3].extent;
+  array views = pbh_empty(t, F32, SHAPE(frames->count, PB_VIEW_FIELDS, height, width));
+  RUN(t, overview, A(thumbnails), A(frames->calibrations), A(frames->frames[0]->shading), A(motion),
+      A(views));
   return views;
+}
+
+array pbh_still_views(task *t, const stack *frames) {
+  array thumbnails = thumbnails_of(t, frames);
+  return views_of(t, frames, thumbnails, no_motion(t, frames->count, ONE_PANEL));
+}
+
+/* Sets the views and the exposures under the present motion. */
+static void measure_exposures(task *t, coarse_alignment *coarse, const stack *frames,
+                              array thumbnails, bool is_aligned) {
+  lighting *light = &coarse->light;
+  light->views = views_of(t, frames, thumbnails, coarse->motion);
+  light->exposures = pbh_empty(t, F32, SHAPE(frames->count));
+  RUN(t, exposures, A(light->views), A(frames->calibrations), is_aligned, A(light->exposures));
+}
+
+static void measure_flicker(task *t, lighting *light) {
+  array views = light->views;
+  int32_t count = views.axis[0].extent, height = views.axis[2].extent, width = views.axis[3].extent;
+  light->bands = pbh_empty(t, F32, SHAPE(count, 3, height));
+  light->lit = pbh_empty(t, F32, SHAPE(height, width));
+  light->uneven = pbh_empty(t, F32, SHAPE(count, height, width));
+  RUN(t, find_bands, A(views), A(light->exposures), A(light->bands), A(light->lit));
+  RUN(t, uneven, A(views), A(light->exposures), A(light->bands), A(light->lit), A(light->uneven));
 }
 
 coarse_alignment pbh_align_coarsely(task *t, task *pyramids, const stack *frames) {
@@ -70,18 +110,18 @@ coarse_alignment pbh_align_coarsely(task *t, task *pyramids, const stack *frames
     coarse.finest++;
 
   coarse.motion = no_motion(t, count, ONE_PANEL);
-  measure_exposures(t, &coarse, frames, top, false);
+  array thumbnails = thumbnails_of(pyramids, frames);
+  measure_exposures(t, &coarse, frames, thumbnails, false);
   for (int number = top; number >= coarse.finest && count > 1; number--) {
     for (int turn = 0; turn < PB_TOP_ROUNDS; turn++) {
       array guess = coarse.motion;
       coarse.motion = no_motion(t, count, ONE_PANEL);
-      RUN(t, align, A(levels[number]), A(frames->calibrations), A(coarse.exposures), A(guess),
+      RUN(t, align, A(levels[number]), A(frames->calibrations), A(coarse.light.exposures), A(guess),
           number, turn > 0, A(others(coarse.motion)));
     }
   }
-  array views = measure_exposures(t, &coarse, frames, coarse.finest, true);
-  coarse.uneven = pbh_filled(t, 1, SHAPE(count, views.axis[1].extent, views.axis[2].extent));
-  if (count > 1) RUN(t, uneven, A(views), A(coarse.exposures), A(others(coarse.uneven)));
+  measure_exposures(t, &coarse, frames, thumbnails, true);
+  measure_flicker(t, &coarse.light);
   return coarse;
 }
 
@@ -95,8 +135,9 @@ static void align_row(task *t, const void *context, int row) {
   const level_plan *plan = context;
   const coarse_alignment *coarse = plan->coarse;
   int32_t top = plan->motion.axis[2].min + row * PB_PANEL_BLOCKS;
-  RUN(t, align, A(coarse->levels[plan->number]), A(coarse->calibrations), A(coarse->exposures),
-      A(plan->above), plan->number, false, A(part(others(plan->motion), 2, top, PB_PANEL_BLOCKS)));
+  RUN(t, align, A(coarse->levels[plan->number]), A(coarse->calibrations),
+      A(coarse->light.exposures), A(plan->above), plan->number, false,
+      A(part(others(plan->motion), 2, top, PB_PANEL_BLOCKS)));
 }
 
 /* The panel of a level above a block of level 0, along a side of so many pixels. */

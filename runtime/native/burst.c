@@ -83,6 +83,8 @@ static bool check_calibration(task *t, const pocketburst_frame *given) {
          REQUIRE(t, !within(given->camera_to_srgb, 9, 0, 0), "camera_to_srgb is all zeros") &&
          REQUIRE(t, within(&given->baseline_exposure, 1, -MAX_STOPS, MAX_STOPS),
                  "baseline_exposure must be within %d stops", MAX_STOPS) &&
+         REQUIRE(t, within(&given->exposure_bias, 1, -FLT_MAX, FLT_MAX),
+                 "exposure_bias must be finite") &&
          REQUIRE(t,
                  !given->shading ||
                      (lesser(columns, rows) >= 1 && greater(columns, rows) <= MAX_SHADING_SIDE &&
@@ -104,6 +106,7 @@ static void write_calibration(float *record, const pocketburst_frame *given) {
   memcpy(record + PB_FRAME_NEUTRAL, given->neutral, sizeof given->neutral);
   memcpy(record + PB_FRAME_MATRIX, given->camera_to_srgb, sizeof given->camera_to_srgb);
   record[PB_FRAME_BASELINE_EXPOSURE] = given->baseline_exposure;
+  record[PB_FRAME_EXPOSURE_BIAS] = given->exposure_bias;
 }
 
 static void copy_frame(task *t, frame *kept, const pocketburst_frame *given) {

@@ -127,12 +127,21 @@ void pbh_restore_bad_pixels(const stack *frames, filled_pixels filled);
 
 enum { MAX_LEVELS = 16 };
 
-/* What is known once the finest level that fits one panel has been aligned. */
+/* How the light differs between the frames, on an overview. See `Light` in align.py. */
+typedef struct {
+  array views, exposures, bands, lit, uneven;
+} lighting;
+
+/* What is known once the overview, the finest level that fits one panel, has been aligned. */
 typedef struct {
   array levels[MAX_LEVELS]; /* (frames, height, width) with a border. */
-  int finest;               /* That level's number. */
-  array calibrations, motion, exposures, uneven;
+  int finest;               /* The overview's number. */
+  array calibrations, motion;
+  lighting light;
 } coarse_alignment;
+
+/* (frames, PB_VIEW_FIELDS, height, width) overviews, as if nothing had moved. */
+array pbh_still_views(task *t, const stack *frames);
 
 /* The pyramids take their memory from a task of their own. */
 coarse_alignment pbh_align_coarsely(task *t, task *pyramids, const stack *frames);
@@ -144,8 +153,18 @@ array pbh_refine_motion(task *t, const coarse_alignment *coarse, rect area, bool
 
 typedef struct {
   const stack *frames;
-  array motion, exposures, uneven, noise, weights;
+  lighting light;
+  array motion, noise, weights, highlights, levels;
 } aligned_burst;
+
+/* A burst of which nothing has been measured: it has no motion and no light yet. */
+aligned_burst pbh_unmeasured(task *t, const stack *frames);
+
+/* Cells that the removal of colour mottle needs around a tile; 0 if it has nothing to do. */
+static inline int32_t mottle_margin(const aligned_burst *burst) {
+  const float *levels = (const float *)burst->levels.data;
+  return levels && levels[PB_LEVEL_MOTTLE] ? PB_MOTTLE_REACH : 0;
+}
 
 /* Whole blocks of every frame, with one block of margin. */
 typedef struct {
@@ -161,6 +180,7 @@ window pbh_gather(task *t, const aligned_burst *burst, rect area);
 typedef struct {
   rect window; /* The blocks of the sensor that it reads. */
   rect cells;  /* What the network gives, in the window's coordinates. */
+  rect shown;  /* The blocks of the window whose pixels the photo takes from it. */
 } tile;
 
 typedef struct {
@@ -208,5 +228,23 @@ static inline int32_t sampler_margin(const pocketburst_network *network) {
 
 detail pbh_run_network(task *t, const pocketburst_network *network, const merged_window *merged,
                        tile place);
+
+/* develop.c ---------------------------------------------------------------------------------- */
+
+typedef struct {
+  const aligned_burst *burst;
+  array grid; /* The look. */
+  float exposure;
+  int32_t mode;
+} developer;
+
+developer pbh_developer(task *t, const aligned_burst *burst, const pocketburst_photo *photo);
+
+/* (rows, columns, 3) sRGB for a tile's cells. */
+array pbh_develop(task *t, const developer *with, const merged_window *merged, detail lacking,
+                  tile place, int32_t scale);
+
+/* The same for some pixels of the reference alone. */
+array pbh_demosaic(task *t, const developer *with, rect area);
 
 #endif

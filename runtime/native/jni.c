@@ -112,9 +112,12 @@ static int take(void *user, int thread, const pocketburst_tile *tile) {
 }
 
 static pocketburst_photo photo_of(JNIEnv *env, int64_t handle, jobject view) {
-  int32_t v[5];
-  GetIntArrayRegion(view, 0, 5, v);
-  return (pocketburst_photo){v[0], {v[1], v[2], v[3], v[4]}, bound(handle), take};
+  int32_t v[7];
+  GetIntArrayRegion(view, 0, 7, v);
+  pocketburst_photo photo = {
+      v[0], {v[1], v[2], v[3], v[4]}, (pocketburst_look)v[5], 0, NULL, bound(handle), take};
+  memcpy(&photo.exposure, &v[6], sizeof photo.exposure);
+  return photo;
 }
 
 EXPORT int64_t NATIVE(create)(JNIEnv *env, jobject self, int32_t threads) {
@@ -144,9 +147,9 @@ EXPORT void NATIVE(work)(JNIEnv *env, jobject self, int64_t handle, int64_t work
 EXPORT int32_t NATIVE(addFrame)(JNIEnv *env, jobject self, int64_t handle, jobject sizes,
                                 jobject values, jobject shading) {
   int32_t s[5];
-  float v[25];
+  float v[26];
   GetIntArrayRegion(sizes, 0, 5, s);
-  GetFloatArrayRegion(values, 0, 25, v);
+  GetFloatArrayRegion(values, 0, 26, v);
   pocketburst_frame frame = {
       .fill = fill,
       .user = bound(handle),
@@ -162,6 +165,7 @@ EXPORT int32_t NATIVE(addFrame)(JNIEnv *env, jobject self, int64_t handle, jobje
       .read = {v[9], v[10], v[11]},
       .neutral = {v[12], v[13], v[14]},
       .baseline_exposure = v[24],
+      .exposure_bias = v[25],
   };
   memcpy(frame.camera_to_srgb, v + 15, sizeof frame.camera_to_srgb);
   bound(handle)->frame_bytes = (int64_t)frame.width * frame.height * 2;

@@ -89,6 +89,7 @@ typedef struct {
   float neutral[3];        /* Camera RGB of a grey object. */
   float camera_to_srgb[9]; /* White-balanced camera RGB to linear sRGB, row by row. */
   float baseline_exposure; /* Stops of gain on display. */
+  float exposure_bias;     /* Stops from the camera's metering. The frames nearest to 0 may lead. */
 } pocketburst_frame;
 
 /* The network -------------------------------------------------------------------------------- */
@@ -155,10 +156,19 @@ typedef struct {
   int32_t done, total; /* Tiles so far, this one included, and in all. */
 } pocketburst_tile;
 
+typedef enum {
+  POCKETBURST_NATURAL = 0, /* With automatic exposure and local tone mapping. */
+  POCKETBURST_NEUTRAL = 1  /* Plain sRGB. */
+} pocketburst_look;
+
 /* The photo is never whole in the library's memory, and is not turned upright. */
 typedef struct {
   int32_t reference;       /* The frame whose view it shows, counted in the order of adding. */
   pocketburst_rect region; /* The sensor pixels that it shows. */
+  pocketburst_look look;
+  float exposure; /* Stops by which to brighten it. */
+  /* NULL, or room for each frame's share of the photo's area, from 0 to 1, which a render fills. */
+  float *shares;
 
   /* Takes each pixel once. Tiles are begun row by row, from the top, but several threads call this
    * at once, in any order. It returns 0, or anything else to end the render. */
@@ -177,10 +187,10 @@ POCKETBURST_API pocketburst_status pocketburst_create(const pocketburst_threads 
 POCKETBURST_API pocketburst_status pocketburst_add_frame(pocketburst *burst,
                                                          const pocketburst_frame *frame);
 
-/* Finds the best reference: the sharpest frame among those that show what most of them show. */
+/* Finds the best reference: the sharpest of the metered frames that show what most frames show. */
 POCKETBURST_API pocketburst_status pocketburst_sharpest(pocketburst *burst, int32_t *index);
 
-/* Demosaics the reference alone, at scale 1, in the colours that the merged photo will have. */
+/* Demosaics the reference alone, at scale 1, with the look that it would give a merged photo. */
 POCKETBURST_API pocketburst_status pocketburst_preview(pocketburst *burst,
                                                        const pocketburst_photo *photo);
 

@@ -8,12 +8,18 @@ window pbh_gather(task *t, const aligned_burst *burst, rect area) {
   array placement = pbh_empty(t, F32, SHAPE(count, PB_PLACEMENT_FIELDS, rows, columns));
   array samples = pbh_empty(t, U16, SHAPE(count, rows * side, columns * side));
   window cut = {with_corner(samples, -side, -side), with_corner(placement, -1, -1)};
+  const lighting *light = &burst->light;
   RUN(t, place, A(burst->motion), A(at(frames->calibrations, 0)), A(frames->frames[0]->shading),
-      A(burst->exposures), A(burst->uneven), area.x, area.y, 0, A(cut.placement));
+      A(light->exposures), A(light->uneven), A(light->lit), area.x, area.y, 0, A(cut.placement));
+#define SOURCE(index)                                                                     \
+  A(frames->frames[index]->mosaic), A(at(frames->calibrations, index)), A(cut.placement), \
+      A(light->bands), A(burst->levels), A(burst->noise), area.y, index
   for (int index = 0; index < count; index++) /* Only the reference's margin is read. */
-    RUN(t, gather, A(frames->frames[index]->mosaic), A(at(frames->calibrations, index)),
-        A(cut.placement), A(burst->noise), index,
-        A(inset(at(cut.samples, index), index ? side : 0)));
+    RUN(t, gather, SOURCE(index), A(inset(at(cut.samples, index), index ? side : 0)));
+  const int32_t *darker = (const int32_t *)burst->highlights.data;
+  for (int n = 0; n < burst->highlights.axis[0].extent && pbh_ok(t); n++)
+    if (darker[n] >= 0) RUN(t, recover_highlights, SOURCE(darker[n]), A(at(cut.samples, 0)));
+#undef SOURCE
   return cut;
 }
 
@@ -45,11 +51,11 @@ static void probe(task *t, const void *context, int index) {
   aligned_burst burst = *plan->burst;
   burst.motion = pbh_refine_motion(t, plan->coarse, grown(area, 1), false);
   window cut = pbh_gather(t, &burst, area);
-  RUN(t, probe_noise, A(cut.samples), A(cut.placement), A(burst.exposures), A(burst.noise),
+  RUN(t, probe_noise, A(cut.samples), A(cut.placement), A(burst.light.exposures), A(burst.noise),
       A(slice(plan->cloud, 1, index)));
 }
 
-/* Writes (2,) shot and read variance. */
+/* Writes what `fit_noise` makes of some probes. */
 static void estimate_noise(task *t, const aligned_burst *burst, const coarse_alignment *coarse,
                            array estimate) {
   probe_runs across = probes_along(burst->frames->width),
@@ -60,19 +66,36 @@ static void estimate_noise(task *t, const aligned_burst *burst, const coarse_ali
   RUN(t, fit_noise, A(reshaped(cloud, SHAPE(PB_CLOUD_FIELDS, points))), A(estimate));
 }
 
+aligned_burst pbh_unmeasured(task *t, const stack *frames) {
+  static const float levels[] = PB_PLAIN_LEVELS;
+  static const int32_t no_frame = -1;
+  aligned_burst burst = {.frames = frames};
+  burst.noise = pbh_filled(t, (float)PB_PROBE_VARIANCE, SHAPE(2, 3));
+  burst.weights = pbh_filled(t, 1, SHAPE(frames->count));
+  burst.highlights = wrapped(&no_frame, I32, SHAPE(1));
+  burst.levels = wrapped(levels, F32, SHAPE(PB_LEVEL_FIELDS));
+  return burst;
+}
+
 aligned_burst pbh_prepare(task *t, const stack *frames, rect area) {
   task pyramids = pbh_branch(t);
   coarse_alignment coarse = pbh_align_coarsely(t, &pyramids, frames);
-  aligned_burst burst = {.frames = frames, .exposures = coarse.exposures, .uneven = coarse.uneven};
+  aligned_burst burst = pbh_unmeasured(t, frames);
+  burst.light = coarse.light;
   burst.motion = pbh_refine_motion(t, &coarse, grown(area, 1), true);
   pbh_stage(t, "prepare");
-  burst.noise = pbh_filled(t, (float)PB_PROBE_VARIANCE, SHAPE(2, 3));
-  burst.weights = pbh_empty(t, F32, SHAPE(frames->count));
-  array estimate = pbh_filled(t, 0, SHAPE(2));
-  if (!frames->frames[0]->calibration[PB_FRAME_HAS_NOISE])
-    estimate_noise(t, &burst, &coarse, estimate);
+  array estimate = pbh_empty(t, F32, SHAPE(PB_ESTIMATE_FIELDS)), exposures = burst.light.exposures;
+  estimate_noise(t, &burst, &coarse, estimate);
   pbh_release(&pyramids);
-  RUN(t, weigh_frames, A(frames->calibrations), A(estimate), A(burst.exposures), A(burst.noise),
+  burst.highlights = pbh_empty(t, I32, SHAPE(frames->count));
+  burst.levels = pbh_filled(t, 0, SHAPE(PB_LEVEL_FIELDS));
+  const frame *reference = frames->frames[0];
+  RUN(t, weigh_frames, A(frames->calibrations), A(estimate), A(exposures), A(burst.noise),
       A(burst.weights));
+  RUN(t, choose_highlights, A(burst.light.views), A(exposures), A(burst.weights),
+      A(burst.highlights));
+  RUN(t, measure_levels, A(reference->mosaic), A(calibration_of(reference)), A(reference->shading),
+      A(exposures), A(burst.highlights), A(estimate), A(burst.noise), A(burst.weights),
+      A(burst.levels));
   return burst;
 }

@@ -1,12 +1,13 @@
 /* Cuts the photo into tiles, and takes each from the aligned frames to the caller. */
 #include "host.h"
 
-enum { PREVIEW_ROWS = 64 };
+enum { PREVIEW_ROWS = 64, MAX_STOPS = 10 };
 
 typedef struct {
   const pocketburst_photo *photo;
   int32_t scale, total;
   atomic_int *done;
+  developer developer;
 } delivery;
 
 static bool check_photo(task *t, const pocketburst_photo *photo) {
@@ -23,7 +24,11 @@ static bool check_photo(task *t, const pocketburst_photo *photo) {
                  lesser(region.x, region.y) >= 0 && lesser(region.width, region.height) > 0 &&
                      region.width <= width - region.x && region.height <= height - region.y,
                  "region %d,%d,%d,%d is not inside the %dx%d frames", region.x, region.y,
-                 region.width, region.height, width, height);
+                 region.width, region.height, width, height) &&
+         REQUIRE(t, photo->look == POCKETBURST_NATURAL || photo->look == POCKETBURST_NEUTRAL,
+                 "look must be 0 or 1, got %d", photo->look) &&
+         REQUIRE(t, photo->exposure >= -MAX_STOPS && photo->exposure <= MAX_STOPS,
+                 "exposure must be within %d stops, got %g", MAX_STOPS, photo->exposure);
 }
 
 /* Hands over what the photo shows of some sensor pixels. `pixels` is (rows, columns, 3), and its
@@ -47,23 +52,32 @@ static void deliver(task *t, const delivery *to, array pixels, rect wanted) {
 
 static void preview_rows(task *t, const void *context, int index) {
   const delivery *to = context;
-  const frame *source = &t->burst->frames[to->photo->reference];
   rect rows = to->photo->region;
   rows.y += index * PREVIEW_ROWS;
   rows.height = lesser(rows.height - index * PREVIEW_ROWS, PREVIEW_ROWS);
-  array pixels = placed(pbh_empty(t, U8, SHAPE(rows.height, rows.width, 3)), rows);
-  RUN(t, demosaic, A(source->mosaic), A(calibration_of(source)), A(source->shading), A(pixels));
-  deliver(t, to, pixels, rows);
+  deliver(t, to, pbh_demosaic(t, &to->developer, rows), rows);
+}
+
+static void preview(task *t, const pocketburst_photo *photo) {
+  const frame *source = &t->burst->frames[photo->reference];
+  stack alone = {1,
+                 source->mosaic.axis[1].extent,
+                 source->mosaic.axis[0].extent,
+                 {source},
+                 reshaped(calibration_of(source), SHAPE(1, PB_FRAME_FIELDS))};
+  aligned_burst burst = pbh_unmeasured(t, &alone);
+  burst.light.views = pbh_still_views(t, &alone);
+  burst.light.exposures = pbh_filled(t, 1, SHAPE(1));
+  atomic_int done = 0;
+  delivery to = {photo, 1, ceil_div(photo->region.height, PREVIEW_ROWS), &done,
+                 pbh_developer(t, &burst, photo)};
+  pbh_each(t, "preview", to.total, preview_rows, &to);
 }
 
 pocketburst_status pocketburst_preview(pocketburst *burst, const pocketburst_photo *photo) {
   if (!burst) return POCKETBURST_INVALID;
   task t = pbh_begin(burst);
-  if (check_photo(&t, photo)) {
-    atomic_int done = 0;
-    delivery to = {photo, 1, ceil_div(photo->region.height, PREVIEW_ROWS), &done};
-    pbh_each(&t, "preview", to.total, preview_rows, &to);
-  }
+  if (check_photo(&t, photo)) preview(&t, photo);
   return pbh_end(&t);
 }
 
@@ -80,64 +94,82 @@ static tiling tiles_along(const pocketburst_network *network, float red, int32_t
   tiling side = {.red = (int32_t)red, .step = network->tile - 2 * margin};
   side.low = (first + side.red) / 2 - margin;
   side.high = (first + side.red + length - 1) / 2 + 1 + margin;
-  /* A window that starts with the tile's reach wastes the least. */
+  /* A window that starts with the network's reach wastes the least. */
   side.start = floor_div(side.low - reach, PB_BLOCK) * PB_BLOCK + reach;
   side.count = ceil_div(side.high - 2 * margin - side.start, side.step);
   return side;
 }
 
 typedef struct {
-  int32_t block, blocks, cell, cells;
+  int32_t start, length;
+} span;
+
+typedef struct {
+  span window, cells, shown;
 } tile_run;
 
-static tile_run run_at(const pocketburst_network *network, tiling side, int32_t index) {
-  int32_t start = side.start + index * side.step, stop = start + network->tile;
-  if (network->flexible) start = greater(start, side.low), stop = lesser(stop, side.high);
-  int32_t reach = pbh_reach(network), block = floor_div(start - reach, PB_BLOCK);
-  return (tile_run){block, ceil_div(stop + reach, PB_BLOCK) - block, start - block * PB_BLOCK,
-                    stop - start};
+static span blocks_over(int32_t start, int32_t stop) {
+  return (span){floor_div(start, PB_BLOCK), ceil_div(stop, PB_BLOCK) - floor_div(start, PB_BLOCK)};
 }
+
+static tile_run run_at(const pocketburst_network *network, tiling side, int32_t index,
+                       int32_t reach) {
+  int32_t start = side.start + index * side.step, stop = start + network->tile;
+  int32_t low = greater(start, side.low), high = lesser(stop, side.high);
+  if (network->flexible) start = low, stop = high;
+  span window = blocks_over(start - reach, stop + reach);
+  int32_t origin = window.start * PB_BLOCK, margin = sampler_margin(network);
+  return (tile_run){window,
+                    {start - origin, stop - start},
+                    blocks_over(low + margin - origin, high - margin - origin)};
+}
+
+static rect crossed(span x, span y) { return (rect){x.start, y.start, x.length, y.length}; }
 
 typedef struct {
   const pocketburst_network *network;
   tiling across, down;
   delivery to;
   aligned_burst burst;
+  array zones; /* (tiles, frames) that each frame has contributed to. */
 } render_plan;
 
-static tile tile_at(const render_plan *plan, int index) {
-  tile_run x = run_at(plan->network, plan->across, index % plan->across.count);
-  tile_run y = run_at(plan->network, plan->down, index / plan->across.count);
-  return (tile){{x.block, y.block, x.blocks, y.blocks}, {x.cell, y.cell, x.cells, y.cells}};
-}
-
-/* (rows, columns, 3) sRGB for a tile's cells. */
-static array develop(task *t, const merged_window *merged, detail lacking, tile place,
-                     int32_t scale) {
-  const frame *reference = merged->burst->frames->frames[0];
-  int32_t zoom = 2 * scale, height = place.cells.height, width = place.cells.width;
-  array pixels = pbh_empty(t, U8, SHAPE(height, zoom, width, 3 * zoom));
-  RUN_FOR(t, lacking.base, develop_u8_u8, develop_f32_u8, A(lacking.base), PORT(lacking.base_port),
-          A(lacking.change), PORT(lacking.change_port), lacking.strength, A(merged->maps),
-          A(merged->burst->noise), A(calibration_of(reference)), A(reference->shading),
-          place.window.x * PB_BLOCK, place.window.y * PB_BLOCK, 0, false,
-          A(moved(moved(pixels, 0, place.cells.y), 2, place.cells.x)));
-  return reshaped(pixels, SHAPE(height * zoom, width * zoom, 3));
+/* The window has `least_reach` cells around the tile, whatever the network needs. */
+static tile tile_at(const render_plan *plan, int index, int32_t least_reach) {
+  int32_t reach = greater(pbh_reach(plan->network), least_reach);
+  tile_run x = run_at(plan->network, plan->across, index % plan->across.count, reach);
+  tile_run y = run_at(plan->network, plan->down, index / plan->across.count, reach);
+  return (tile){crossed(x.window, y.window), crossed(x.cells, y.cells), crossed(x.shown, y.shown)};
 }
 
 static void render_tile(task *t, const void *context, int index) {
   const render_plan *plan = context;
-  tile place = tile_at(plan, index);
+  tile place = tile_at(plan, index, mottle_margin(&plan->burst));
   merged_window merged = pbh_merge(t, &plan->burst, place.window, plan->network);
+  RUN(t, count_zones, A(merged.window.samples), A(merged.trust), A(plan->burst.weights),
+      place.shown.x, place.shown.y, place.shown.width, place.shown.height,
+      A(at(plan->zones, index)));
   detail lacking = pbh_run_network(t, plan->network, &merged, place);
   pbh_stage(t, "develop");
   int32_t scale = plan->to.scale;
-  array pixels = develop(t, &merged, lacking, place, scale);
+  array pixels = pbh_develop(t, &plan->to.developer, &merged, lacking, place, scale);
   rect sensor = {2 * (place.window.x * PB_BLOCK + place.cells.x) - plan->across.red,
                  2 * (place.window.y * PB_BLOCK + place.cells.y) - plan->down.red,
                  2 * place.cells.width, 2 * place.cells.height};
   pixels = moved(moved(pixels, 0, sensor.y * scale), 1, sensor.x * scale);
   deliver(t, &plan->to, pixels, grown(sensor, -2 * sampler_margin(plan->network)));
+}
+
+/* A copy of another frame has no share. */
+static void write_shares(task *t, const render_plan *plan, float *shares) {
+  const stack *frames = plan->burst.frames;
+  double used[POCKETBURST_MAX_FRAMES] = {0};
+  for (int n = 0; n < plan->to.total * frames->count; n++)
+    used[n % frames->count] += ((const float *)plan->zones.data)[n];
+  for (int n = 0; n < t->burst->count; n++) shares[n] = 0;
+  for (int n = 0; n < frames->count; n++)
+    shares[frames->frames[n] - t->burst->frames] =
+        used[n] < used[0] ? (float)(used[n] / used[0]) : 1;
 }
 
 static void render(task *t, const pocketburst_network *network, const pocketburst_photo *photo) {
@@ -152,15 +184,19 @@ static void render(task *t, const pocketburst_network *network, const pocketburs
       .across = tiles_along(network, sensor[PB_FRAME_RED_X], region.x, region.width),
       .down = tiles_along(network, sensor[PB_FRAME_RED_Y], region.y, region.height),
   };
-  plan.to = (delivery){photo, network->scale, plan.across.count * plan.down.count, &done};
-  rect area = tile_at(&plan, 0).window, last = tile_at(&plan, plan.to.total - 1).window;
+  plan.to = (delivery){photo, network->scale, plan.across.count * plan.down.count, &done, {0}};
+  rect area = tile_at(&plan, 0, PB_MOTTLE_REACH).window;
+  rect last = tile_at(&plan, plan.to.total - 1, PB_MOTTLE_REACH).window;
   area.width = last.x + last.width - area.x;
   area.height = last.y + last.height - area.y;
 
   filled_pixels filled = pbh_fill_bad_pixels(t, &frames);
   plan.burst = pbh_prepare(t, &frames, area);
+  plan.to.developer = pbh_developer(t, &plan.burst, photo);
+  plan.zones = pbh_empty(t, F32, SHAPE(plan.to.total, frames.count));
   pbh_each(t, "gather", plan.to.total, render_tile, &plan);
   pbh_restore_bad_pixels(&frames, filled);
+  if (photo->shares && pbh_ok(t)) write_shares(t, &plan, photo->shares);
 }
 
 pocketburst_status pocketburst_render(pocketburst *burst, const pocketburst_network *network,

@@ -35,6 +35,9 @@ public final class Frame {
   /** Stops of gain that the camera asks for on display. */
   public double baselineExposure;
 
+  /** Stops from the camera's metering. The frames of a bracket that are nearest to 0 may lead. */
+  public double exposureBias;
+
   /** Shot variance for R, G, B, then read variance, for light in [0, 1]; null to estimate it. */
   public double[] noise;
 

@@ -38,6 +38,7 @@ public final class Dng {
       EXIF = 34665,
       ISO = 34855,
       DATE = 36867,
+      EXPOSURE_BIAS = 37380,
       FOCAL_LENGTH = 37386,
       LINEARIZATION = 50712,
       BLACK = 50714,
@@ -123,6 +124,7 @@ public final class Dng {
     int orientation = (int) main.number(ORIENTATION, 1);
     frame.orientation = orientation >= 1 && orientation <= 8 ? orientation : 1;
     frame.baselineExposure = clamp(tags.number(BASELINE, 0), -16, 16);
+    frame.exposureBias = tags.number(EXPOSURE_BIAS, 0);
     frame.seconds = tags.number(SECONDS, 0);
     frame.iso = tags.number(ISO, 0);
     frame.fNumber = tags.number(F_NUMBER, 0);

@@ -58,8 +58,8 @@ public final class Enhance implements AutoCloseable {
 
   /** Writes what a plain converter makes of the reference alone, at scale 1. */
   public synchronized void writeSingleFrame(File file) throws IOException {
-    Canvas.write(
-        file, reference, region.width, region.height, to -> host().preview(first, region, to));
+    Canvas.Painter painter = canvas -> host().preview(first, region, options, canvas);
+    Canvas.write(file, reference, region.width, region.height, painter);
   }
 
   /** Writes the merged photo, whole or not at all, as a .jpg or .ppm file. */

@@ -49,12 +49,13 @@ final class Host implements AutoCloseable {
   }
 
   private void add(Frame frame) {
-    FloatBuffer values = FloatBuffer.allocate(25);
+    FloatBuffer values = FloatBuffer.allocate(26);
     for (double black : frame.black) values.put((float) black);
     values.put((float) frame.white).put((float) frame.exposure());
     for (int i = 0; i < 6; i++) values.put(frame.noise == null ? 0 : (float) frame.noise[i]);
     for (double neutral : frame.neutral) values.put((float) neutral);
     values.put(frame.cameraToSrgb.floats()).put((float) frame.baselineExposure);
+    values.put((float) frame.exposureBias);
     mosaic = frame.mosaic;
     int pattern = Frame.PATTERNS.indexOf(frame.pattern);
     int columns = frame.shadingColumns, rows = frame.shadingRows;
@@ -71,10 +72,10 @@ final class Host implements AutoCloseable {
     return index[0];
   }
 
-  void preview(int reference, Rect region, Canvas canvas) {
+  void preview(int reference, Rect region, Options options, Canvas canvas) {
     this.canvas = canvas;
     progress = (done, tiles) -> {};
-    check(preview(handle, view(reference, region)));
+    check(preview(handle, view(reference, region, options)));
   }
 
   /** `steps` stands for the option, which may be unset. */
@@ -94,13 +95,14 @@ final class Host implements AutoCloseable {
     int[] sizes = {
       of.version, of.scale, of.tile, of.halo, flexible, of.grid, of.coarseBlurs, steps, seed
     };
-    int[] view = view(reference, region);
+    int[] view = view(reference, region, options);
     float strength = (float) options.strength;
     check(render(handle, view, sizes, strength, of.rejection, of.types, of.scales, of.zeroPoints));
   }
 
-  private static int[] view(int reference, Rect region) {
-    return new int[] {reference, region.x, region.y, region.width, region.height};
+  private static int[] view(int reference, Rect region, Options options) {
+    int look = options.look.ordinal(), stops = Float.floatToIntBits((float) options.exposure);
+    return new int[] {reference, region.x, region.y, region.width, region.height, look, stops};
   }
 
   private void check(int status) {

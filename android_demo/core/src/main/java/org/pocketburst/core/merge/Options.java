@@ -1,5 +1,6 @@
 package org.pocketburst.core.merge;
 
+import java.util.Locale;
 import java.util.Map;
 import org.pocketburst.core.burst.Frame;
 import org.pocketburst.core.common.Rect;
@@ -8,6 +9,12 @@ import org.pocketburst.core.graphs.Bundle;
 
 /** The choices of `pocketburst enhance`, with its defaults. */
 public final class Options {
+  /** With automatic exposure and local tone mapping, or as plain sRGB. */
+  public enum Look {
+    NATURAL,
+    NEUTRAL
+  }
+
   private static final int MAX_THREADS = 64;
   private static final double MAX_STRENGTH = 1.5;
 
@@ -19,6 +26,11 @@ public final class Options {
 
   /** Null for the sharpest frame, and for one step if the bundle has a refiner. */
   public Integer reference, steps;
+
+  public Look look = Look.NATURAL;
+
+  /** Stops by which to brighten the photo. */
+  public double exposure;
 
   public long seed;
   public double strength = 1;
@@ -51,13 +63,19 @@ public final class Options {
           case "strength":
             options.strength = Double.parseDouble(value);
             break;
+          case "look":
+            options.look = Look.valueOf(value.toUpperCase(Locale.ROOT));
+            break;
+          case "exposure":
+            options.exposure = Double.parseDouble(value);
+            break;
           case "threads":
             options.threads = Integer.valueOf(value);
             break;
           default:
             throw new Refusal("there is no option %s", word.getKey());
         }
-      } catch (NumberFormatException error) {
+      } catch (IllegalArgumentException error) {
         throw new Refusal("%s cannot be %s", word.getKey(), value);
       }
     }
