@@ -17,23 +17,23 @@ developer pbh_developer(task *t, const aligned_burst *burst, const pocketburst_p
                      is_natural ? PB_COLOR_NATURAL : PB_COLOR_NEUTRAL};
 }
 
-static array without_mottle(task *t, const aligned_burst *burst, array maps, tile place) {
-  if (!mottle_margin(burst)) return maps;
-  rect cells = grown(place.cells, 1);
-  array even = pbh_empty(t, F32, SHAPE(2, 2 * cells.height, 2 * cells.width));
-  even = with_corner(even, 2 * cells.y, 2 * cells.x);
-  RUN(t, remove_mottle, A(maps), A(calibration_of(burst->frames->frames[0])), A(burst->noise),
-      A(burst->levels), place.window.x * PB_BLOCK, place.window.y * PB_BLOCK, A(even));
-  return even;
+/* What removes colour mottle from a tile. */
+static array tints_of(task *t, const aligned_burst *burst, array maps, tile place) {
+  rect cells = place.cells;
+  array tints = placed(pbh_filled(t, 0, SHAPE(cells.height, cells.width, PB_TINT_FIELDS)), cells);
+  if (mottle_margin(burst))
+    RUN(t, remove_mottle, A(maps), A(calibration_of(burst->frames->frames[0])), A(burst->noise),
+        A(burst->levels), place.window.x * PB_BLOCK, place.window.y * PB_BLOCK, A(tints));
+  return tints;
 }
 
 array pbh_develop(task *t, const developer *with, const merged_window *merged, detail lacking,
                   tile place, int32_t scale) {
   int32_t zoom = 2 * scale, height = place.cells.height, width = place.cells.width;
-  array maps = without_mottle(t, with->burst, merged->maps, place);
+  array tints = tints_of(t, with->burst, merged->maps, place);
   array pixels = pbh_empty(t, U8, SHAPE(height, zoom, width, 3 * zoom));
   RUN_FOR(t, lacking.base, develop_u8_u8, develop_f32_u8, A(lacking.base), PORT(lacking.base_port),
-          A(lacking.change), PORT(lacking.change_port), lacking.strength, A(maps),
+          A(lacking.change), PORT(lacking.change_port), lacking.strength, A(merged->maps), A(tints),
           A(with->burst->noise), COLOUR(with), place.window.x * PB_BLOCK, place.window.y * PB_BLOCK,
           with->exposure, with->mode, A(moved(moved(pixels, 0, place.cells.y), 2, place.cells.x)));
   return reshaped(pixels, SHAPE(height * zoom, width * zoom, 3));
