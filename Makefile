@@ -9,7 +9,7 @@ EMULATED := $(addprefix check-kernels-,qemu wine bochs valgrind)
 QUANTIZE_OPTIONS ?= --tune 600 --sensitivity
 
 .PHONY: demo test lint install-check kernels kernels-android kernels-ios check-kernels \
-	$(EMULATED) bundles bench baselines apk formats check-arm check-old-tflite paper \
+	$(EMULATED) bundles bench baselines aar apk apk-tflite swift formats check-arm check-old-tflite paper \
 	weights weights-fast weights-best
 
 demo: .venv/runtime
@@ -72,8 +72,18 @@ baselines: .venv/dev
 	$(BIN)/pocketburst check --baseline benchmarks/baselines/shipped.json --update
 	POCKETBURST_REBASE=1 $(BIN)/pytest tests/test_check_formats.py
 
-apk: kernels-android
-	$(PYTHON) -m android_demo.tools
+aar apk: kernels-android
+	$(PYTHON) -m android_demo.tools $@
+
+# Fills in the Swift package's binary target.
+swift: kernels-ios
+	cp build/kernels/ios/libpocketburst.a swift/CPocketburst.xcframework/ios-arm64/
+	cp runtime/native/pocketburst.h swift/CPocketburst.xcframework/ios-arm64/Headers/
+
+# The app with a choice of runtime.
+apk-tflite: kernels-android .venv/dev
+	$(BIN)/pocketburst export tflite -o build/android/tflite
+	$(PYTHON) -m android_demo.tools apk --tflite build/android/tflite
 
 $(BUNDLES)/coreml-int8/manifest.json: $(SHIPPED)/base.safetensors | .venv/dev
 	$(BIN)/pocketburst export all --precision all -o $(BUNDLES)

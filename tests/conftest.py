@@ -16,7 +16,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 def pytest_collection_modifyitems(items):
     """Keeps the tests that share exports, the app's build, or a file's fixtures in one process."""
     for item in items:
-        group = "android" if "test_android" in item.path.name else item.path.stem
+        uses_maven = item.path.name.startswith(("test_android", "test_native_programs"))
+        group = "android" if uses_maven else item.path.stem
         if {"exported", "exporter"} & vars(item.module).keys():
             group = "exports"
         item.add_marker(pytest.mark.xdist_group(group))

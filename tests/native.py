@@ -12,6 +12,7 @@ from pocketburst.kernels.library import library_path
 
 OK, INVALID, NO_MEMORY, CANCELLED, CALLBACK_FAILED = range(5)
 LOOKS = {"natural": 0, "neutral": 1}
+RAW16, RAW10, YUV420 = range(3)
 TYPES = ("float32", "uint8", "int8")
 Address, Int, Float, Size = C.c_void_p, C.c_int32, C.c_float, C.c_size_t
 
@@ -28,12 +29,18 @@ Work = C.CFUNCTYPE(None, Address, Int)
 Spread = C.CFUNCTYPE(None, Address, Int, Work, Address)
 Threads = structure(user=Address, count=Int, spread=Spread, stage=Address)
 Fill = C.CFUNCTYPE(Int, Address, Address)
+Chroma = structure(
+    blue=Address, red=Address, stride_bytes=Size, **each(Int, "step_bytes is_bt709 is_limited")
+)
 Frame = structure(
-    counts=Address,
+    format=Int,
+    data=Address,
     stride_bytes=Size,
+    left=Int,
+    chroma=Chroma,
     fill=Fill,
     user=Address,
-    **each(Int, "width height pattern"),
+    **each(Int, "width height pattern is_quad"),
     black=Float * 4,
     **each(Float, "white exposure"),
     **each(Float * 3, "shot read"),
@@ -70,6 +77,17 @@ class HostError(Exception):
     """Its arguments are the status and the message."""
 
 
+def packed(mosaic, left=0, padding=3):
+    """(H, bytes) RAW10 rows, in which the mosaic starts at pixel `left`."""
+    right = -(left + mosaic.shape[1]) % 4
+    fours = np.pad(mosaic, ((0, 0), (left, right)), constant_values=1023).reshape(
+        len(mosaic), -1, 4
+    )
+    low = ((fours & 3) << [0, 2, 4, 6]).sum(2, keepdims=True)
+    rows = np.dstack([fours >> 2, low]).astype(np.uint8).reshape(len(mosaic), -1)
+    return np.pad(rows, ((0, 0), (0, padding)))
+
+
 def _memory(address, count):
     return np.frombuffer((C.c_uint8 * count).from_address(address), np.uint8)
 
@@ -94,6 +112,7 @@ class Host:
     """
 
     def __init__(self, frames=(), threads=1):
+        self.step = 2 if frames and frames[0].is_quad else 1
         self.library, self.burst, self.progress = C.CDLL(library_path()), Address(), []
         self.library.pocketburst_message.restype = C.c_char_p
         lent = Threads(count=threads, spread=_spread)
@@ -106,7 +125,7 @@ class Host:
         self.library.pocketburst_destroy(self.burst)
 
     def call(self, name, *structures):
-        pointers = [None if value is None else C.byref(value) for value in structures]
+        pointers = [v if v is None or isinstance(v, int) else C.byref(v) for v in structures]
         if status := self.library[f"pocketburst_{name}"](self.burst, *pointers):
             raise HostError(status, self.library.pocketburst_message(self.burst).decode())
 
@@ -118,11 +137,12 @@ class Host:
         padded = np.pad(frame.mosaic, ((0, 0), (0, 5)), constant_values=65535)
         shot, read = frame.noise or ((0, 0, 0),) * 2
         fields = {
-            "counts": padded.ctypes.data,
+            "data": padded.ctypes.data,
             "stride_bytes": padded.strides[0],
             "width": frame.mosaic.shape[1],
             "height": frame.mosaic.shape[0],
             "pattern": PATTERNS.index(frame.pattern),
+            "is_quad": frame.is_quad,
             "black": tuple(frame.black.flat),
             "white": frame.white,
             "exposure": frame.exposure or 0,
@@ -138,6 +158,13 @@ class Host:
             fields["shading"] = gains.ctypes.data
             fields["shading_rows"], fields["shading_columns"], _ = gains.shape
         self.call("add_frame", Frame(**fields | changes))
+
+    def add_yuv(self, luma, blue, red, is_interleaved=True, **standard):
+        luma, both = np.pad(luma, ((0, 0), (0, 3))), np.stack([blue, red], 2 * is_interleaved)
+        blue, red = np.moveaxis(both, 2 * is_interleaved, 0)
+        chroma = Chroma(blue.ctypes.data, red.ctypes.data, *blue.strides, **standard)
+        size = {"width": luma.shape[1] - 3, "height": len(luma)}
+        self.call("add_frame", Frame(YUV420, luma.ctypes.data, luma.strides[0], 0, chroma, **size))
 
     def sharpest(self):
         self.call("sharpest", index := Int())
@@ -169,7 +196,7 @@ class Host:
     def render(self, bundle, region, reference=0, scale=2, steps=None, take=None, **changes):
         """(height, width, 3) sRGB. `take` is called after each tile, and may return a failure."""
         steps = int(bundle.has_refiner) if steps is None else steps
-        name = graph_name(scale if scale in bundle.scales else 2, steps > 0)
+        name = graph_name(scale * self.step if scale in bundle.scales else 2, steps > 0)
         graph, (inputs, outputs) = bundle.graph(name), bundle.ports(name)
 
         def run(_, thread, given, given_count, wanted, wanted_count):
@@ -183,7 +210,7 @@ class Host:
 
         fields = {
             "version": 2 if bundle.in_blocks else 3,
-            "scale": scale,
+            "scale": scale * self.step,
             "tile": bundle.tile,
             "halo": bundle.halo(name),
             "flexible": bundle.flexible,

@@ -62,6 +62,20 @@ static int take(void *user, int thread, const pocketburst_tile *tile) {
   return 0;
 }
 
+static enum { BAYER, PACKED, QUAD, YUV } kind;
+
+/* Reads a frame's buffer as the present kind, so that its last row ends with the buffer. */
+static void as_kind(pocketburst_frame *frame) {
+  size_t bytes = frame->stride_bytes * frame->height, half = (frame->width + 1) / 2 * 2;
+  const uint8_t *end = (const uint8_t *)frame->data + bytes,
+                *chroma = end - half * ((frame->height + 1) / 2);
+  frame->is_quad = kind == QUAD;
+  frame->format = kind == PACKED ? POCKETBURST_RAW10 : kind == YUV ? POCKETBURST_YUV420 : 0;
+  frame->chroma = (pocketburst_chroma){chroma, chroma + 1, half, 2};
+  if (kind == PACKED) frame->stride_bytes = (frame->width + 3) / 4 * 5;
+  frame->data = end - frame->stride_bytes * frame->height;
+}
+
 /* A moving pattern with noise and a hot pixel, and no noise profile. */
 static pocketburst_status add(pocketburst *burst, int width, int height, int index) {
   uint16_t *counts = calloc((size_t)width * height, sizeof *counts);
@@ -70,7 +84,7 @@ static pocketburst_status add(pocketburst *burst, int width, int height, int ind
   counts[7 * width + 7] = 4095;
   float shading[] = {1, 1, 1, 2, 2, 2};
   pocketburst_frame frame = {
-      .counts = counts,
+      .data = counts,
       .stride_bytes = width * sizeof *counts,
       .width = width,
       .height = height,
@@ -82,6 +96,7 @@ static pocketburst_status add(pocketburst *burst, int width, int height, int ind
       .neutral = {0.5f, 1, 0.6f},
       .camera_to_srgb = {1, 0, 0, 0, 1, 0, 0, 0, 1},
   };
+  as_kind(&frame);
   pocketburst_status status = pocketburst_add_frame(burst, &frame);
   free(counts);
   return status;
@@ -90,7 +105,8 @@ static pocketburst_status add(pocketburst *burst, int width, int height, int ind
 static pocketburst *burst_of(int width, int height, int frames) {
   pocketburst *burst;
   CHECK(!pocketburst_create(&(pocketburst_threads){NULL, THREADS, spread, NULL}, &burst));
-  for (int n = 0; n < frames; n++) CHECK(!add(burst, width, height, n));
+  CHECK(!pocketburst_keep(burst, frames));
+  for (int n = 0; n <= frames; n++) CHECK(!add(burst, width, height, n));
   return burst;
 }
 
@@ -122,7 +138,8 @@ static pocketburst_status render(pocketburst *burst, pocketburst_network network
   pocketburst_status status = pocketburst_render(
       burst, &network,
       &(pocketburst_photo){.region = region, .shares = shares, .user = to_cancel, .take = take});
-  CHECK(status || pixels == region.width * region.height * network.scale * network.scale);
+  int scale = network.scale / (kind == QUAD ? 2 : 1);
+  CHECK(status || pixels == region.width * region.height * scale * scale);
   CHECK(!status == !*pocketburst_message(burst));
   return status;
 }
@@ -145,11 +162,13 @@ static void odd_sizes(void) {
 /* After each failure, the burst must still give the same photo. */
 static void failures(int version) {
   pocketburst *burst = burst_of(271, 35, FRAMES - 1);
+  CHECK(!pocketburst_keep(burst, FRAMES));
   for (int n = 0; allocations_left = n, add(burst, 271, 35, FRAMES); n++)
     CHECK(strstr(pocketburst_message(burst), "not enough memory"));
   allocations_left = -1;
-  pocketburst_network network = network_of(version, 1, 2, POCKETBURST_UINT8);
+  pocketburst_network network = network_of(version, kind == QUAD ? 2 : 1, 2, POCKETBURST_UINT8);
   pocketburst_rect region = {0, 0, 90, 20};
+  CHECK(!pocketburst_preview(burst, &(pocketburst_photo){.region = region, .take = take}));
   CHECK(!render(burst, network, region, NULL));
   long first = checksum;
   CHECK(render(burst, network, (pocketburst_rect){0, 0, 271, 35}, burst) == POCKETBURST_CANCELLED);
@@ -162,12 +181,69 @@ static void failures(int version) {
   pocketburst_destroy(burst);
 }
 
+#ifdef __SANITIZE_ADDRESS__
+/* The sanitizer also sees what the kernels allocate. */
+size_t __sanitizer_get_allocated_size(const volatile void *);
+int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void *, size_t),
+                                              void (*)(const volatile void *));
+static atomic_long held, peak;
+
+static void taken(const volatile void *block, size_t bytes) {
+  if ((held += bytes) > peak) peak = held;
+}
+static void freed(const volatile void *block) { held -= __sanitizer_get_allocated_size(block); }
+static int drop(void *user, int thread, const pocketburst_tile *tile) { return 0; }
+
+/* Dark noise is the costliest scene, since the removal of its mottle widens every window. */
+static void memory(pocketburst_frame frame, int frames, pocketburst_network network, int tile) {
+  size_t bytes = (size_t)2 * frame.width * frame.height;
+  uint16_t *noise = malloc(bytes + 2 * frames);
+  for (size_t n = 0; n < bytes / 2 + frames; n++) noise[n] = rand() % 64;
+  network.tile = tile;
+  frame.stride_bytes = 2 * frame.width;
+  frame.white = 1023;
+  for (int n = 0; n < 4; n++) frame.black[n] = 30;
+  for (int n = 0; n < 3; n++) frame.neutral[n] = frame.camera_to_srgb[4 * n] = 1;
+  held = peak = 0;
+  pocketburst *burst;
+  CHECK(!pocketburst_create(NULL, &burst) && !pocketburst_keep(burst, frames));
+  for (int n = 0; n <= frames; n++) {
+    frame.data = noise + n;
+    as_kind(&frame);
+    CHECK(!pocketburst_add_frame(burst, &frame));
+  }
+  pocketburst_photo photo = {.region = {0, 0, frame.width, 3 * tile}, .take = drop};
+  CHECK(!pocketburst_preview(burst, &photo) && !pocketburst_render(burst, &network, &photo));
+  long bound = pocketburst_memory(&frame, frames, 1, &network);
+  if (getenv("SHOW")) printf("%ld %ld\n", (long)peak, bound);
+  CHECK(peak <= bound && bound < 4 * peak);
+  pocketburst_destroy(burst);
+  free(noise);
+}
+
+static void memories(void) {
+  __sanitizer_install_malloc_and_free_hooks(taken, freed);
+  pocketburst_network usual = network_of(3, 2, 1, POCKETBURST_UINT8);
+  memory((pocketburst_frame){.width = 2000, .height = 1500}, 4, usual, 32);
+  memory((pocketburst_frame){.width = 600, .height = 400}, 8, usual, 128);
+  memory((pocketburst_frame){.width = 600, .height = 400}, 1, network_of(3, 4, 4, 0), 128);
+  memory((pocketburst_frame){.width = 600, .height = 400}, 1, network_of(2, 4, 2, 0), 128);
+  for (kind = QUAD; kind <= YUV; kind++)
+    memory((pocketburst_frame){.width = 1200, .height = 400}, 3, usual, 128);
+  CHECK(!pocketburst_memory(&(pocketburst_frame){0}, 8, 1, &usual));
+}
+#endif
+
 int main(int count, char **arguments) {
   FILE *file = fopen(arguments[1], "rb");
   rule_length = fread(rule, sizeof *rule, MAX_RULE, file);
   fclose(file);
   odd_sizes();
   failures(2);
-  failures(3);
+  for (kind = PACKED; kind <= YUV; kind++) failures(3);
+  kind = BAYER;
+#ifdef __SANITIZE_ADDRESS__
+  memories();
+#endif
   puts("passed");
 }

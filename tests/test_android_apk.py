@@ -1,12 +1,16 @@
-"""The APK's build, and that its checks notice what they are for."""
+"""The AAR's and the APK's build, and that its checks notice what they are for."""
 
 import os
+import re
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from android_demo.tools import check
+from android_demo.tools.aar import build_aar
 from android_demo.tools.apk import CLASSES, build_apk
 from android_demo.tools.install import libraries
 from android_demo.tools.jvm import classpath, compile_java
@@ -15,7 +19,8 @@ from android_demo.tools.shell import BRIEF_JVM, PROJECT, run
 from PIL import Image
 from PIL.ExifTags import Base
 
-from pocketburst import enhance, read_burst
+from bundles import thawed
+from pocketburst import Burst, Stack, enhance, read_burst, unpack_yuv
 from pocketburst.graphs.bundle import DEMO_BURST
 from pocketburst.profile.record import read_profile
 from scenes import psnr
@@ -45,8 +50,21 @@ def test_make_apk_checks_the_build_and_does_not_repeat_it(apk):
     assert apk == PROJECT / "build" / "pocketburst.apk"
     assert apk.stat().st_mtime_ns == written
     names = zipfile.ZipFile(apk).namelist()
-    assert {"assets/bundle/manifest.json", "assets/burst/frame_07.dng"} <= set(names)
+    assert {"assets/pocketburst/manifest.json", "assets/burst/frame_07.dng"} <= set(names)
     assert {"lib/arm64-v8a/libpocketburst.so", "legacy-rejection.bin"} <= set(names)
+
+
+def test_the_aar_holds_the_library_and_nothing_of_the_app(apk):
+    with zipfile.ZipFile(build_aar()) as aar:
+        names, classes = set(aar.namelist()), zipfile.ZipFile(aar.open("classes.jar")).namelist()
+        assert b'minSdkVersion="24"' in aar.read("AndroidManifest.xml")
+    assert {
+        "R.txt",
+        "proguard.txt",
+        "jni/arm64-v8a/libpocketburst.so",
+        "assets/pocketburst/manifest.json",
+    } <= names
+    assert {name.split("/")[2] for name in classes if "/" in name} == {"core", "android"}
 
 
 def test_a_changed_apk_fails_the_checks(apk, tmp_path):
@@ -83,22 +101,51 @@ def test_the_classes_in_the_apk_pass_the_verifier(apk):
 
 def test_the_app_shoots_replays_saves_and_benchmarks(apk, tmp_path):
     """AppTest drives the APK's classes. Its fake camera records the demo's frames."""
-    result = built(lambda: use_app(tmp_path))
+    tflite = thawed("bundle-v3-tflite", tmp_path)
+    result = built(lambda: use_app(tmp_path, tflite))
     assert "OK (1 test)" in result.stdout, result.stdout[:5000] + result.stderr[:2000]
     burst = read_burst(DEMO_BURST)
-    for name, crop, orientation in ("sample", None, 1), ("zoomed", (75, 50, 150, 100), 6):
-        enhance(burst, scale=4, crop=crop).save(tmp_path / "python.jpg")
+    darker = [
+        replace(
+            frame,
+            mosaic=(frame.mosaic + part // 2) // part,
+            exposure=frame.exposure / part,
+        )
+        for frame, part in zip(burst.frames[6:], (4, 16), strict=True)
+    ]
+    zoom = {"crop": (75, 50, 150, 100)}
+    for name, frames, options, orientation in (
+        ("sample", burst, {}, 1),
+        ("zoomed", burst, zoom, 6),
+        ("bracket", Burst([*burst.frames[:6], *darker]), zoom | {"model": tflite}, 6),
+        ("tflite", burst, {"model": tflite}, 1),
+    ):
+        enhance(frames, scale=4, **options).save(tmp_path / "python.jpg")
         assert psnr(picture(tmp_path / f"{name}.jpg"), picture(tmp_path / "python.jpg")) > 45
         assert Image.open(tmp_path / f"{name}.jpg").getexif()[Base.Orientation] == orientation
+    raw16, raw10, yuv = (
+        picture(tmp_path / f"{code}.ppm") for code in (32, 37, 35)
+    )  # ImageFormat's.
+    assert (raw16 == raw10).all()
+    assert psnr(raw16, enhance(Burst(burst.frames[-3:])).pixels / 255) > 50
+    chroma = [np.full((104, 154), code, np.uint8) for code in (100, 150)]
+    lumas = [np.pad(frame.mosaic // 4, 4).astype(np.uint8) for frame in burst.frames[-3:]]
+    np.testing.assert_array_equal(
+        yuv, enhance(Stack([unpack_yuv(luma, *chroma) for luma in lumas])).pixels / 255
+    )
     assert read_profile(tmp_path / "profile.json")["machine"]["system"].startswith("Android 7")
     assert Image.open(tmp_path / "photo.jpg").size == (300, 200)
     assert (tmp_path / "error.txt").read_text() == "scale must be 1, 2 or 4, got 3\n"
 
 
-def test_gradle_names_the_same_runtime():
+def test_gradle_names_the_same_runtimes():
     pom = "".join((PROJECT / "tools" / "pom.xml").read_text().split())
-    version = pom.split("onnxruntime-android</artifactId><version>")[1].split("<")[0]
-    assert f"onnxruntime-android:{version}'" in (PROJECT / "app" / "build.gradle").read_text()
+    for module in "app", "library":
+        named = re.findall(
+            r"'[\w.]+:([\w-]+):([\d.]+)'", (PROJECT / module / "build.gradle").read_text()
+        )
+        assert len(named) == 4
+        assert all(f"{name}</artifactId><version>{version}<" in pom for name, version in named)
 
 
 def test_without_tools_the_build_says_what_to_install(tmp_path):

@@ -18,7 +18,8 @@ from bundles import thawed
 from pocketburst import enhance, read_burst
 from pocketburst.files.dng import write_raw_dng
 from pocketburst.graphs.bundle import DEMO_BURST, load_bundle
-from pocketburst.pipeline.develop import encode_light
+from pocketburst.pipeline.develop import Developer, Finish
+from pocketburst.pipeline.prepare import prepare
 from pocketburst.profile.record import read_profile
 from scenes import BLACK, WHITE, burst_of, psnr, scene, shoot
 from test_native import faulty_frames
@@ -144,7 +145,7 @@ def test_the_jpeg_is_as_good_as_libjpegs_and_says_which_way_is_up(jvm, tmp_path)
     fields = {"orientation": 6, "exif": exif, "exposure": 0.02 * 400 / 1.7**2, "pattern": "GBRG"}
     burst = burst_of(view, 2, shot=1e-5, **fields)
     folder = saved(burst.frames, tmp_path)
-    options = ("--reference", 0, "--crop", "1,1,201,299")
+    options = ("--reference", 0, "--crop", "1,1,201,299", "--look", "neutral")
     jvm(folder, "-o", tmp_path / "a.ppm", *options, "--before", tmp_path / "before.ppm")
     jvm(folder, "-o", tmp_path / "a.jpg", *options, "--threads", 3)
     Image.open(tmp_path / "a.ppm").save(tmp_path / "libjpeg.jpg", quality=95)
@@ -160,8 +161,9 @@ def test_the_jpeg_is_as_good_as_libjpegs_and_says_which_way_is_up(jvm, tmp_path)
     # The "before" picture has to be a fair one.
     columns, rows = np.arange(1, 202), np.arange(1, 300)
     opencv = cv2.cvtColor(burst.frames[0].mosaic, cv2.COLOR_BayerGBRG2RGB_EA)
+    developer = Developer(prepare(burst.frames), Finish(("srgb",), "neutral", 0))
     truth, rival = (
-        encode_light(light[1:-1, 1:-1], columns, rows, burst.frames[0], is_linear=False)
+        developer.light(light[1:-1, 1:-1], columns, rows, "srgb")
         for light in (
             view.reshape(301, 2, 203, 2, 3).mean((1, 3)),
             (opencv - float(BLACK)) / (WHITE - BLACK),

@@ -16,12 +16,17 @@ import numpy as np
 import pytest
 
 from bundles import thawed
-from pocketburst import Burst, PocketburstError, enhance, super_resolve
+from pocketburst import (
+    Burst,
+    PocketburstError,
+    Stream,
+    enhance,
+    super_resolve,
+    unpack_raw10,
+    unpack_yuv,
+)
 from pocketburst.kernels import library
 from pocketburst.kernels.buffer import Buffer
-from pocketburst.pipeline import records
-from pocketburst.pipeline.develop import Developer, Finish
-from pocketburst.pipeline.prepare import prepare
 from pocketburst_kernels.build import objects
 from pocketburst_kernels.build.link import zig
 from pocketburst_kernels.build.paths import ROOT, RUNTIME, SHIPPED, WORK
@@ -67,13 +72,6 @@ def encode_samples(light, valid):
     library.run("encode_samples", *inputs, Buffer.empty((3, 5, 37), dtype=np.uint16))
 
 
-def demosaic(frame):
-    """The one kernel that only the C host calls."""
-    developer = Developer(prepare([frame]), Finish(("srgb",), "natural", 0))
-    inputs = records.mosaic(frame), *developer.colour, *developer.settings("srgb")
-    library.run("demosaic", *inputs, Buffer.empty((*frame.mosaic.shape, 3), dtype=np.uint8))
-
-
 @pytest.fixture(scope="module")
 def calls(tmp_path_factory):
     """What the kernels are asked for on small bursts of odd sizes, and what they answered."""
@@ -91,7 +89,11 @@ def calls(tmp_path_factory):
         enhance(odd_burst(41, 37, 2, shot=0.03), threads=1, look="neutral", model="fast")
         super_resolve(burst, threads=1, crop=(0, 0, 16, 16))
         encode_samples(*np.random.default_rng(0).uniform(-0.1, 1.1, (2, 3, 5, 37)))
-        demosaic(burst.frames[0])
+        (stream := Stream()).add(burst.frames[0])
+        stream.preview()
+        noise = np.random.default_rng(0).integers(0, 256, (19, 47), np.uint8)
+        unpack_raw10(noise, 35)
+        unpack_yuv(noise, noise[:10, :24], noise[9:, 23:])
     return recorded
 
 

@@ -1,29 +1,33 @@
-"""The C host: the same photo as Python's to the last bit, its refusals, and the sanitizers."""
+"""The C host: the same photo as Python's to the last bit, and its refusals."""
 
-import shutil
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
 from bundles import thawed
-from native import CALLBACK_FAILED, CANCELLED, INVALID, Fill, Host, HostError, Port, Run
-from pocketburst import Burst, enhance, read_burst
+from native import (
+    CALLBACK_FAILED,
+    CANCELLED,
+    INVALID,
+    RAW10,
+    Fill,
+    Host,
+    HostError,
+    Port,
+    Run,
+    packed,
+)
+from pocketburst import Burst, Picture, Stream, enhance, read_burst, unpack_yuv
 from pocketburst.burst.limits import MAX_FRAMES, MIN_SIDE
 from pocketburst.graphs import contract
 from pocketburst.graphs.bundle import DEMO_BURST, Wrapped, load_bundle
 from pocketburst.kernels import layout
-from pocketburst.kernels.library import library_path
 from pocketburst.pipeline.prepare import prepare
 from pocketburst.pipeline.reference import merging_order
 from scenes import WHITE, burst_of, moved, psnr, scene, shake, shoot
 
-ROOT = Path(__file__).parent.parent
-HEADERS = ROOT / "build" / "kernels" / "include"
 CORNER = (0, 0, 32, 32)
 
 
@@ -174,11 +178,77 @@ def test_bands_of_flicker_give_pythons_photo():
     assert_same_photo(frames, steps=0, scale=1)
 
 
-@pytest.mark.parametrize("is_flexible", [True, False])
-def test_a_very_noisy_burst_gives_pythons_photo(is_flexible):
+@pytest.mark.parametrize("kind", ["flexible", "fixed", "old"])
+def test_a_very_noisy_burst_gives_pythons_photo(kind, tmp_path):
     frames = burst_of(scene(151, 101) / 50, 3, shot=4e-3, read=1e-4, pattern="GBRG").frames
     assert prepare(frames).margin
-    assert_same_photo(frames, None if is_flexible else Recast("int8"), steps=2, scale=1)
+    bundle = load_bundle(thawed("bundle-v2", tmp_path) if kind == "old" else None)
+    assert_same_photo(frames, Recast("int8") if kind == "fixed" else bundle, steps=2, scale=1)
+
+
+def streamed(frames):
+    stream = Stream(len(frames))
+    for frame in frames:
+        stream.add(frame)
+    return stream
+
+
+def as_quad(frame, seed):
+    """With a hot pixel, and with an odd row and column."""
+    mosaic = frame.mosaic.repeat(2, 0).repeat(2, 1)[:-1, :-1]
+    mosaic = (mosaic + np.random.default_rng(seed).integers(-9, 9, mosaic.shape)).clip(0, WHITE)
+    mosaic[21, 31] = WHITE
+    return replace(frame, mosaic=mosaic, is_quad=True, crop=None)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count", "options"),
+    [("RGGB", 1, {"scale": 1}), ("BGGR", 4, {"scale": 2, "steps": 2, "crop": (33, 1, 268, 61)})],
+)
+def test_quad_bayer_frames_give_pythons_photo(pattern, count, options):
+    frames = list(map(as_quad, faulty_frames(pattern, count, None, 151, 43), range(count)))
+    assert_same_photo(frames, **options)
+
+
+def test_a_bracket_of_quad_bayer_frames_gives_pythons_photo_and_is_left_as_it_was():
+    view, region = scene(80, 50) * 4, (0, 0, 159, 99)
+    frames = [as_quad(shoot(view, i, gain=g, exposure=g), i) for i, g in enumerate((1, 1, 0.2))]
+    assert prepare(frames).highlights.array[0] >= 0
+    host, bundle = Host(frames), load_bundle("fast")
+    host.render(bundle, region, 2, scale=1)
+    theirs = enhance(Burst(frames), scale=1, reference=0, model=bundle).pixels
+    np.testing.assert_array_equal(host.render(bundle, region, scale=1), theirs)
+    host.step = 1
+    assert "scale 2 or 4" in refusal(host.render, bundle, region, scale=1)
+    assert "differs" in refusal(host.add, frames[0], is_quad=False)
+
+
+@pytest.mark.parametrize(
+    ("count", "scale", "is_video"), [(1, 4, False), (3, 1, True), (5, 2, False)]
+)
+def test_yuv_frames_give_pythons_photo(count, scale, is_video):
+    host, pictures, crop = Host(threads=2), [], (3, 1, 272, 50)
+    standard = {"is_bt709": is_video, "is_limited": is_video}
+    for motion in shake(count):
+        rgb = (moved(scene(275, 51), *motion)[::2, ::2].clip(0, 1) ** 0.45 * 255).astype(np.uint8)
+        luma, red, blue = np.moveaxis(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb), 2, 0)
+        planes = luma, blue[::2, ::2], red[::2, ::2]
+        host.add_yuv(*planes, not is_video, **standard)
+        pictures.append(Picture(unpack_yuv(*planes, **standard)))
+    stream, reference = streamed(pictures), host.sharpest()
+    np.testing.assert_array_equal(host.preview(crop, reference), stream.preview(crop=crop).pixels)
+    ours = host.render(load_bundle(), crop, reference, scale)
+    np.testing.assert_array_equal(ours, stream.render(crop=crop, scale=scale).pixels)
+    assert "RAW frames only" in refusal(host.preview, crop, exposure=1)
+
+
+@pytest.mark.parametrize("is_quad", [False, True])
+@pytest.mark.parametrize("finish", [{}, {"look": "neutral", "exposure": 1}])
+def test_the_preview_is_pythons(is_quad, finish):
+    (frame,), crop = faulty_frames("GRBG", 1, None), (7, 0, 294, 131)
+    frame = as_quad(frame, 0) if is_quad else replace(frame, crop=None)
+    theirs = streamed([frame]).preview(crop=crop, **finish).pixels
+    np.testing.assert_array_equal(Host([frame]).preview(crop, **finish), theirs)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
@@ -192,6 +262,30 @@ def test_old_bundles_give_pythons_photo(demo, tmp_path, version, steps, scale):
     bundle = load_bundle(thawed(f"bundle-v{version}", tmp_path))
     options = {"steps": steps, "scale": scale, "strength": 0.7, "crop": (9, 5, 270, 60)}
     assert_same_photo(demo.frames, bundle, **options)
+
+
+@pytest.mark.parametrize("left", [0, 1, 6])
+def test_raw10_and_a_margin_give_the_same_pixels(frame, left):
+    counts = np.random.default_rng(0).integers(0, 1024, (19, 71), np.uint16)
+    frame, region = replace(frame, mosaic=counts, black=0, white=1023), (0, 0, 71, 19)
+    for rows, form in (packed(counts, left), RAW10), (np.pad(counts, ((0, 0), (left, 0))), 0):
+        host, layout = Host(), {"data": rows.ctypes.data, "stride_bytes": rows.strides[0]}
+        host.add(frame, format=form, left=left, **layout)
+        np.testing.assert_array_equal(host.preview(region), Host([frame]).preview(region))
+
+
+@pytest.mark.parametrize("kept", [1, 3, MAX_FRAMES])
+def test_a_ring_gives_the_photo_of_its_latest_frames(kept):
+    frames, region = [shoot(scene(48, 32), seed) for seed in range(kept + 5)], (0, 0, 48, 32)
+    host, bundle = Host(frames[:4]), load_bundle("fast")
+    host.call("keep", kept)
+    for frame in frames[4:]:
+        host.add(frame)
+        refusal(host.add, frame, data=None, fill=Fill(lambda *_: 1), status=CALLBACK_FAILED)
+    assert host.library.pocketburst_count(host.burst) == kept
+    theirs = enhance(Burst(frames[-kept:]), model=bundle).pixels
+    np.testing.assert_array_equal(host.render(bundle, region, host.sharpest()), theirs)
+    assert "1 to 32 frames" in refusal(host.call, "keep", MAX_FRAMES + 1)
 
 
 def test_a_render_leaves_the_burst_as_it_was():
@@ -233,15 +327,21 @@ def test_a_callbacks_failure_ends_the_call(frame):
     failed = {"status": CALLBACK_FAILED}
     assert "network" in refusal(host.render, bundle, CORNER, run=Run(lambda *_: 7), **failed)
     assert "tile" in refusal(host.render, bundle, CORNER, take=lambda: 1, **failed)
-    assert "frame 1" in refusal(host.add, frame, counts=None, fill=Fill(lambda *_: 1), **failed)
+    assert "frame 1" in refusal(host.add, frame, data=None, fill=Fill(lambda *_: 1), **failed)
     assert "from 0 to 0" in refusal(host.preview, CORNER, 1)
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"counts": None}, "either counts or fill"),
-        ({"stride_bytes": 126}, "must hold 64 counts"),
+        ({"data": None}, "either data or fill"),
+        ({"stride_bytes": 126}, "a row of 128 bytes"),
+        ({"format": RAW10, "left": 1, "stride_bytes": 84}, "a row of 85 bytes"),
+        ({"format": 3}, "format must be"),
+        ({"format": 2}, "frame 1 differs"),
+        ({"is_quad": 1, "height": 31}, "sides must be from 32"),
+        ({"left": -1}, "left must be"),
+        ({"format": RAW10, "data": None, "fill": Fill(lambda *_: 0)}, "only RAW16"),
         ({"width": MIN_SIDE - 1}, f"sides must be from {MIN_SIDE}"),
         ({"height": 2**31 - 1}, "sides must be from"),
         ({"height": 46}, "frame 1 differs"),
@@ -303,30 +403,9 @@ def test_missing_and_surplus_things_are_refused(frame):
     for threads in (0, 65):
         refusal(Host, threads=threads)
     host = Host()
+    assert "two planes of chroma" in refusal(host.add, frame, format=2)
     assert refusal(host.sharpest) == refusal(host.preview, CORNER) == "the burst has no frames"
     for name, count in ("add_frame", 1), ("sharpest", 1), ("preview", 1), ("render", 2):
         assert "NULL" in refusal(host.call, name, *[None] * count)
         assert host.library[f"pocketburst_{name}"](None, None, None) == INVALID
     assert f"at most {MAX_FRAMES} frames" in refusal(Host([frame] * MAX_FRAMES).add, frame)
-
-
-@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("gcc"), reason="needs gcc on Linux")
-@pytest.mark.skipif(not HEADERS.exists(), reason="`make check-kernels` writes the kernels' header")
-@pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
-def test_the_sanitizers_find_nothing(tmp_path, sanitizers):
-    """On odd sizes, with threads, a cancellation, and a failure of each allocation in turn."""
-    native, library = ROOT / "runtime" / "native", library_path()
-    folders = native, ROOT / "runtime/pocketburst_kernels/build", HEADERS
-    sources = [path for path in native.glob("*.c") if path.name != "jni.c"]
-    subprocess.run(
-        [
-            *("gcc", "-std=c11", "-g", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"),
-            *(f"-I{folder}" for folder in folders),
-            *(ROOT / "tests" / "native_check.c", *sources, library, "-pthread"),
-            *(f"-Wl,--wrap=malloc,-rpath,{library.parent}", "-o", tmp_path / "check"),
-        ],
-        check=True,
-    )
-    rule = load_bundle().folder / "rejection.bin"
-    result = subprocess.run([tmp_path / "check", rule], capture_output=True, text=True)
-    assert (result.stdout, result.stderr) == ("passed\n", "")

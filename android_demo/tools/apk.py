@@ -5,8 +5,19 @@ import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
+from android_demo.tools.aar import (
+    ABI,
+    ANDROID_XML,
+    PROPERTIES,
+    SETTINGS,
+    SOURCES,
+    TFLITE,
+    build_aar,
+    classes_of,
+    runtime_classes,
+)
 from android_demo.tools.install import ANDROID, FRAMEWORK, POM, libraries, require
-from android_demo.tools.jvm import CORE, classpath, compile_java
+from android_demo.tools.jvm import classpath, compile_java
 from android_demo.tools.shell import (
     BRIEF_JVM,
     BUILD,
@@ -14,42 +25,36 @@ from android_demo.tools.shell import (
     PROJECT,
     SHIPPED,
     TOOLS,
-    BuildError,
     cached,
     files_in,
     run,
 )
 
 APP = PROJECT / "app" / "src" / "main"
-PROPERTIES = PROJECT / "gradle.properties"
-SETTINGS = dict(line.split("=") for line in PROPERTIES.read_text().splitlines() if "=" in line)
-ABI = "arm64-v8a"
-LIBRARY = PROJECT.parent / "build" / "kernels" / "android" / ABI / "libpocketburst.so"
 WORK = BUILD / "apk"
 CLASSES = WORK / "desugared.jar"  # What the APK's classes.dex is made from.
 # Android Studio's, so that either build can replace the other on a phone.
 KEYSTORE = Path.home() / ".android" / "debug.keystore"
 
 
-def assets() -> dict[str, Path]:
+def assets(tflite: Path | None = None) -> dict[str, Path]:
     """The name in the APK, and the source, of each file that is copied into it."""
-    folders = {"bundle": SHIPPED / "onnx-int8", "burst": SHIPPED / "demo"}
+    folders = {"burst": SHIPPED / "demo"} | ({"tflite": tflite} if tflite else {})
     return {
         f"assets/{name}/{path.name}": path
         for name, folder in folders.items()
         for path in files_in(folder)
-    } | {f"lib/{ABI}/{LIBRARY.name}": LIBRARY, LEGACY_RULE.name: LEGACY_RULE}
+    } | {LEGACY_RULE.name: LEGACY_RULE}
 
 
 def _manifest() -> Path:
     """Does what Gradle's manifest merger would."""
-    android, tools = (
-        "http://schemas.android.com/apk/res/android",
-        "http://schemas.android.com/tools",
-    )
-    ElementTree.register_namespace("android", android)
+    tools = "http://schemas.android.com/tools"
+    ElementTree.register_namespace("android", ANDROID_XML)
     tree = ElementTree.parse(APP / "AndroidManifest.xml")
     tree.getroot().set("package", SETTINGS["appId"])
+    for wanted in ElementTree.parse(SOURCES / "AndroidManifest.xml").findall("application/*"):
+        next(tree.iter("application")).append(wanted)
     for parent in list(tree.iter()):
         parent[:] = [child for child in parent if child.get(f"{{{tools}}}node") != "remove"]
     tree.write(WORK / "AndroidManifest.xml", encoding="utf-8")
@@ -60,7 +65,13 @@ def _resources() -> Path:
     """An APK of the manifest and the resources. It also writes R.java."""
     run("aapt2", "compile", "--dir", APP / "res", "-o", WORK / "res.zip")
     run(
-        *("aapt2", "link", WORK / "res.zip", "-I", FRAMEWORK, "--manifest", _manifest()),
+        *(
+            "aapt2",
+            "link",
+            WORK / "res.zip",
+            "--warn-manifest-validation",
+        ),  # It lacks new tags.
+        *("-I", FRAMEWORK, "--manifest", _manifest()),
         *("--min-sdk-version", SETTINGS["appMinSdk"]),
         *("--target-sdk-version", SETTINGS["appTargetSdk"]),
         *("--version-code", SETTINGS["appVersionCode"]),
@@ -70,13 +81,14 @@ def _resources() -> Path:
     return WORK / "unsigned.apk"
 
 
-def _dex(runtime: Path) -> Path:
-    """Compiles against the oldest supported Android, so that nothing newer can be called."""
-    jars = libraries()
-    sources = [CORE, APP / "java", WORK / "generated"]
-    compile_java(WORK / "classes", sources, [jars / "android-all.jar", runtime])
+def _dex(aar: Path) -> Path:
+    """Compiles the app against Android 7 and the library alone, as any other app would be."""
+    jars, library = libraries(), classes_of(aar)
+    sources = [APP / "java", WORK / "generated"]
+    compile_java(WORK / "classes", sources, [jars / "android-all.jar", library])
     asm = classpath([jars / "asm.jar", jars / "asm-commons.jar"])
-    run("java", *BRIEF_JVM, "-cp", asm, TOOLS / "Desugar.java", CLASSES, WORK / "classes", runtime)
+    inputs = WORK / "classes", library, *runtime_classes()
+    run("java", *BRIEF_JVM, "-cp", asm, TOOLS / "Desugar.java", CLASSES, *inputs)
     run(
         *("java", *BRIEF_JVM, "-cp", jars / "dalvik-dx.jar", "com.android.dx.command.Main"),
         *("--dex", f"--min-sdk-version={SETTINGS['appMinSdk']}"),
@@ -96,20 +108,20 @@ def _keystore() -> Path:
     return KEYSTORE
 
 
-def _assemble(apk: Path) -> None:
+def _assemble(apk: Path, aar: Path, tflite: Path | None) -> None:
     apk.unlink(missing_ok=True)
     shutil.rmtree(WORK, ignore_errors=True)
     WORK.mkdir()
     unsigned = _resources()
-    with (
-        zipfile.ZipFile(libraries() / "onnxruntime-android.aar") as aar,
-        zipfile.ZipFile(unsigned, "a", zipfile.ZIP_DEFLATED) as archive,
-    ):
-        archive.write(_dex(Path(aar.extract("classes.jar", WORK))), "classes.dex")
-        for name in aar.namelist():
-            if name.startswith(f"jni/{ABI}/") and name.endswith(".so"):
-                archive.writestr(name.replace("jni/", "lib/", 1), aar.read(name))
-        for name, path in assets().items():
+    runtimes = ["onnxruntime-android", *(TFLITE if tflite else ())]
+    with zipfile.ZipFile(unsigned, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(_dex(aar), "classes.dex")
+        for path in aar, *(libraries() / f"{name}.aar" for name in runtimes):
+            with zipfile.ZipFile(path) as source:
+                for name in source.namelist():
+                    if name.startswith((f"jni/{ABI}/", "assets/")) and not name.endswith("/"):
+                        archive.writestr(name.replace("jni/", "lib/", 1), source.read(name))
+        for name, path in assets(tflite).items():
             archive.writestr(name, path.read_bytes())
     run("zipalign", "4", unsigned, WORK / "aligned.apk")
     run(
@@ -119,10 +131,10 @@ def _assemble(apk: Path) -> None:
     (WORK / "signed.apk").replace(apk)
 
 
-def build_apk() -> Path:
+def build_apk(tflite: Path | None = None) -> Path:
+    """With a TFLite bundle's folder, it also holds that bundle and TFLite's native libraries."""
     require(ANDROID)
-    if not LIBRARY.exists():
-        raise BuildError(f"{LIBRARY} is missing; `make kernels-android` builds it")
-    libraries()
-    sources = [POM, PROPERTIES, *TOOLS.glob("*.py"), *TOOLS.glob("*.java"), *files_in(CORE, APP)]
-    return cached(BUILD / "pocketburst.apk", [*sources, *assets().values()], _assemble)
+    aar = build_aar()
+    sources = [aar, POM, PROPERTIES, *TOOLS.glob("*.py"), *TOOLS.glob("*.java"), *files_in(APP)]
+    sources += assets(tflite).values()
+    return cached(BUILD / "pocketburst.apk", sources, lambda apk: _assemble(apk, aar, tflite))

@@ -6,13 +6,20 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from android_demo.tools.apk import ABI, CLASSES, SETTINGS, assets
+from android_demo.tools.aar import ABI, SETTINGS
+from android_demo.tools.apk import CLASSES, assets
 from android_demo.tools.install import libraries
 from android_demo.tools.jvm import classpath
 from android_demo.tools.shell import BRIEF_JVM, TOOLS, BuildError, run
 
 NATIVE = {f"lib/{ABI}/lib{name}.so" for name in ("pocketburst", "onnxruntime", "onnxruntime4j_jni")}
-PERMISSIONS = {"CAMERA", "WRITE_EXTERNAL_STORAGE"}
+PERMISSIONS = {
+    "CAMERA",
+    "FOREGROUND_SERVICE",
+    "FOREGROUND_SERVICE_DATA_SYNC",
+    "WAKE_LOCK",
+    "WRITE_EXTERNAL_STORAGE",
+}
 AARCH64, LOADED, PAGE_BYTES = 183, 1, 16384
 # ONNX Runtime names java.nio.file, of API 26, only to load itself on a desktop and to train.
 UNREACHED = re.compile(
@@ -43,6 +50,8 @@ def manifest_faults(apk: Path) -> Iterator[str]:
     asked = set(re.findall(r'name\(\w+\)="android\.permission\.(\w+)"', tree))
     if asked != PERMISSIONS:
         yield f"it asks for the permissions {sorted(asked)}"
+    if "application-debuggable" in badging:
+        yield "it is debuggable, so Android would not compile it ahead of time"
 
 
 def content_faults(apk: Path) -> Iterator[str]:

@@ -26,6 +26,30 @@
               <version>1.29.0</version>
             </artifactItem>
             <artifactItem>
+              <groupId>org.tensorflow</groupId>
+              <artifactId>tensorflow-lite</artifactId>
+              <version>2.14.0</version>
+              <type>aar</type>
+            </artifactItem>
+            <artifactItem>
+              <groupId>org.tensorflow</groupId>
+              <artifactId>tensorflow-lite-api</artifactId>
+              <version>2.14.0</version>
+              <type>aar</type>
+            </artifactItem>
+            <artifactItem>
+              <groupId>org.tensorflow</groupId>
+              <artifactId>tensorflow-lite-gpu</artifactId>
+              <version>2.14.0</version>
+              <type>aar</type>
+            </artifactItem>
+            <artifactItem>
+              <groupId>org.tensorflow</groupId>
+              <artifactId>tensorflow-lite-gpu-api</artifactId>
+              <version>2.14.0</version>
+              <type>aar</type>
+            </artifactItem>
+            <artifactItem>
               <groupId>org.json</groupId>
               <artifactId>json</artifactId>
               <version>20261213</version>

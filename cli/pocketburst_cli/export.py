@@ -12,7 +12,9 @@ from pocketburst.files.output import check_folder
 from pocketburst.graphs.bundle import StoredBundle, load_bundle
 from pocketburst.graphs.formats import FORMATS, PRECISIONS
 from pocketburst.graphs.manifest import GraphEntry
+from pocketburst.kernels.targets import target_library
 from pocketburst_convert.export import Exporter
+from pocketburst_convert.library import add_library
 
 
 def _placement(form: str, entries: Iterable[GraphEntry]) -> str:
@@ -75,8 +77,12 @@ def run(args: Namespace) -> None:
     forms = FORMATS if args.format == "all" else [args.format]
     wanted = list(product(forms, PRECISIONS if args.precision == "all" else [args.precision]))
     check_folder(args.output)
+    for target in args.library:
+        target_library(target)
     exporter = Exporter(args.model, args.tile)
     if len(wanted) > 1:
         _several(exporter, wanted, Path(args.output), args.scales)
     else:
         _one(exporter, *wanted[0], Path(args.output), args.scales)
+    for (form, precision), target in product(wanted, args.library):
+        add_library(Path(args.output, f"{form}-{precision}" if len(wanted) > 1 else ""), target)

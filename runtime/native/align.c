@@ -92,14 +92,16 @@ static void measure_exposures(task *t, coarse_alignment *coarse, const stack *fr
   RUN(t, exposures, A(light->views), A(frames->calibrations), is_aligned, A(light->exposures));
 }
 
-static void measure_flicker(task *t, lighting *light) {
-  array views = light->views;
-  int32_t count = views.axis[0].extent, height = views.axis[2].extent, width = views.axis[3].extent;
-  light->bands = pbh_empty(t, F32, SHAPE(count, 3, height));
-  light->lit = pbh_empty(t, F32, SHAPE(height, width));
-  light->uneven = pbh_empty(t, F32, SHAPE(count, height, width));
-  RUN(t, find_bands, A(views), A(light->exposures), A(light->bands), A(light->lit));
-  RUN(t, uneven, A(views), A(light->exposures), A(light->bands), A(light->lit), A(light->uneven));
+static void align_top(task *t, coarse_alignment *coarse, int top, array exposures) {
+  int32_t count = exposures.axis[0].extent;
+  for (int number = top; number >= coarse->finest && count > 1; number--) {
+    for (int turn = 0; turn < PB_TOP_ROUNDS; turn++) {
+      array guess = coarse->motion;
+      coarse->motion = no_motion(t, count, ONE_PANEL);
+      RUN(t, align, A(coarse->levels[number]), A(coarse->calibrations), A(exposures), A(guess),
+          number, turn > 0, coarse->flickers, A(others(coarse->motion)));
+    }
+  }
 }
 
 coarse_alignment pbh_align_coarsely(task *t, task *pyramids, const stack *frames) {
@@ -109,19 +111,26 @@ coarse_alignment pbh_align_coarsely(task *t, task *pyramids, const stack *frames
   while (greater(height_of(levels[coarse.finest]), width_of(levels[coarse.finest])) > PANEL_SIDE)
     coarse.finest++;
 
-  coarse.motion = no_motion(t, count, ONE_PANEL);
+  int32_t height = height_of(levels[coarse.finest]), width = width_of(levels[coarse.finest]);
+  lighting *light = &coarse.light;
+  light->bands = pbh_empty(t, F32, SHAPE(count, 3, height));
+  light->lit = pbh_empty(t, F32, SHAPE(height, width));
+  light->uneven = pbh_empty(t, F32, SHAPE(count, height, width));
+  array still = coarse.motion = no_motion(t, count, ONE_PANEL);
   array thumbnails = thumbnails_of(pyramids, frames);
   measure_exposures(t, &coarse, frames, thumbnails, false);
-  for (int number = top; number >= coarse.finest && count > 1; number--) {
-    for (int turn = 0; turn < PB_TOP_ROUNDS; turn++) {
-      array guess = coarse.motion;
-      coarse.motion = no_motion(t, count, ONE_PANEL);
-      RUN(t, align, A(levels[number]), A(frames->calibrations), A(coarse.light.exposures), A(guess),
-          number, turn > 0, A(others(coarse.motion)));
-    }
-  }
-  measure_exposures(t, &coarse, frames, thumbnails, true);
-  measure_flicker(t, &coarse.light);
+  array rough = light->exposures;
+  int32_t suspicion = 0;
+  do { /* Once more if the light seems to flicker. */
+    coarse.flickers = suspicion;
+    coarse.motion = still;
+    align_top(t, &coarse, top, rough);
+    measure_exposures(t, &coarse, frames, thumbnails, true);
+    RUN(t, find_bands, A(light->views), A(light->exposures), A(light->bands), A(light->lit),
+        A(wrapped(&suspicion, I32, SHAPE(1))));
+  } while (suspicion && !coarse.flickers);
+  RUN(t, uneven, A(light->views), A(light->exposures), A(light->bands), A(light->lit),
+      A(light->uneven));
   return coarse;
 }
 
@@ -136,7 +145,7 @@ static void align_row(task *t, const void *context, int row) {
   const coarse_alignment *coarse = plan->coarse;
   int32_t top = plan->motion.axis[2].min + row * PB_PANEL_BLOCKS;
   RUN(t, align, A(coarse->levels[plan->number]), A(coarse->calibrations),
-      A(coarse->light.exposures), A(plan->above), plan->number, false,
+      A(coarse->light.exposures), A(plan->above), plan->number, false, coarse->flickers,
       A(part(others(plan->motion), 2, top, PB_PANEL_BLOCKS)));
 }
 

@@ -8,7 +8,7 @@
 
 developer pbh_developer(task *t, const aligned_burst *burst, const pocketburst_photo *photo) {
   const frame *reference = burst->frames->frames[0];
-  bool is_natural = photo->look == POCKETBURST_NATURAL;
+  bool is_natural = photo->look == POCKETBURST_NATURAL && reference->kind != PICTURE;
   array grid = pbh_filled(t, 0, SHAPE(PB_LOOK_POINTS, PB_LOOK_POINTS, PB_LOOK_FIELDS));
   if (is_natural)
     RUN(t, plan_look, A(burst->light.views), A(calibration_of(reference)), A(reference->shading),
@@ -27,6 +27,26 @@ static array tints_of(task *t, const aligned_burst *burst, array maps, tile plac
   return tints;
 }
 
+/* `left` and `top` place the result's corner, in the pixels of `rgb` from its own. */
+static array enlarged(task *t, array rgb, int32_t left, int32_t top, int32_t zoom, int32_t width,
+                      int32_t height) {
+  array large = pbh_empty(t, U8, SHAPE(height, width, 3));
+  RUN(t, enlarge_u8, A(placed(rgb, (rect){0})), (float)left, (float)top, zoom, A(large));
+  return large;
+}
+
+/* The merge of a few pictures is blended with the enlarged reference. */
+static array regraded(task *t, const stack *frames, array rgb, tile place, int32_t scale) {
+  if (frames->frames[0]->kind != PICTURE || frames->count > PB_FEW_PICTURES) return rgb;
+  int32_t height = rgb.axis[0].extent, width = rgb.axis[1].extent;
+  int32_t left = 2 * (place.window.x * PB_BLOCK + place.cells.x),
+          top = 2 * (place.window.y * PB_BLOCK + place.cells.y);
+  array cubic = enlarged(t, rgb_of(frames->frames[0]), left, top, scale, width, height);
+  array blend = pbh_empty(t, U8, SHAPE(height, width, 3));
+  RUN(t, regrade_u8, A(rgb), A(cubic), frames->count, false, 1, A(blend));
+  return blend;
+}
+
 array pbh_develop(task *t, const developer *with, const merged_window *merged, detail lacking,
                   tile place, int32_t scale) {
   int32_t zoom = 2 * scale, height = place.cells.height, width = place.cells.width;
@@ -36,12 +56,22 @@ array pbh_develop(task *t, const developer *with, const merged_window *merged, d
           A(lacking.change), PORT(lacking.change_port), lacking.strength, A(merged->maps), A(tints),
           A(with->burst->noise), COLOUR(with), place.window.x * PB_BLOCK, place.window.y * PB_BLOCK,
           with->exposure, with->mode, A(moved(moved(pixels, 0, place.cells.y), 2, place.cells.x)));
-  return reshaped(pixels, SHAPE(height * zoom, width * zoom, 3));
+  pixels = reshaped(pixels, SHAPE(height * zoom, width * zoom, 3));
+  return regraded(t, with->burst->frames, pixels, place, scale);
 }
 
-array pbh_demosaic(task *t, const developer *with, rect area) {
+static array demosaiced(task *t, const developer *with, rect area) {
   array pixels = placed(pbh_empty(t, U8, SHAPE(area.height, area.width, 3)), area);
   RUN(t, demosaic, A(with->burst->frames->frames[0]->mosaic), COLOUR(with), with->exposure,
       with->mode, A(pixels));
   return pixels;
+}
+
+array pbh_single_frame(task *t, const developer *with, rect area) {
+  const frame *source = with->burst->frames->frames[0];
+  if (source->kind == PICTURE) return rgb_of(source);
+  if (source->kind == BAYER) return demosaiced(t, with, area);
+  rect small = grown(under_guide(source, area), PB_CUBIC_REACH);
+  rect large = {2 * small.x, 2 * small.y, 2 * small.width, 2 * small.height};
+  return placed(enlarged(t, demosaiced(t, with, small), 0, 0, 2, large.width, large.height), large);
 }

@@ -16,17 +16,38 @@
 
 typedef pocketburst_rect rect;
 
+typedef enum { BAYER, QUAD, PICTURE } frame_kind;
+
+/* A frame that is not a Bayer mosaic is analysed on a guide that is one, and is merged as PB_PARTS
+ * more. The calibration, and all positions but a photo's, are the guide's. */
 typedef struct {
-  array mosaic;  /* (height, width) counts. */
+  frame_kind kind;
+  int32_t width, height;
+  array image;   /* (height, width) counts for QUAD, and (height, 3 * width) codes for PICTURE. */
+  array mosaic;  /* (height, width) counts: the frame's own, or its guide. */
   array shading; /* (rows, columns, 3) gains. */
   float calibration[PB_FRAME_FIELDS];
 } frame;
 
+/* The frame's pixels across one of its guide's. */
+static inline int32_t step_of(const frame *source) { return source->kind == QUAD ? 2 : 1; }
+
+/* A picture's code for white, or 0 for a sensor's counts. */
+static inline float peak_of(const frame *source) { return source->kind == PICTURE ? UINT8_MAX : 0; }
+
+static inline int32_t parts_of(const frame *source) { return source->kind == BAYER ? 1 : PB_PARTS; }
+
+/* (height, width, 3) */
+static inline array rgb_of(const frame *picture) {
+  return reshaped(picture->image, SHAPE(picture->height, picture->width, 3));
+}
+
 struct pocketburst {
   pocketburst_threads threads;
-  int count;
-  frame frames[POCKETBURST_MAX_FRAMES];
-  float surveys[POCKETBURST_MAX_FRAMES][PB_SURVEY_FIELDS];
+  int count, kept; /* The second is the size of the ring, or 0. */
+  /* The one after the last is where a frame arrives. It may hold a dropped frame's memory. */
+  frame frames[POCKETBURST_MAX_FRAMES + 1];
+  float surveys[POCKETBURST_MAX_FRAMES + 1][PB_SURVEY_FIELDS];
   atomic_int status;
   atomic_bool cancelled;
   char message[600];
@@ -98,6 +119,13 @@ static inline array placed(array view, rect area) {
   return moved(moved(view, 0, area.y), 1, area.x);
 }
 
+/* The pixels of a frame's guide that cover some of its own. */
+static inline rect under_guide(const frame *source, rect area) {
+  int32_t step = step_of(source), x = area.x / step, y = area.y / step;
+  return (rect){x, y, ceil_div(area.x + area.width, step) - x,
+                ceil_div(area.y + area.height, step) - y};
+}
+
 static inline array calibration_of(const frame *source) {
   return wrapped(source->calibration, F32, SHAPE(PB_FRAME_FIELDS));
 }
@@ -109,6 +137,10 @@ typedef struct {
   const frame *frames[POCKETBURST_MAX_FRAMES];
   array calibrations; /* (frames, PB_FRAME_FIELDS) */
 } stack;
+
+/* frame.c: checks a frame and copies it, into the memory that `kept` has if it has any. */
+void pbh_receive(task *t, frame *kept, const pocketburst_frame *given);
+void pbh_free_frame(frame *kept);
 
 /* burst.c: with -1 for `reference`, the sharpest frame leads. Copies are left out. */
 stack pbh_merging_order(task *t, int32_t reference);
@@ -137,6 +169,7 @@ typedef struct {
   array levels[MAX_LEVELS]; /* (frames, height, width) with a border. */
   int finest;               /* The overview's number. */
   array calibrations, motion;
+  bool flickers; /* Whether the alignment has to ignore bands. */
   lighting light;
 } coarse_alignment;
 
@@ -155,6 +188,7 @@ typedef struct {
   const stack *frames;
   lighting light;
   array motion, noise, weights, highlights, levels;
+  array tolerance; /* What rejection takes for the noise. The weights are those of each part. */
 } aligned_burst;
 
 /* A burst of which nothing has been measured: it has no motion and no light yet. */
@@ -173,7 +207,9 @@ typedef struct {
 
 /* Aligns the frames under an area of blocks, and measures their exposure and noise. */
 aligned_burst pbh_prepare(task *t, const stack *frames, rect area);
-window pbh_gather(task *t, const aligned_burst *burst, rect area);
+
+/* The first part of every frame, then the second, up to so many. */
+window pbh_gather(task *t, const aligned_burst *burst, rect area, int32_t parts);
 
 /* merge.c ------------------------------------------------------------------------------------ */
 
@@ -186,7 +222,7 @@ typedef struct {
 typedef struct {
   const aligned_burst *burst;
   window window;
-  array trust, maps;
+  array trust, weights, maps; /* The first two have every part. */
 } merged_window;
 
 merged_window pbh_merge(task *t, const aligned_burst *burst, rect area,
@@ -218,6 +254,9 @@ typedef struct {
 
 bool pbh_check_network(task *t, const pocketburst_network *network);
 
+/* A graph of version 1 or 2 takes floats in blocks, and its halo includes the merge's own. */
+bool pbh_in_blocks(const pocketburst_network *network);
+
 /* Cells of a window that a tile needs around it. */
 int32_t pbh_reach(const pocketburst_network *network);
 
@@ -244,7 +283,7 @@ developer pbh_developer(task *t, const aligned_burst *burst, const pocketburst_p
 array pbh_develop(task *t, const developer *with, const merged_window *merged, detail lacking,
                   tile place, int32_t scale);
 
-/* The same for some pixels of the reference alone. */
-array pbh_demosaic(task *t, const developer *with, rect area);
+/* The same for some pixels of the reference alone, with their coordinates. */
+array pbh_single_frame(task *t, const developer *with, rect area);
 
 #endif

@@ -144,20 +144,43 @@ EXPORT void NATIVE(work)(JNIEnv *env, jobject self, int64_t handle, int64_t work
   *slot = outer;
 }
 
+EXPORT int32_t NATIVE(keep)(JNIEnv *env, jobject self, int64_t handle, int32_t frames) {
+  return pocketburst_keep(enter(env, self, handle), frames);
+}
+
+/* Another thread may be inside the host, so this one does not enter it. */
+EXPORT void NATIVE(cancel)(JNIEnv *env, jobject self, int64_t handle) {
+  (void)env, (void)self;
+  pocketburst_cancel(bound(handle)->burst);
+}
+
+static const uint8_t *plane(JNIEnv *env, jobject planes, int32_t index) {
+  jobject buffer = GetObjectArrayElement(planes, index);
+  return buffer ? GetDirectBufferAddress(buffer) : NULL;
+}
+
 EXPORT int32_t NATIVE(addFrame)(JNIEnv *env, jobject self, int64_t handle, jobject sizes,
-                                jobject values, jobject shading) {
-  int32_t s[5];
+                                jobject values, jobject shading, jobject layout, jobject planes) {
+  int32_t s[6], l[5];
   float v[26];
-  GetIntArrayRegion(sizes, 0, 5, s);
+  GetIntArrayRegion(sizes, 0, 6, s);
+  GetIntArrayRegion(layout, 0, 5, l);
+  const uint8_t *data = plane(env, planes, 0);
   GetFloatArrayRegion(values, 0, 26, v);
   pocketburst_frame frame = {
-      .fill = fill,
+      .format = (pocketburst_format)l[0],
+      .data = data,
+      .stride_bytes = (size_t)l[1],
+      .left = l[2],
+      .chroma = {plane(env, planes, 1), plane(env, planes, 2), (size_t)l[3], l[4], 0, 0},
+      .fill = data ? NULL : fill,
       .user = bound(handle),
       .width = s[0],
       .height = s[1],
       .pattern = (pocketburst_pattern)s[2],
-      .shading_columns = s[3],
-      .shading_rows = s[4],
+      .is_quad = s[3],
+      .shading_columns = s[4],
+      .shading_rows = s[5],
       .black = {v[0], v[1], v[2], v[3]},
       .white = v[4],
       .exposure = v[5],

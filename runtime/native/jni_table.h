@@ -18,6 +18,7 @@ enum { JNI_ABORT = 2 };
 #define CallVoidMethod(...) JNI(61, void, jobject, jmethodID, ...)(env, __VA_ARGS__)
 #define NewStringUTF(...) JNI(167, jobject, const char *)(env, __VA_ARGS__)
 #define GetArrayLength(...) JNI(171, int32_t, jobject)(env, __VA_ARGS__)
+#define GetObjectArrayElement(...) JNI(173, jobject, jobject, int32_t)(env, __VA_ARGS__)
 #define NewLongArray(...) JNI(180, jobject, int32_t)(env, __VA_ARGS__)
 #define GetFloatArrayElements(...) JNI(189, float *, jobject, uint8_t *)(env, __VA_ARGS__)
 #define ReleaseFloatArrayElements(...) JNI(197, void, jobject, float *, int32_t)(env, __VA_ARGS__)
@@ -31,3 +32,4 @@ enum { JNI_ABORT = 2 };
   JNI(212, void, jobject, int32_t, int32_t, const int64_t *)(env, __VA_ARGS__)
 #define ExceptionCheck() ((uint8_t (*)(JNIEnv *))(*env)[228])(env)
 #define NewDirectByteBuffer(...) JNI(229, jobject, void *, int64_t)(env, __VA_ARGS__)
+#define GetDirectBufferAddress(...) JNI(230, void *, jobject)(env, __VA_ARGS__)

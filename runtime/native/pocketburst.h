@@ -1,7 +1,7 @@
-/* pocketburst: merges a burst of RAW frames into one sharp photo.
+/* pocketburst: merges a burst of RAW or YUV frames into one sharp photo.
  *
- * Create a burst, add its frames, find the sharpest, render, and destroy it. docs/native.md has an
- * example.
+ * Create a burst, add frames as they arrive, find the sharpest, render, and destroy it.
+ * examples/merge.c is a whole program.
  *
  * The library does all of the work but the network, which the caller runs in a callback with any
  * runtime. It has no global state, starts no threads, opens no files and never aborts.
@@ -27,7 +27,7 @@ extern "C" {
 
 #define POCKETBURST_MAX_FRAMES 32
 #define POCKETBURST_MAX_THREADS 64
-#define POCKETBURST_MIN_SIDE 16 /* Of a frame, in pixels. */
+#define POCKETBURST_MIN_SIDE 16 /* Of a frame, in pixels; twice that for Quad Bayer. */
 #define POCKETBURST_MAX_SIDE 32768
 
 typedef struct pocketburst pocketburst; /* One burst. */
@@ -68,19 +68,40 @@ typedef enum {
   POCKETBURST_BGGR = 3
 } pocketburst_pattern;
 
+typedef enum {
+  POCKETBURST_RAW16 = 0, /* Counts of any depth, in 16 bits in the processor's byte order. */
+  POCKETBURST_RAW10 = 1, /* MIPI's packing, in which five bytes hold four pixels. */
+  /* A picture in 8 bits, such as NV12, NV21 or I420. It needs no calibration, and its photo keeps
+     its tones, whatever the look. */
+  POCKETBURST_YUV420 = 2
+} pocketburst_format;
+
+/* The planes of YUV 4:2:0 that have half its size, rounded up. */
 typedef struct {
-  const uint16_t *counts; /* The sensor's active area, in the processor's byte order. */
-  size_t stride_bytes;    /* From one row to the next. */
-  /* In place of `counts`, for a frame that has to be read or unpacked. It writes all rows with no
+  const uint8_t *blue, *red;
+  size_t stride_bytes;
+  int32_t step_bytes; /* From one sample to the next: 2 if the planes are interleaved, else 1. */
+  int32_t is_bt709;   /* Or else BT.601. */
+  int32_t is_limited; /* Whether it has video's range, from 16 to 235. */
+} pocketburst_chroma;
+
+typedef struct {
+  pocketburst_format format;
+  const void *data;    /* The top row of the sensor's active area, or of the picture's luma. */
+  size_t stride_bytes; /* From one row to the next. */
+  int32_t left;        /* Pixels in each RAW row before the active area. */
+  pocketburst_chroma chroma;
+  /* In place of `data`, for RAW16 that has to be read or decoded. It writes all rows with no
    * padding, on the calling thread, and returns 0, or anything else to refuse the frame. */
   int (*fill)(void *user, uint16_t *counts);
   void *user;
 
   int32_t width, height;
   pocketburst_pattern pattern;
-  float black[4]; /* The counts at no light in the top-left cell, row by row. */
-  float white;    /* The count at which the sensor clips. */
-  float exposure; /* Light gathered, such as seconds * ISO / f-number^2, or 0 if unknown. */
+  int32_t is_quad; /* Whether each site of the pattern is 2x2 pixels, as in Quad Bayer. */
+  float black[4];  /* The counts at no light in the top-left cell, row by row. */
+  float white;     /* The count at which the sensor clips. */
+  float exposure;  /* Light gathered, such as seconds * ISO / f-number^2, or 0 if unknown. */
   /* The variance of R, G and B is shot * light + read. Leave all six 0 to have them estimated. */
   float shot[3], read[3];
   /* Lens-shading gains as (rows, columns, RGB), from corner to corner, or NULL. */
@@ -121,7 +142,9 @@ typedef struct {
 typedef struct {
   /* From the bundle's manifest. */
   int32_t version;
-  int32_t scale;      /* Output pixels for each sensor pixel: 1, 2 or 4. */
+  /* Output pixels for each sensor pixel: 1, 2 or 4. A Quad Bayer frame is merged in squares of 2x2
+   * pixels, so its photo has half this scale, which must be 2 or 4. */
+  int32_t scale;
   int32_t tile, halo; /* Cells across the graph's output, and cells that it reads around them. */
   int32_t flexible;   /* Whether the graph also takes smaller tiles. */
   int32_t grid, coarse_blurs;
@@ -163,7 +186,7 @@ typedef enum {
 
 /* The photo is never whole in the library's memory, and is not turned upright. */
 typedef struct {
-  int32_t reference;       /* The frame whose view it shows, counted in the order of adding. */
+  int32_t reference;       /* The frame whose view it shows. */
   pocketburst_rect region; /* The sensor pixels that it shows. */
   pocketburst_look look;
   float exposure; /* Stops by which to brighten it. */
@@ -183,14 +206,23 @@ typedef struct {
 POCKETBURST_API pocketburst_status pocketburst_create(const pocketburst_threads *threads,
                                                       pocketburst **burst);
 
-/* Copies a frame, so the caller may free it at once. All must be alike in size and pattern. */
+/* Makes the burst a ring of the latest so many frames, for zero shutter lag: from now on, adding to
+ * a full burst drops its oldest frame. Frames are numbered from the oldest that is kept. */
+POCKETBURST_API pocketburst_status pocketburst_keep(pocketburst *burst, int32_t frames);
+
+/* Copies a frame, so the caller may free it at once, and measures its sharpness and brightness.
+ * All must be alike in size and kind. */
 POCKETBURST_API pocketburst_status pocketburst_add_frame(pocketburst *burst,
                                                          const pocketburst_frame *frame);
+
+/* The frames that the burst holds. */
+POCKETBURST_API int32_t pocketburst_count(const pocketburst *burst);
 
 /* Finds the best reference: the sharpest of the metered frames that show what most frames show. */
 POCKETBURST_API pocketburst_status pocketburst_sharpest(pocketburst *burst, int32_t *index);
 
-/* Demosaics the reference alone, at scale 1, with the look that it would give a merged photo. */
+/* Quickly shows the reference alone, at scale 1, with the look that it would give a merged photo.
+ */
 POCKETBURST_API pocketburst_status pocketburst_preview(pocketburst *burst,
                                                        const pocketburst_photo *photo);
 
@@ -198,6 +230,12 @@ POCKETBURST_API pocketburst_status pocketburst_preview(pocketburst *burst,
 POCKETBURST_API pocketburst_status pocketburst_render(pocketburst *burst,
                                                       const pocketburst_network *network,
                                                       const pocketburst_photo *photo);
+
+/* The most bytes that a burst allocates at once, with so many frames like this one, for any region
+ * and scene. The runtime's memory is not counted. Only sizes and kinds are read, so it can be asked
+ * before the camera starts. It is 0 if an argument is NULL or out of range. */
+POCKETBURST_API size_t pocketburst_memory(const pocketburst_frame *like, int32_t frames,
+                                          int32_t threads, const pocketburst_network *network);
 
 /* From any thread: ends the call that is under way, or else the next, as POCKETBURST_CANCELLED. */
 POCKETBURST_API void pocketburst_cancel(pocketburst *burst);

@@ -6,11 +6,10 @@
 enum { VERSION = 3 }; /* Of the newest bundle. */
 static const pocketburst_port FLOATS = {POCKETBURST_FLOAT32, 1, 0};
 
-/* A graph of version 1 or 2 takes floats in blocks, and its halo includes the merge's own. */
-static bool in_blocks(const pocketburst_network *network) { return network->version < VERSION; }
+bool pbh_in_blocks(const pocketburst_network *network) { return network->version < VERSION; }
 
 int32_t pbh_reach(const pocketburst_network *network) {
-  return network->halo + (in_blocks(network) ? 0 : PB_MERGE_RADIUS);
+  return network->halo + (pbh_in_blocks(network) ? 0 : PB_MERGE_RADIUS);
 }
 
 static bool check_range(task *t, const char *name, int32_t value, int32_t low, int32_t high) {
@@ -31,7 +30,7 @@ static bool check_port(task *t, const char *name, pocketburst_port port) {
 }
 
 static bool check_ports(task *t, const pocketburst_network *n) {
-  if (in_blocks(n))
+  if (pbh_in_blocks(n))
     return REQUIRE(t, !n->flexible && 2 * n->halo % PB_BLOCK == 0,
                    "a graph before version %d is not flexible, and its halo is a multiple of %d",
                    VERSION, PB_BLOCK / 2);
@@ -104,11 +103,11 @@ static int32_t level_of(const pocketburst_network *network, int step) {
 /* At the first step the state counts as zero, whatever it holds. */
 static void add_noise(task *t, const pocketburst_network *network, tile place, int step,
                       array state, array noisy) {
-  pocketburst_port from = in_blocks(network) ? FLOATS : network->state;
-  pocketburst_port to = in_blocks(network) ? FLOATS : network->noisy;
+  pocketburst_port from = pbh_in_blocks(network) ? FLOATS : network->state;
+  pocketburst_port to = pbh_in_blocks(network) ? FLOATS : network->noisy;
   RUN_FOR(t, noisy, add_noise_u8, add_noise_f32, A(state), PORT(from), PORT(to),
           place.window.x * PB_BLOCK, place.window.y * PB_BLOCK, (int32_t)network->seed,
-          level_of(network, step), in_blocks(network), A(noisy));
+          level_of(network, step), pbh_in_blocks(network), A(noisy));
 }
 
 /* One cell of zeros, to stand for the state before the first step. */
@@ -147,7 +146,7 @@ static detail run_in_blocks(task *t, const pocketburst_network *n, const merged_
   int32_t channels = points + ceil_div(points, 4) + 4;
   array features = pbh_features(t, merged, whole, n->grid, FLOATS);
   array blocks = pbh_empty(t, F32, SHAPE(across, across, channels, side, side));
-  RUN(t, features_in_blocks, A(features), n->grid, n->coarse_blurs, A(blocks));
+  RUN(t, features_in_blocks, A(placed(features, (rect){0})), n->grid, n->coarse_blurs, A(blocks));
   shape size = SHAPE(cells.height, cells.width, 4 * n->scale * n->scale, 3);
   array by_pixel = placed(pbh_empty(t, F32, size), cells);
   pocketburst_tensor inputs[5] = {
@@ -178,5 +177,5 @@ static detail run_in_blocks(task *t, const pocketburst_network *n, const merged_
 
 detail pbh_run_network(task *t, const pocketburst_network *network, const merged_window *merged,
                        tile place) {
-  return (in_blocks(network) ? run_in_blocks : run_channels_last)(t, network, merged, place);
+  return (pbh_in_blocks(network) ? run_in_blocks : run_channels_last)(t, network, merged, place);
 }

@@ -15,8 +15,7 @@ static bool check_photo(task *t, const pocketburst_photo *photo) {
   if (!REQUIRE(t, photo && photo->take, "the photo or its callback is NULL") ||
       !REQUIRE(t, burst->count, "the burst has no frames"))
     return false;
-  array mosaic = burst->frames[0].mosaic;
-  int32_t height = mosaic.axis[0].extent, width = mosaic.axis[1].extent;
+  int32_t height = burst->frames[0].height, width = burst->frames[0].width;
   rect region = photo->region;
   return REQUIRE(t, photo->reference >= 0 && photo->reference < burst->count,
                  "reference must be from 0 to %d, got %d", burst->count - 1, photo->reference) &&
@@ -25,6 +24,8 @@ static bool check_photo(task *t, const pocketburst_photo *photo) {
                      region.width <= width - region.x && region.height <= height - region.y,
                  "region %d,%d,%d,%d is not inside the %dx%d frames", region.x, region.y,
                  region.width, region.height, width, height) &&
+         REQUIRE(t, burst->frames[0].kind != PICTURE || !photo->exposure,
+                 "exposure applies to RAW frames only") &&
          REQUIRE(t, photo->look == POCKETBURST_NATURAL || photo->look == POCKETBURST_NEUTRAL,
                  "look must be 0 or 1, got %d", photo->look) &&
          REQUIRE(t, photo->exposure >= -MAX_STOPS && photo->exposure <= MAX_STOPS,
@@ -55,7 +56,7 @@ static void preview_rows(task *t, const void *context, int index) {
   rect rows = to->photo->region;
   rows.y += index * PREVIEW_ROWS;
   rows.height = lesser(rows.height - index * PREVIEW_ROWS, PREVIEW_ROWS);
-  deliver(t, to, pbh_demosaic(t, &to->developer, rows), rows);
+  deliver(t, to, pbh_single_frame(t, &to->developer, rows), rows);
 }
 
 static void preview(task *t, const pocketburst_photo *photo) {
@@ -66,7 +67,7 @@ static void preview(task *t, const pocketburst_photo *photo) {
                  {source},
                  reshaped(calibration_of(source), SHAPE(1, PB_FRAME_FIELDS))};
   aligned_burst burst = pbh_unmeasured(t, &alone);
-  burst.light.views = pbh_still_views(t, &alone);
+  if (source->kind != PICTURE) burst.light.views = pbh_still_views(t, &alone);
   burst.light.exposures = pbh_filled(t, 1, SHAPE(1));
   atomic_int done = 0;
   delivery to = {photo, 1, ceil_div(photo->region.height, PREVIEW_ROWS), &done,
@@ -151,13 +152,13 @@ static void render_tile(task *t, const void *context, int index) {
       A(at(plan->zones, index)));
   detail lacking = pbh_run_network(t, plan->network, &merged, place);
   pbh_stage(t, "develop");
-  int32_t scale = plan->to.scale;
-  array pixels = pbh_develop(t, &plan->to.developer, &merged, lacking, place, scale);
-  rect sensor = {2 * (place.window.x * PB_BLOCK + place.cells.x) - plan->across.red,
-                 2 * (place.window.y * PB_BLOCK + place.cells.y) - plan->down.red,
-                 2 * place.cells.width, 2 * place.cells.height};
+  int32_t scale = plan->to.scale, step = step_of(plan->burst.frames->frames[0]);
+  array pixels = pbh_develop(t, &plan->to.developer, &merged, lacking, place, plan->network->scale);
+  rect sensor = {step * (2 * (place.window.x * PB_BLOCK + place.cells.x) - plan->across.red),
+                 step * (2 * (place.window.y * PB_BLOCK + place.cells.y) - plan->down.red),
+                 step * 2 * place.cells.width, step * 2 * place.cells.height};
   pixels = moved(moved(pixels, 0, sensor.y * scale), 1, sensor.x * scale);
-  deliver(t, &plan->to, pixels, grown(sensor, -2 * sampler_margin(plan->network)));
+  deliver(t, &plan->to, pixels, grown(sensor, -2 * step * sampler_margin(plan->network)));
 }
 
 /* A copy of another frame has no share. */
@@ -173,18 +174,23 @@ static void write_shares(task *t, const render_plan *plan, float *shares) {
 }
 
 static void render(task *t, const pocketburst_network *network, const pocketburst_photo *photo) {
+  pbh_free_frame(&t->burst->frames[t->burst->count]);
   pbh_stage(t, "prepare");
   stack frames = pbh_merging_order(t, photo->reference);
   if (!pbh_ok(t)) return;
   const float *sensor = frames.frames[0]->calibration;
-  rect region = photo->region;
+  int32_t step = step_of(frames.frames[0]);
+  if (!REQUIRE(t, network->scale >= step, "Quad Bayer frames need a network of scale 2 or 4"))
+    return;
+  rect region = under_guide(frames.frames[0], photo->region);
   atomic_int done = 0;
   render_plan plan = {
       .network = network,
       .across = tiles_along(network, sensor[PB_FRAME_RED_X], region.x, region.width),
       .down = tiles_along(network, sensor[PB_FRAME_RED_Y], region.y, region.height),
   };
-  plan.to = (delivery){photo, network->scale, plan.across.count * plan.down.count, &done, {0}};
+  plan.to =
+      (delivery){photo, network->scale / step, plan.across.count * plan.down.count, &done, {0}};
   rect area = tile_at(&plan, 0, PB_MOTTLE_REACH).window;
   rect last = tile_at(&plan, plan.to.total - 1, PB_MOTTLE_REACH).window;
   area.width = last.x + last.width - area.x;

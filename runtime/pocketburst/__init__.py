@@ -12,7 +12,7 @@ pocketburst.super_resolve(stack, scale=3).save("scan.png")
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pocketburst.errors import PocketburstError
+from pocketburst.errors import Cancelled, PocketburstError
 
 if TYPE_CHECKING:
     from pocketburst.burst.frame import Burst, Frame, Noise
@@ -23,21 +23,27 @@ if TYPE_CHECKING:
     from pocketburst.files.stack import read_stack
     from pocketburst.graphs.bundle import load_bundle
     from pocketburst.pipeline.enhance import enhance
+    from pocketburst.pipeline.stream import Stream
+    from pocketburst.pipeline.unpack import unpack_raw10, unpack_yuv
 
 __version__ = "0.3.0"
 __all__ = [
     "Burst",
+    "Cancelled",
     "Frame",
     "Noise",
     "Photo",
     "Picture",
     "PocketburstError",
     "Stack",
+    "Stream",
     "enhance",
     "load_bundle",
     "read_burst",
     "read_stack",
     "super_resolve",
+    "unpack_raw10",
+    "unpack_yuv",
 ]
 
 # Loaded on first use, so that `--help` is quick and training needs no RAW reader.
@@ -48,11 +54,14 @@ _HOMES = {
     "Photo": "files.photo",
     "Picture": "burst.stack",
     "Stack": "burst.stack",
+    "Stream": "pipeline.stream",
     "enhance": "pipeline.enhance",
     "load_bundle": "graphs.bundle",
     "read_burst": "files.read",
     "read_stack": "files.stack",
     "super_resolve": "classical.enhance",
+    "unpack_raw10": "pipeline.unpack",
+    "unpack_yuv": "pipeline.unpack",
 }
 
 

@@ -3,3 +3,7 @@
 
 class PocketburstError(ValueError):
     """Input that cannot be used. The message names the file or value, and the cause."""
+
+
+class Cancelled(PocketburstError):
+    """The caller has ended the work."""

@@ -22,6 +22,7 @@ from pocketburst_kernels import (  # noqa: F401
     reject,
     retouch,
     survey,
+    unpack,
 )
 from pocketburst_kernels.kernel import KERNELS
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from pocketburst.graphs.contract import SCALES, TILE
 from pocketburst.graphs.formats import FORMATS, PRECISIONS
 from pocketburst.kernels.layout import MAX_TILE
+from pocketburst.kernels.targets import TARGETS
 from pocketburst_cli.options.common import add_output, between
 
 
@@ -15,6 +16,14 @@ def define(parser: ArgumentParser) -> None:
     add_output(parser, "DIR", "the bundle's folder; with `all`, it gets one folder for each")
     add("--model", type=Path, metavar="CHECKPOINT", help="fast, best, or a checkpoint's file")
     add("--precision", choices=[*PRECISIONS, "all"], default="int8", help="(default: int8)")
+    add(
+        "--library",
+        nargs="+",
+        choices=TARGETS,
+        default=(),
+        metavar="TARGET",
+        help=f"also write the C library and its headers, for {', '.join(TARGETS)}",
+    )
     add(
         "--scales",
         type=int,

@@ -82,6 +82,7 @@ PLACEMENT_OFFSET_X, PLACEMENT_OFFSET_Y = 0, 1  # Training writes these two.
 SAMPLE_UNIT = 16384  # A sample's code is this times the root of light plus pedestal; 0 is invalid.
 
 PARTS = 4  # A frame that is not a Bayer mosaic is merged as so many that are.
+CUBIC_REACH = 2  # Pixels that an enlargement reads around itself.
 FEW_PICTURES = 3  # The merge of up to so many pictures is blended with the enlarged reference.
 PICTURE_WHITE = 65535  # The white level of a picture's guide, whose black is 0.
 

@@ -19,7 +19,7 @@ from pocketburst.pipeline.spans import stage
 
 MAX_STOPS = 10
 CAMERA_COLORS = {"linear": layout.COLOR_LINEAR, "scene": layout.COLOR_SCENE}
-_LOOKS = {"natural": layout.COLOR_NATURAL, "neutral": layout.COLOR_NEUTRAL}
+LOOKS = {"natural": layout.COLOR_NATURAL, "neutral": layout.COLOR_NEUTRAL}
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Developer:
         return float(stops.get(color, 0))
 
     def settings(self, color: Color) -> tuple[float, int]:
-        mode = (CAMERA_COLORS | {"hdr": layout.COLOR_HDR}).get(color, _LOOKS[self.finish.look])
+        mode = (CAMERA_COLORS | {"hdr": layout.COLOR_HDR}).get(color, LOOKS[self.finish.look])
         return self.finish.exposure, mode
 
     def tints(self, maps: Buffer, cells: Rect, first_cell: tuple[int, int]) -> Buffer:

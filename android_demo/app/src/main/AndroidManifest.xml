@@ -4,6 +4,9 @@
 
   <uses-permission android:name="android.permission.CAMERA" />
   <uses-permission android:name="android.permission.WRITE_EXTERNAL_STORAGE" android:maxSdkVersion="28" />
+  <uses-permission android:name="android.permission.FOREGROUND_SERVICE" />
+  <uses-permission android:name="android.permission.FOREGROUND_SERVICE_DATA_SYNC" />
+  <uses-permission android:name="android.permission.WAKE_LOCK" />
   <uses-feature android:name="android.hardware.camera" android:required="false" />
   <uses-feature android:name="android.hardware.camera.autofocus" android:required="false" />
 
@@ -47,6 +50,7 @@
         android:screenOrientation="nosensor"
         android:taskAffinity="" />
 
-    <service android:name=".KeepAlive" android:exported="false" />
+    <!-- Android files the processing of local files under dataSync. -->
+    <service android:name=".KeepAlive" android:exported="false" android:foregroundServiceType="dataSync" />
   </application>
 </manifest>

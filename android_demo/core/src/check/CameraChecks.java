@@ -145,7 +145,20 @@ public final class CameraChecks {
     } catch (CancellationException expected) {
       same(0, scratch.list().length);
     }
-    new Enhance(frames, options).write(photo, bundle, (done, tiles) -> {});
+    try (Enhance ring = new Enhance(2, options)) {
+      for (Frame frame : frames) {
+        frame.isQuad = true;
+        ring.add(frame);
+      }
+      try {
+        ring.write(photo, bundle, (done, tiles) -> ring.cancel());
+        throw new AssertionError("it was not cancelled");
+      } catch (CancellationException expected) {
+        same(0, scratch.list().length);
+      }
+      ring.write(photo, bundle, (done, tiles) -> {});
+      same(true, frames.indexOf(ring.reference()) >= frames.size() - 2);
+    }
     same("[photo.jpg]", Arrays.toString(scratch.list()));
   }
 

@@ -50,6 +50,14 @@
     </LinearLayout>
 
     <TextView
+        android:id="@+id/bracket"
+        style="@style/Round.Large"
+        android:layout_gravity="top|start"
+        android:text="@string/bracket" />
+
+    <TextView android:id="@+id/backend" style="@style/Round.Large" android:layout_gravity="top|end" />
+
+    <TextView
         android:id="@+id/last"
         style="@style/Round.Large"
         android:layout_gravity="bottom|start"

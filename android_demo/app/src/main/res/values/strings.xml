@@ -3,6 +3,10 @@
   <string name="sample">Sample</string>
   <string name="last">Last photo</string>
   <string name="zoom">%.1f×</string>
+  <string name="bracket">HDR</string>
+  <string name="onnx">ONNX</string>
+  <string name="tflite">TFLite</string>
+  <string name="tflite_gpu">TFLite\nGPU</string>
   <string name="hold_still">Hold still</string>
   <string name="busy">Still merging the last burst</string>
   <string name="no_permission">The app may not use the camera.\nThe shutter replays a sample burst.</string>
@@ -18,6 +22,7 @@
   <string name="comparison">One frame beside the merged photo</string>
   <string name="aligning">Aligning…</string>
   <string name="merging">Merging…</string>
+  <string name="working">Making a photo</string>
   <string name="summary">%1$d frames · %2$d×%3$d · %4$.1f s</string>
   <string name="failed">No photo: %s</string>
   <string name="cancelled">the merge was cancelled</string>

@@ -9,13 +9,16 @@ import static org.junit.Assert.assertTrue;
 
 import android.app.Activity;
 import android.app.Application;
+import android.app.Notification;
 import android.content.Context;
 import android.content.Intent;
 import android.graphics.Canvas;
+import android.graphics.ImageFormat;
 import android.graphics.Rect;
 import android.graphics.SurfaceTexture;
 import android.hardware.camera2.CameraManager;
 import android.hardware.camera2.CaptureRequest;
+import android.media.Image;
 import android.os.Bundle;
 import android.os.Environment;
 import android.os.Looper;
@@ -29,17 +32,25 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import org.junit.Test;
 import org.junit.runner.RunWith;
+import org.pocketburst.android.Assets;
+import org.pocketburst.android.Camera2;
 import org.pocketburst.core.burst.Frame;
 import org.pocketburst.core.files.Dng;
+import org.pocketburst.core.merge.Enhance;
+import org.pocketburst.core.merge.Options;
 import org.robolectric.Robolectric;
 import org.robolectric.RobolectricTestRunner;
 import org.robolectric.RuntimeEnvironment;
 import org.robolectric.android.controller.ActivityController;
+import org.robolectric.android.controller.ServiceController;
 import org.robolectric.annotation.Config;
 import org.robolectric.shadow.api.Shadow;
 import org.robolectric.shadows.ShadowApplication;
 import org.robolectric.shadows.ShadowChoreographer;
 import org.robolectric.shadows.ShadowLooper;
+import org.robolectric.shadows.ShadowPendingIntent;
+import org.robolectric.shadows.ShadowPowerManager;
+import org.robolectric.shadows.ShadowService;
 import org.robolectric.shadows.ShadowToast;
 import org.robolectric.util.ReflectionHelpers;
 
@@ -79,9 +90,12 @@ public class AppTest {
     assertTrue(Robolectric.buildActivity(ResultActivity.class).create().get().isFinishing());
     withoutPermissionTheShutterReplaysTheSample();
     aZoomedBurstIsMergedAndSavedInTheBackground();
+    aBracketIsShotAndMergedOnEachRuntime();
+    theServiceIsInTheForegroundAndCancels();
     aFaultyCameraStillGivesAPhoto();
     leavingReleasesTheCamera();
     theBenchmarkWritesItsFiles();
+    theLibraryMergesARingOfImages();
   }
 
   private void withoutPermissionTheShutterReplaysTheSample() throws Exception {
@@ -148,6 +162,71 @@ public class AppTest {
     assertEquals(8, dngs.length);
     assertEquals(2 * camera.size.getWidth() * camera.size.getHeight(), dngs[0].length());
     result.pause().stop().destroy();
+  }
+
+  private void aBracketIsShotAndMergedOnEachRuntime() throws Exception {
+    FakeCamera camera = comeBack();
+    click(screen.get(), R.id.bracket);
+    click(screen.get(), R.id.backend);
+    click(screen.get(), R.id.shutter);
+    assertNull(camera.burst.get(5).get(CaptureRequest.SENSOR_EXPOSURE_TIME));
+    long metered = Math.round(frames.get(0).seconds * 1e9);
+    assertEquals(metered / 16, (long) camera.burst.get(7).get(CaptureRequest.SENSOR_EXPOSURE_TIME));
+    followToResult().pause().stop().destroy();
+    finishWork();
+    assertNull(darkroom.job.error);
+    Files.copy(darkroom.job.after.toPath(), new File("bracket.jpg").toPath());
+
+    comeBack();
+    click(screen.get(), R.id.bracket);
+    for (Backend backend : new Backend[] {Backend.TFLITE, Backend.TFLITE_GPU}) {
+      assertEquals(app.getString(backend.label), text(screen.get(), R.id.backend));
+      click(screen.get(), R.id.sample);
+      finishWork();
+      if (backend == Backend.TFLITE)
+        Files.copy(darkroom.job.after.toPath(), new File("tflite.jpg").toPath());
+      click(screen.get(), R.id.backend);
+    }
+    assertTrue(darkroom.job.error, darkroom.job.error.contains("cannot load it: on the GPU"));
+  }
+
+  private void theServiceIsInTheForegroundAndCancels() throws Exception {
+    Semaphore hold = new Semaphore(0);
+    darkroom.thread.execute(hold::acquireUninterruptibly);
+    click(screen.get(), R.id.sample);
+    Intent start = shadowOf(app).getNextStartedService();
+    assertEquals(KeepAlive.class.getName(), start.getComponent().getClassName());
+    ServiceController<KeepAlive> service =
+        Robolectric.buildService(KeepAlive.class, start).create().startCommand(0, 1);
+    assertTrue(ShadowPowerManager.getLatestWakeLock().isHeld());
+    Notification shown =
+        Shadow.<ShadowService>extract(service.get()).getLastForegroundNotification();
+    Intent cancel =
+        Shadow.<ShadowPendingIntent>extract(shown.actions[0].actionIntent).getSavedIntent();
+    service.get().onStartCommand(cancel, 0, 2);
+    hold.release();
+    followToResult().pause().stop().destroy();
+    finishWork();
+    assertEquals(app.getString(R.string.cancelled), darkroom.job.error);
+    service.destroy();
+    assertFalse(ShadowPowerManager.getLatestWakeLock().isHeld());
+  }
+
+  /** As in the README. */
+  private void theLibraryMergesARingOfImages() throws Exception {
+    FakeCamera camera = new FakeCamera(frames);
+    Camera2 reader = new Camera2(camera.traits());
+    for (int format :
+        new int[] {ImageFormat.RAW_SENSOR, ImageFormat.RAW10, ImageFormat.YUV_420_888}) {
+      try (Enhance ring = new Enhance(3, new Options())) {
+        for (int i = 0; i < frames.size(); i++) {
+          try (Image image = camera.image(i, format)) {
+            ring.add(reader.frame(image, camera.result(i)));
+          }
+        }
+        ring.write(new File(format + ".ppm"), Assets.bundle(app), (done, tiles) -> {});
+      }
+    }
   }
 
   private void aFaultyCameraStillGivesAPhoto() throws Exception {

@@ -2,6 +2,7 @@ package org.pocketburst.demo;
 
 import static android.hardware.camera2.CameraCharacteristics.*;
 
+import android.graphics.ImageFormat;
 import android.graphics.Rect;
 import android.graphics.SurfaceTexture;
 import android.hardware.camera2.*;
@@ -12,6 +13,7 @@ import android.media.Image;
 import android.media.ImageReader;
 import android.os.Handler;
 import android.util.Pair;
+import android.util.Range;
 import android.util.Rational;
 import android.util.Size;
 import android.view.Surface;
@@ -67,7 +69,11 @@ final class FakeCamera extends CameraDevice {
     data.set(LENS_FACING, LENS_FACING_BACK);
     data.set(
         REQUEST_AVAILABLE_CAPABILITIES,
-        new int[] {hasRaw ? REQUEST_AVAILABLE_CAPABILITIES_RAW : 0});
+        new int[] {
+          hasRaw ? REQUEST_AVAILABLE_CAPABILITIES_RAW : 0,
+          REQUEST_AVAILABLE_CAPABILITIES_MANUAL_SENSOR
+        });
+    data.set(SENSOR_INFO_EXPOSURE_TIME_RANGE, new Range<>(10_000L, 1_000_000_000L));
     data.set(SCALER_STREAM_CONFIGURATION_MAP, Shadow.newInstanceOf(StreamConfigurationMap.class));
     data.set(SCALER_AVAILABLE_MAX_DIGITAL_ZOOM, 4f);
     data.set(CONTROL_AF_AVAILABLE_MODES, new int[] {CONTROL_AF_MODE_CONTINUOUS_PICTURE});
@@ -99,7 +105,7 @@ final class FakeCamera extends CameraDevice {
   }
 
   @SuppressWarnings("unchecked")
-  private TotalCaptureResult result(int index) {
+  TotalCaptureResult result(int index) {
     Frame frame = frames.get(index);
     CameraMetadataNative data = new CameraMetadataNative();
     data.set(
@@ -109,7 +115,7 @@ final class FakeCamera extends CameraDevice {
         CaptureResult.CONTROL_AE_STATE,
         exposureLocked ? CONTROL_AE_STATE_LOCKED : CONTROL_AE_STATE_CONVERGED);
     data.set(CaptureResult.SENSOR_TIMESTAMP, 1000L + index);
-    data.set(CaptureResult.SENSOR_EXPOSURE_TIME, Math.round(frame.seconds * 1e9));
+    data.set(CaptureResult.SENSOR_EXPOSURE_TIME, Math.round(frame.seconds * 1e9 * light(index)));
     data.set(CaptureResult.SENSOR_SENSITIVITY, (int) frame.iso);
     data.set(
         CaptureResult.SENSOR_NEUTRAL_COLOR_POINT,
@@ -128,32 +134,43 @@ final class FakeCamera extends CameraDevice {
     return new TotalCaptureResult(data, index);
   }
 
-  private Image image(int index) {
-    int stride = 2 * size.getWidth() + PADDING, width = frames.get(index).mosaic.width;
+  /** A frame's share of the metered light, which a manual exposure lowers. */
+  private double light(int index) {
+    Long time =
+        index < burst.size() ? burst.get(index).get(CaptureRequest.SENSOR_EXPOSURE_TIME) : null;
+    return time == null ? 1 : time / 1e9 / frames.get(index).seconds;
+  }
+
+  /** YUV has the counts for its luma, and one colour. */
+  Image image(int index, int format) {
+    Frame frame = frames.get(index);
+    int stride = 2 * size.getWidth() + PADDING, width = frame.mosaic.width;
     ByteBuffer bytes = ByteBuffer.allocateDirect(stride * size.getHeight() - PADDING);
-    char[] counts = new char[width * frames.get(index).mosaic.height];
-    frames.get(index).mosaic.copyTo(CharBuffer.wrap(counts));
+    char[] counts = new char[width * frame.mosaic.height];
+    frame.mosaic.copyTo(CharBuffer.wrap(counts));
     bytes.order(ByteOrder.nativeOrder());
     for (int i = 0; i < counts.length; i++) {
-      bytes.putChar((i / width + BORDER) * stride + 2 * (i % width + BORDER), counts[i]);
+      int row = (i / width + BORDER) * stride, x = i % width + BORDER, low = row + x / 4 * 5 + 4;
+      int count = (int) Math.round(frame.black[0] + (counts[i] - frame.black[0]) * light(index));
+      if (format == ImageFormat.RAW_SENSOR) {
+        bytes.putChar(row + 2 * x, (char) count);
+      } else if (format == ImageFormat.RAW10) {
+        bytes.put(low - 4 + x % 4, (byte) (count >> 2));
+        bytes.put(low, (byte) (bytes.get(low) | (count & 3) << x % 4 * 2));
+      } else {
+        bytes.put(row + x, (byte) (count >> 2));
+      }
     }
-    Image.Plane plane =
-        new Image.Plane() {
-          public int getRowStride() {
-            return stride;
-          }
-
-          public int getPixelStride() {
-            return 2;
-          }
-
-          public ByteBuffer getBuffer() {
-            return bytes;
-          }
-        };
+    ByteBuffer red = ByteBuffer.allocateDirect(size.getWidth() * size.getHeight() / 2);
+    while (red.hasRemaining()) red.put((byte) 150).put((byte) 100);
+    ByteBuffer blue = ((ByteBuffer) red.position(1)).slice();
+    red.rewind();
+    Image.Plane[] planes = {
+      plane(bytes, stride), plane(blue, size.getWidth()), plane(red, size.getWidth())
+    };
     return new Image() {
       public int getFormat() {
-        return android.graphics.ImageFormat.RAW_SENSOR;
+        return format;
       }
 
       public int getWidth() {
@@ -169,11 +186,27 @@ final class FakeCamera extends CameraDevice {
       }
 
       public Plane[] getPlanes() {
-        return new Plane[] {plane};
+        return planes;
       }
 
       public void close() { // The camera would use the buffer again.
         for (int i = 0; i < bytes.capacity(); i++) bytes.put(i, (byte) 0);
+      }
+    };
+  }
+
+  private static Image.Plane plane(ByteBuffer bytes, int stride) {
+    return new Image.Plane() {
+      public int getRowStride() {
+        return stride;
+      }
+
+      public int getPixelStride() {
+        return 2;
+      }
+
+      public ByteBuffer getBuffer() {
+        return bytes;
       }
     };
   }
@@ -225,7 +258,7 @@ final class FakeCamera extends CameraDevice {
               () -> callback.onCaptureCompleted(this, request, result(index)), 33 * i + 5);
           handler.postDelayed(
               () -> {
-                queue.add(image(index));
+                queue.add(image(index, ImageFormat.RAW_SENSOR));
                 images.onImageAvailable(ImageReader.newInstance(1, 1, 0, 1));
               },
               33 * i + i % 2 * 10);

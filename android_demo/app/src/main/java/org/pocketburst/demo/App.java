@@ -9,9 +9,8 @@ import android.system.Os;
 import java.io.File;
 import java.io.IOException;
 import org.pocketburst.core.files.Streams;
-import org.pocketburst.core.graphs.Bundle;
 
-/** What outlives the activities, and the bundle and burst among the assets. */
+/** What outlives the activities, and the burst among the assets. */
 public final class App extends Application {
   static final String TAG = "pocketburst";
 
@@ -36,10 +35,6 @@ public final class App extends Application {
   static boolean mayUseCamera(Context context) {
     return context.checkSelfPermission(Manifest.permission.CAMERA)
         == PackageManager.PERMISSION_GRANTED;
-  }
-
-  static Bundle shippedBundle(Context context) {
-    return new Bundle("shipped", file -> context.getAssets().open("bundle/" + file));
   }
 
   /** Copies the bundled burst to a folder, since frames are read from files. */

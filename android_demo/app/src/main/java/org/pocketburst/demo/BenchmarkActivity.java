@@ -21,7 +21,19 @@ import org.pocketburst.core.run.Benchmark;
 /** Benchmark mode, as the README describes it. In front, the app may use the fast cores. */
 public final class BenchmarkActivity extends Activity {
   private static final String[] EXTRAS = {
-    "burst", "model", "runs", "scale", "crop", "reference", "steps", "seed", "strength", "threads"
+    "burst",
+    "model",
+    "runtime",
+    "runs",
+    "scale",
+    "crop",
+    "reference",
+    "steps",
+    "seed",
+    "strength",
+    "look",
+    "exposure",
+    "threads"
   };
 
   /** Whether this process has started a benchmark. */
@@ -69,6 +81,8 @@ public final class BenchmarkActivity extends Activity {
     try {
       Refusal.unless(!killed, "the system killed the app, perhaps for lack of memory");
       String burst = words.remove("burst"), model = words.remove("model");
+      String runtime = words.remove("runtime");
+      Backend backend = runtime == null ? Backend.ONNX : Backend.named(runtime);
       new Benchmark(
               Build.MANUFACTURER + " " + Build.MODEL,
               "Android " + Build.VERSION.RELEASE,
@@ -76,9 +90,7 @@ public final class BenchmarkActivity extends Activity {
               words.remove("runs"))
           .run(
               burst == null ? App.sampleBurst(context) : new File(burst),
-              model == null
-                  ? App.shippedBundle(context)
-                  : org.pocketburst.core.graphs.Bundle.inFolder(new File(model)),
+              backend.bundle(context, model == null ? null : new File(model)),
               Options.parse(words),
               photo,
               json);

@@ -23,6 +23,9 @@ final class Burst extends CameraCaptureSession.CaptureCallback {
   /** How long to wait for focus and exposure to settle, for the locks, and for each frame. */
   private static final int SETTLE_MS = 1500, LOCK_MS = 1000, FRAME_MS = 4000;
 
+  /** A bracket ends with frames that are so many stops darker, to hold the highlights. */
+  private static final int[] BRACKET = {2, 4};
+
   private enum State {
     TRIGGERED,
     SETTLING,
@@ -42,9 +45,12 @@ final class Burst extends CameraCaptureSession.CaptureCallback {
   private final int orientation;
   private final Pairing<ByteBuffer, CaptureResult> frames;
   private final Runnable timeout;
+  private final boolean isBracket;
+  private CaptureResult metered;
   private State state = State.TRIGGERED;
 
-  Burst(Camera camera, int orientation) {
+  Burst(Camera camera, int orientation, boolean isBracket) {
+    this.isBracket = isBracket;
     this.camera = camera;
     this.orientation = orientation;
     frames = new Pairing<>(camera.sensor.frames());
@@ -100,6 +106,7 @@ final class Burst extends CameraCaptureSession.CaptureCallback {
       CameraCaptureSession session, CaptureRequest request, TotalCaptureResult result) {
     camera.attempt(
         () -> {
+          metered = result;
           if (request.getTag() == Purpose.TRIGGER && state == State.TRIGGERED)
             state = State.SETTLING;
           if (state == State.SETTLING && isSettled(result)) {
@@ -180,7 +187,14 @@ final class Burst extends CameraCaptureSession.CaptureCallback {
     CaptureRequest.Builder request = locked(Purpose.FRAME);
     request.addTarget(camera.reader.getSurface());
     List<CaptureRequest> requests = new ArrayList<>();
-    for (int i = 0; i < camera.sensor.frames(); i++) requests.add(request.build());
+    int count = camera.sensor.frames();
+    // At least three frames stay at the metered exposure, so that one of those leads.
+    int darker = isBracket && metered != null ? Math.min(BRACKET.length, count - 3) : 0;
+    for (int i = 0; i < count - darker; i++) requests.add(request.build());
+    for (int i = 0; i < darker; i++) {
+      camera.sensor.reader.darken(request, metered, BRACKET[i]);
+      requests.add(request.build());
+    }
     camera.session.captureBurst(requests, this, Camera.THREAD);
     expectWithin(FRAME_MS);
   }

@@ -85,11 +85,11 @@ final class Camera {
   }
 
   /** `held` is the phone's turn in degrees. Call it only after `onPreview`. */
-  void shoot(int held) {
+  void shoot(int held, boolean isBracket) {
     post(
         () -> {
           if (burst != null) return;
-          burst = new Burst(this, Viewfinder.orientation(sensor.mounted, held));
+          burst = new Burst(this, Viewfinder.orientation(sensor.mounted, held), isBracket);
           burst.start();
         });
   }

@@ -21,7 +21,9 @@ import org.pocketburst.core.camera.Viewfinder;
 public final class CameraActivity extends Activity
     implements Camera.Listener, PreviewView.Listener, TextureView.SurfaceTextureListener {
   private static final int[] ZOOM_BUTTONS = {R.id.zoom1, R.id.zoom2, R.id.zoom4};
-  private static final int[] TURNING = {R.id.zoom1, R.id.zoom2, R.id.zoom4, R.id.sample, R.id.last};
+  private static final int[] TURNING = {
+    R.id.zoom1, R.id.zoom2, R.id.zoom4, R.id.sample, R.id.last, R.id.bracket, R.id.backend
+  };
 
   private final Runnable watcher = this::refresh;
   private Darkroom darkroom;
@@ -39,7 +41,7 @@ public final class CameraActivity extends Activity
   private int held;
 
   private float zoom = 1;
-  private boolean resumed, shooting;
+  private boolean resumed, shooting, brackets;
 
   @Override
   protected void onCreate(Bundle state) {
@@ -53,6 +55,19 @@ public final class CameraActivity extends Activity
     findViewById(R.id.sample).setOnClickListener(view -> shoot(true));
     findViewById(R.id.last).setOnClickListener(view -> onShot());
     findViewById(R.id.remedy).setOnClickListener(view -> remedy());
+    findViewById(R.id.bracket)
+        .setOnClickListener(
+            view -> {
+              brackets = !brackets;
+              refresh();
+            });
+    findViewById(R.id.backend)
+        .setOnClickListener(
+            view -> {
+              darkroom.backend = darkroom.backend.next();
+              refresh();
+            });
+    show(R.id.backend, Backend.hasChoice(this));
     for (int i = 0; i < ZOOM_BUTTONS.length; i++) {
       int factor = 1 << i;
       findViewById(ZOOM_BUTTONS[i]).setOnClickListener(view -> setZoom(factor));
@@ -64,6 +79,7 @@ public final class CameraActivity extends Activity
             hold(Viewfinder.held(held, angle));
           }
         };
+    brackets = state != null && state.getBoolean("brackets");
     if (state != null) zoom = state.getFloat("zoom", 1);
     else if (!App.mayUseCamera(this)) askPermission();
   }
@@ -71,6 +87,7 @@ public final class CameraActivity extends Activity
   @Override
   protected void onSaveInstanceState(Bundle state) {
     super.onSaveInstanceState(state);
+    state.putBoolean("brackets", brackets);
     state.putFloat("zoom", zoom);
   }
 
@@ -152,7 +169,7 @@ public final class CameraActivity extends Activity
     } else {
       shooting = true;
       preview.performHapticFeedback(HapticFeedbackConstants.VIRTUAL_KEY);
-      camera.shoot(held);
+      camera.shoot(held, brackets && sensor.reader.canBracket());
       refresh();
     }
   }
@@ -181,6 +198,9 @@ public final class CameraActivity extends Activity
         .setText(problem == R.string.no_permission ? R.string.allow : R.string.retry);
     findViewById(R.id.remedy)
         .setVisibility(problem == 0 || problem == R.string.no_raw ? View.GONE : View.VISIBLE);
+    show(R.id.bracket, sensor != null && sensor.reader.canBracket());
+    findViewById(R.id.bracket).setSelected(brackets);
+    ((TextView) findViewById(R.id.backend)).setText(darkroom.backend.label);
     show(R.id.working, shooting || darkroom.job != null && darkroom.job.merging);
     show(R.id.last, darkroom.job != null && !shooting); // The new burst deletes its files.
     for (int i = 0; i < ZOOM_BUTTONS.length; i++) {

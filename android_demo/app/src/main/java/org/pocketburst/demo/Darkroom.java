@@ -41,6 +41,9 @@ final class Darkroom {
   /** The latest, or null. */
   Job job;
 
+  /** For the next job. */
+  Backend backend = Backend.ONNX;
+
   private final Context context;
   private final Handler main = new Handler(Looper.getMainLooper());
   private int pending;
@@ -51,7 +54,7 @@ final class Darkroom {
 
   /** With `keep`, the photo then goes to the gallery if the app may write there. */
   void develop(Shot shot, boolean keep) {
-    Job next = job = new Job(shot);
+    Job next = job = new Job(shot, backend);
     submit(
         () -> {
           try {
@@ -65,6 +68,10 @@ final class Darkroom {
           next.merging = false;
           if (keep && next.after != null && Gallery.isAllowed(context)) writePhoto(next);
         });
+  }
+
+  boolean isIdle() {
+    return pending == 0;
   }
 
   void savePhoto(Job done) {
@@ -109,17 +116,18 @@ final class Darkroom {
     Options options = Shooting.options(frames.get(0).visible, job.shot.zoom, memory.totalMem);
     File before = new File(folder, start + "-before.jpg"), after = new File(folder, start + ".jpg");
     try (Enhance merge = new Enhance(frames, options)) {
-      job.width = merge.region.width * options.scale;
-      job.height = merge.region.height * options.scale;
-      job.turn = Viewfinder.degrees(merge.reference.orientation);
+      job.merge = merge;
+      if (job.cancelled) merge.cancel();
+      job.width = merge.region().width * options.scale;
+      job.height = merge.region().height * options.scale;
+      job.turn = Viewfinder.degrees(merge.reference().orientation);
       merge.writeSingleFrame(before);
       job.before = before;
       announce();
       merge.write(
           after,
-          App.shippedBundle(context),
+          job.backend.bundle(context, null),
           (done, tiles) -> {
-            if (job.cancelled) throw new CancellationException();
             job.progress = 1000 * done / tiles;
             announce();
           });

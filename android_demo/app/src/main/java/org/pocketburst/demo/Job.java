@@ -1,6 +1,7 @@
 package org.pocketburst.demo;
 
 import java.io.File;
+import org.pocketburst.core.merge.Enhance;
 
 /** One burst on its way through the darkroom, whose thread writes these fields for screens. */
 final class Job {
@@ -11,6 +12,10 @@ final class Job {
   }
 
   final Shot shot;
+  final Backend backend;
+
+  /** Null until it has its frames. */
+  volatile Enhance merge;
 
   /** Each is null until its file is whole. */
   volatile File before, after;
@@ -26,7 +31,13 @@ final class Job {
   volatile boolean merging = true, cancelled;
   volatile Saving photo = Saving.NO, dngs = Saving.NO;
 
-  Job(Shot shot) {
+  Job(Shot shot, Backend backend) {
     this.shot = shot;
+    this.backend = backend;
+  }
+
+  void cancel() {
+    cancelled = true;
+    if (merge != null) merge.cancel();
   }
 }

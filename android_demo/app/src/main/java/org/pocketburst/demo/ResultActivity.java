@@ -29,7 +29,7 @@ public final class ResultActivity extends Activity {
     findViewById(R.id.cancel)
         .setOnClickListener(
             view -> {
-              job.cancelled = true;
+              job.cancel();
               finish();
             });
     findViewById(R.id.save).setOnClickListener(view -> save(SAVE_PHOTO));

@@ -57,7 +57,10 @@ abstract class Shot {
       List<Frame> frames() {
         List<Frame> frames = new ArrayList<>();
         for (long timestamp : timestamps) {
-          Frame frame = sensor.frame(burst.image(timestamp), burst.result(timestamp));
+          int width = sensor.raw.getWidth(), height = sensor.raw.getHeight();
+          Frame frame =
+              sensor.reader.frame(
+                  burst.image(timestamp), width, height, 2 * width, burst.result(timestamp));
           frame.orientation = orientation;
           frame.date = time("yyyy:MM:dd HH:mm:ss");
           frames.add(frame);

@@ -8,7 +8,7 @@ import java.util.List;
 import org.pocketburst.core.common.Rect;
 import org.pocketburst.core.common.Refusal;
 
-/** One RAW exposure with its calibration, from a DNG's tags or from a capture result. */
+/** One exposure with its calibration, from a DNG's tags or from a capture result. */
 public final class Frame {
   /** In the order of Camera2's SENSOR_INFO_COLOR_FILTER_ARRANGEMENT. */
   public static final List<String> PATTERNS = Arrays.asList("RGGB", "GRBG", "GBRG", "BGGR");
@@ -22,6 +22,9 @@ public final class Frame {
   public final String pattern;
 
   public final double[] black;
+
+  /** Whether each site is a square of 2x2 pixels, as in a Quad Bayer sensor at full size. */
+  public boolean isQuad;
 
   /** The count at which the sensor clips. */
   public final double white;
@@ -67,6 +70,11 @@ public final class Frame {
     this.black = black;
     this.white = white;
     visible = new Rect(0, 0, mosaic.width, mosaic.height);
+  }
+
+  /** A picture from `Mosaic.yuv`, which needs no calibration. */
+  public Frame(Mosaic picture) {
+    this(picture, "RGGB", new double[4], 255);
   }
 
   /** 0, 1 or 2 for R, G or B at one of the four sites. */

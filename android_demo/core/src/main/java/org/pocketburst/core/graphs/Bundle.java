@@ -1,6 +1,5 @@
 package org.pocketburst.core.graphs;
 
-import ai.onnxruntime.OrtEnvironment;
 import java.io.File;
 import java.io.FileInputStream;
 import java.io.IOException;
@@ -18,7 +17,9 @@ import org.json.JSONObject;
 import org.pocketburst.core.common.Refusal;
 import org.pocketburst.core.files.Streams;
 
-/** A folder of ONNX networks, as its manifest describes it. See docs/bundle.md. */
+/**
+ * A folder of networks, as its manifest describes it, and the engine for them. See docs/bundle.md.
+ */
 public final class Bundle {
   /** Opens a file of the bundle: in a folder, or among an app's assets. */
   public interface Source {
@@ -34,11 +35,17 @@ public final class Bundle {
 
   public final String name, precision;
   public final boolean hasRefiner;
+  public final Engine engine;
   private final Source source;
   private final int version;
   private final JSONObject manifest, graphs;
 
   public Bundle(String name, Source source) {
+    this(name, source, new OnnxEngine());
+  }
+
+  public Bundle(String name, Source source, Engine engine) {
+    this.engine = engine;
     this.name = name;
     this.source = source;
     try {
@@ -48,7 +55,12 @@ public final class Bundle {
       Refusal.unless(
           version <= VERSION, "%s: has version %d, newer than %d", name, version, VERSION);
       String format = manifest.getString("format");
-      Refusal.unless(format.equals("onnx"), "%s: is a bundle for %s, not onnx", name, format);
+      Refusal.unless(
+          format.equals(engine.format()),
+          "%s: is a bundle for %s, not %s",
+          name,
+          format,
+          engine.format());
       precision = manifest.getString("precision");
       graphs = manifest.getJSONObject("graphs");
     } catch (JSONException error) {
@@ -58,11 +70,12 @@ public final class Bundle {
   }
 
   public static Bundle inFolder(File folder) {
-    return new Bundle(folder.getPath(), file -> new FileInputStream(new File(folder, file)));
+    return inFolder(folder, new OnnxEngine());
   }
 
-  public static String runtime() {
-    return "onnxruntime " + OrtEnvironment.getEnvironment().getVersion();
+  public static Bundle inFolder(File folder, Engine engine) {
+    return new Bundle(
+        folder.getPath(), file -> new FileInputStream(new File(folder, file)), engine);
   }
 
   /** Loads the network for a scale, with or without the refiner. The caller closes it. */
@@ -75,7 +88,7 @@ public final class Bundle {
       traits.version = version;
       traits.scale = scale;
       traits.tile = manifest.getInt("tile");
-      return new Graph(name + ": " + graph, checked(entry), traits);
+      return new Graph(name + ": " + graph, engine, checked(entry), traits);
     } catch (JSONException error) {
       throw damaged(error.getMessage());
     }

@@ -1,18 +1,9 @@
 package org.pocketburst.core.graphs;
 
-import ai.onnxruntime.OnnxJavaType;
-import ai.onnxruntime.OnnxTensor;
-import ai.onnxruntime.OrtEnvironment;
-import ai.onnxruntime.OrtException;
-import ai.onnxruntime.OrtSession;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import org.pocketburst.core.common.Refusal;
 
-/** One network in ONNX Runtime, which reads and writes the C host's memory without a copy. */
+/** One of a bundle's networks, loaded by an engine. */
 public final class Graph implements AutoCloseable {
   /** What the manifest says of a graph. `pocketburst_network` explains the fields. */
   public static final class Traits {
@@ -32,78 +23,44 @@ public final class Graph implements AutoCloseable {
     }
   }
 
-  /** A `pocketburst_tensor`. */
-  public static final class Tensor {
-    private final String name;
-    private final boolean isOutput;
-    private final ByteBuffer data;
-    private final int type;
-    private final long[] shape;
-
-    public Tensor(String name, boolean isOutput, ByteBuffer data, int type, long[] shape) {
-      this.name = name;
-      this.isOutput = isOutput;
-      this.data = data.order(ByteOrder.nativeOrder());
-      this.type = type;
-      this.shape = shape;
-    }
-  }
-
-  private static final OnnxJavaType[] TYPES = {
-    OnnxJavaType.FLOAT, OnnxJavaType.UINT8, OnnxJavaType.INT8
-  };
-
   public final Traits traits;
   private final String name;
+  private final Engine.Network network;
 
-  /** It has to exist before any options do. */
-  private final OrtEnvironment environment = OrtEnvironment.getEnvironment();
-
-  private final OrtSession session;
-
-  Graph(String name, byte[] model, Traits traits) {
+  Graph(String name, Engine engine, byte[] model, Traits traits) {
     this.name = name;
     this.traits = traits;
-    try (OrtSession.SessionOptions options = new OrtSession.SessionOptions()) {
-      environment.setTelemetry(false);
-      options.setIntraOpNumThreads(1); // The host runs one tile on each thread.
-      options.setMemoryPatternOptimization(false); // Planned buffers take more memory.
-      session = environment.createSession(model, options);
-    } catch (OrtException error) {
-      throw new Refusal("%s: the runtime cannot load it: %s", name, error.getMessage());
-    }
-  }
-
-  /** Fills the outputs among the tensors. Several threads may call it at once. */
-  public void run(List<Tensor> tensors) {
-    Map<String, OnnxTensor> inputs = new HashMap<>(), outputs = new HashMap<>();
     try {
-      for (Tensor tensor : tensors) {
-        (tensor.isOutput ? outputs : inputs).put(tensor.name, wrap(tensor));
-      }
-      session.run(inputs, outputs).close();
-    } catch (OrtException error) {
-      String cause = error.getMessage().replaceAll("\\s+", " ");
-      throw new Refusal("%s: the runtime cannot run it: %s", name, cause);
-    } finally {
-      for (OnnxTensor tensor : inputs.values()) tensor.close();
-      for (OnnxTensor tensor : outputs.values()) tensor.close();
+      network = engine.load(model);
+    } catch (Exception | LinkageError error) {
+      throw failure("load", error);
     }
   }
 
-  private OnnxTensor wrap(Tensor tensor) throws OrtException {
-    return TYPES[tensor.type] == OnnxJavaType.FLOAT
-        ? OnnxTensor.createTensor(environment, tensor.data.asFloatBuffer(), tensor.shape)
-        : OnnxTensor.createTensor(environment, tensor.data, tensor.shape, TYPES[tensor.type]);
+  /** Several threads may call it at once. */
+  public void run(List<Tensor> inputs, List<Tensor> outputs) {
+    try {
+      network.run(inputs, outputs);
+    } catch (Exception error) {
+      throw failure("run", error);
+    }
   }
 
   /** Frees the network and its working memory. It may not be running. */
   @Override
   public void close() {
     try {
-      session.close();
-    } catch (OrtException error) {
-      throw new IllegalStateException(error);
+      network.close();
+    } catch (Exception error) {
+      throw failure("close", error);
     }
+  }
+
+  private Refusal failure(String verb, Throwable error) {
+    String cause = error.getMessage() == null ? error.toString() : error.getMessage();
+    Refusal refusal =
+        new Refusal("%s: the runtime cannot %s it: %s", name, verb, cause.replaceAll("\\s+", " "));
+    refusal.initCause(error);
+    return refusal;
   }
 }

@@ -13,7 +13,8 @@ import org.pocketburst.core.graphs.Graph;
 import org.pocketburst.core.photo.Canvas;
 
 /**
- * A burst to a photo. It holds a copy of the frames, outside the heap, until `write` or `close`.
+ * A burst to a photo. It copies and analyses each frame as it arrives, outside the heap. Its
+ * methods wait for each other, except `cancel`.
  */
 public final class Enhance implements AutoCloseable {
   /** Called on any of the threads. Whatever it throws ends the merge. */
@@ -23,72 +24,100 @@ public final class Enhance implements AutoCloseable {
 
   public final Workers workers;
 
-  /** The frame whose view the photo shows, and the sensor pixels of that view. */
-  public final Frame reference;
-
-  public final Rect region;
-
-  private final List<Frame> frames;
+  private final List<Frame> frames = new ArrayList<>();
   private final Options options;
-  private final int first;
-  private Host host;
+  private final int keep;
+  private final Host host;
+  private boolean closesItself;
 
-  /** Checks the burst and the options, and chooses the reference. */
-  public Enhance(List<Frame> burst, Options options) {
+  /** A ring of the latest `keep` frames, which holds its memory until `close`. */
+  public Enhance(int keep, Options options) {
     options.check();
-    Frame.checkBurst(burst);
-    Integer wanted = options.reference;
-    Refusal.unless(
-        wanted == null || wanted >= 0 && wanted < burst.size(),
-        "reference must be from 0 to %d, got %d",
-        burst.size() - 1,
-        wanted);
+    this.keep = keep;
     this.options = options;
-    frames = new ArrayList<>(burst);
     workers = new Workers(options.threads());
+    host = new Host(keep, workers);
+  }
+
+  /** A whole burst for one photo: `write` closes it. */
+  public Enhance(List<Frame> burst, Options options) {
+    this(Frame.MAX_FRAMES, options);
+    closesItself = true;
     try {
-      first = wanted == null ? host().sharpest() : wanted;
-      reference = frames.get(first);
-      region = options.region(reference);
+      Frame.checkBurst(burst);
+      for (Frame frame : burst) add(frame);
+      region();
     } catch (RuntimeException | Error error) {
       close();
       throw error;
     }
   }
 
-  /** Writes what a plain converter makes of the reference alone, at scale 1. */
+  /** Drops the oldest frame if the ring is full. The frame's pixels may be freed at once. */
+  public synchronized void add(Frame frame) {
+    host.add(frame);
+    frames.add(frame);
+    if (frames.size() > keep) frames.remove(0);
+  }
+
+  /** The frame whose view the photo shows. */
+  public synchronized Frame reference() {
+    return frames.get(first());
+  }
+
+  /** The sensor pixels of that view. */
+  public Rect region() {
+    return options.region(reference());
+  }
+
+  /** Writes a quick preview: what a plain converter makes of the reference alone, at scale 1. */
   public synchronized void writeSingleFrame(File file) throws IOException {
-    Canvas.Painter painter = canvas -> host().preview(first, region, options, canvas);
-    Canvas.write(file, reference, region.width, region.height, painter);
+    Rect region = region();
+    Canvas.Painter painter = canvas -> host.preview(first(), region, options, canvas);
+    Canvas.write(file, reference(), region.width, region.height, painter);
   }
 
   /** Writes the merged photo, whole or not at all, as a .jpg or .ppm file. */
   public synchronized void write(File file, Bundle bundle, Progress progress) throws IOException {
     try {
+      options.check();
+      Rect region = region();
       int width = region.width * options.scale, height = region.height * options.scale;
-      Canvas.write(file, reference, width, height, canvas -> draw(canvas, bundle, progress));
+      Canvas.write(file, reference(), width, height, canvas -> draw(canvas, bundle, progress));
     } finally {
-      close();
+      if (closesItself) close();
     }
+  }
+
+  /**
+   * From any thread: the call that is under way, or else the next, throws CancellationException.
+   */
+  public void cancel() {
+    host.cancel();
+  }
+
+  private int first() {
+    Integer wanted = options.reference;
+    if (wanted == null) return host.sharpest();
+    int last = frames.size() - 1;
+    Refusal.unless(
+        wanted >= 0 && wanted <= last, "reference must be from 0 to %d, got %d", last, wanted);
+    return wanted;
   }
 
   private void draw(Canvas canvas, Bundle bundle, Progress progress) {
     int steps = options.steps(bundle);
+    boolean isQuad = frames.get(0).isQuad; // It is merged in squares of 2x2 pixels.
+    Refusal.unless(!isQuad || options.scale <= 2, "Quad Bayer frames take scale 1 or 2");
     workers.enter(0, "load");
-    try (Graph graph = bundle.load(options.scale, steps > 0)) {
-      host().render(first, region, graph, steps, options, canvas, progress);
+    try (Graph graph = bundle.load(isQuad ? 2 * options.scale : options.scale, steps > 0)) {
+      host.render(first(), region(), graph, steps, options, canvas, progress);
     }
   }
 
-  private Host host() {
-    if (host == null) host = new Host(frames, workers);
-    return host;
-  }
-
-  /** Frees the copy of the frames. Writing another photo makes it anew. */
+  /** Frees the copies of the frames. */
   @Override
   public synchronized void close() {
-    if (host != null) host.close();
-    host = null;
+    host.close();
   }
 }

@@ -5,12 +5,14 @@ import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CancellationException;
 import org.pocketburst.core.burst.Frame;
 import org.pocketburst.core.burst.Mosaic;
 import org.pocketburst.core.common.Rect;
 import org.pocketburst.core.common.Refusal;
 import org.pocketburst.core.common.Workers;
 import org.pocketburst.core.graphs.Graph;
+import org.pocketburst.core.graphs.Tensor;
 import org.pocketburst.core.photo.Canvas;
 
 /**
@@ -18,7 +20,7 @@ import org.pocketburst.core.photo.Canvas;
  * callbacks by their names. Whatever a callback throws ends the call, which throws it again.
  */
 final class Host implements AutoCloseable {
-  private static final int NO_MEMORY = 2;
+  private static final int NO_MEMORY = 2, CANCELLED = 3;
 
   static {
     System.loadLibrary("pocketburst");
@@ -27,7 +29,7 @@ final class Host implements AutoCloseable {
   private final Workers workers;
 
   /** The tensors of each thread's next call of the network. */
-  private final List<List<Graph.Tensor>> tensors = new ArrayList<>();
+  private final List<List<Tensor>> inputs = new ArrayList<>(), outputs = new ArrayList<>();
 
   private long handle;
   private Mosaic mosaic;
@@ -35,20 +37,18 @@ final class Host implements AutoCloseable {
   private Canvas canvas;
   private Enhance.Progress progress;
 
-  Host(List<Frame> frames, Workers workers) {
+  Host(int keep, Workers workers) {
     this.workers = workers;
-    for (int i = 0; i < workers.threads; i++) tensors.add(new ArrayList<>());
+    for (int i = 0; i < workers.threads; i++) {
+      inputs.add(new ArrayList<>());
+      outputs.add(new ArrayList<>());
+    }
     handle = create(workers.threads);
     if (handle == 0) throw new OutOfMemoryError();
-    try {
-      for (Frame frame : frames) add(frame);
-    } catch (RuntimeException | Error error) {
-      close();
-      throw error;
-    }
+    check(keep(handle, keep));
   }
 
-  private void add(Frame frame) {
+  void add(Frame frame) {
     FloatBuffer values = FloatBuffer.allocate(26);
     for (double black : frame.black) values.put((float) black);
     values.put((float) frame.white).put((float) frame.exposure());
@@ -62,20 +62,20 @@ final class Host implements AutoCloseable {
     Refusal.unless(
         frame.shading == null || frame.shading.length == 3L * columns * rows,
         "a frame's shading does not have its columns and rows");
-    int[] sizes = {mosaic.width, mosaic.height, pattern, columns, rows};
-    check(addFrame(handle, sizes, values.array(), frame.shading));
+    int[] sizes = {mosaic.width, mosaic.height, pattern, frame.isQuad ? 1 : 0, columns, rows};
+    check(addFrame(open(), sizes, values.array(), frame.shading, mosaic.layout(), mosaic.planes()));
   }
 
   int sharpest() {
     int[] index = new int[1];
-    check(sharpest(handle, index));
+    check(sharpest(open(), index));
     return index[0];
   }
 
   void preview(int reference, Rect region, Options options, Canvas canvas) {
     this.canvas = canvas;
     progress = (done, tiles) -> {};
-    check(preview(handle, view(reference, region, options)));
+    check(preview(open(), view(reference, region, options)));
   }
 
   /** `steps` stands for the option, which may be unset. */
@@ -97,7 +97,7 @@ final class Host implements AutoCloseable {
     };
     int[] view = view(reference, region, options);
     float strength = (float) options.strength;
-    check(render(handle, view, sizes, strength, of.rejection, of.types, of.scales, of.zeroPoints));
+    check(render(open(), view, sizes, strength, of.rejection, of.types, of.scales, of.zeroPoints));
   }
 
   private static int[] view(int reference, Rect region, Options options) {
@@ -105,13 +105,23 @@ final class Host implements AutoCloseable {
     return new int[] {reference, region.x, region.y, region.width, region.height, look, stops};
   }
 
+  private long open() {
+    Refusal.unless(handle != 0, "the burst has been closed");
+    return handle;
+  }
+
+  synchronized void cancel() {
+    if (handle != 0) cancel(handle);
+  }
+
   private void check(int status) {
+    if (status == CANCELLED) throw new CancellationException();
     if (status == NO_MEMORY) throw new OutOfMemoryError(message(handle));
     if (status != 0) throw new Refusal("%s", message(handle));
   }
 
   @Override
-  public void close() {
+  public synchronized void close() {
     destroy(handle);
     handle = 0;
   }
@@ -136,14 +146,16 @@ final class Host implements AutoCloseable {
 
   private void bind(
       int thread, String name, boolean isOutput, ByteBuffer data, int type, long[] shape) {
-    tensors.get(thread).add(new Graph.Tensor(name, isOutput, data, type, shape));
+    Tensor tensor = new Tensor(name, data, Tensor.Type.values()[type], shape);
+    (isOutput ? outputs : inputs).get(thread).add(tensor);
   }
 
   private void run(int thread) {
     try {
-      graph.run(tensors.get(thread));
+      graph.run(inputs.get(thread), outputs.get(thread));
     } finally {
-      tensors.get(thread).clear();
+      inputs.get(thread).clear();
+      outputs.get(thread).clear();
     }
   }
 
@@ -166,7 +178,12 @@ final class Host implements AutoCloseable {
 
   private native void work(long handle, long work, long job, int thread);
 
-  private native int addFrame(long handle, int[] sizes, float[] values, float[] shading);
+  private native int keep(long handle, int frames);
+
+  private native void cancel(long handle);
+
+  private native int addFrame(
+      long handle, int[] sizes, float[] values, float[] shading, int[] layout, ByteBuffer[] planes);
 
   private native int sharpest(long handle, int[] index);
 

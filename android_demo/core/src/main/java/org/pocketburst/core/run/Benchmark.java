@@ -12,6 +12,7 @@ import org.json.JSONArray;
 import org.json.JSONException;
 import org.json.JSONObject;
 import org.pocketburst.core.burst.Frame;
+import org.pocketburst.core.common.Rect;
 import org.pocketburst.core.common.Refusal;
 import org.pocketburst.core.files.Dng;
 import org.pocketburst.core.files.Streams;
@@ -48,8 +49,11 @@ public final class Benchmark {
       if (run == 0) result.put("cold_ms", time);
       else times.put(time);
     }
-    result.put("model", bundle.name).put("format", "onnx").put("precision", bundle.precision);
-    result.put("runtime", Bundle.runtime()).put("threads", options.threads());
+    result
+        .put("model", bundle.name)
+        .put("format", bundle.engine.format())
+        .put("precision", bundle.precision);
+    result.put("runtime", bundle.engine.name()).put("threads", options.threads());
     result.put("steps", options.steps(bundle)).put("runs_ms", times);
     result.put("peak_memory_mb", peakMegabytes());
     JSONObject profile = new JSONObject().put("kind", "pocketburst-profile").put("version", 1);
@@ -65,10 +69,11 @@ public final class Benchmark {
     List<Frame> frames = Dng.readBurst(burst);
     double reading = (System.nanoTime() - start) / 1e6;
     Enhance merge = new Enhance(frames, options);
+    Rect region = merge.region();
     merge.write(photo, bundle, (done, tiles) -> {});
     double time = (System.nanoTime() - start) / 1e6;
     input.put("frames", frames.size()).put("scale", options.scale);
-    input.put("width", merge.region.width).put("height", merge.region.height);
+    input.put("width", region.width).put("height", region.height);
     Map<String, Double> stages = merge.workers.stages();
     result.put("stages_ms", new JSONObject(stages).put("read", reading + stages.get("read")));
     return time;

@@ -54,8 +54,8 @@ public final class Main {
     Bundle bundle = Bundle.inFolder(new File(model));
     if (json == null) {
       try (Enhance merge = new Enhance(Dng.readBurst(new File(burst)), options)) {
-        merge.write(new File(photo), bundle, (done, tiles) -> {});
         if (before != null) merge.writeSingleFrame(new File(before));
+        merge.write(new File(photo), bundle, (done, tiles) -> {});
       }
     } else {
       String java = "Java " + System.getProperty("java.version");
