@@ -7,3 +7,8 @@ class PocketburstError(ValueError):
 
 class Cancelled(PocketburstError):
     """The caller has ended the work."""
+
+
+def missing_extra(task: str, extra: str, error: ModuleNotFoundError) -> PocketburstError:
+    package = (error.name or "its runtime").partition(".")[0]
+    return PocketburstError(f'{task} needs {package}; in a clone, run: pip install ".[{extra}]"')
