@@ -16,7 +16,14 @@ from pocketburst.files.output import check_output
 from pocketburst.files.photo import Photo
 from pocketburst.files.read import as_burst, read_frame
 from pocketburst.files.threads import map_in_order
-from pocketburst.files.write import check_map_name, check_plain, check_size, color_for
+from pocketburst.files.write import (
+    check_map_name,
+    check_plain,
+    check_size,
+    check_ultra_hdr,
+    color_for,
+    is_jpeg,
+)
 from pocketburst.graphs.bundle import Bundle, load_bundle
 from pocketburst.graphs.contract import SCALES
 from pocketburst.photo.rendering import Color, Contribution
@@ -75,11 +82,15 @@ class Job:
         if not self.is_raw:
             refuse(
                 args,
-                ("linear", "look", "exposure"),
+                ("linear", "look", "exposure", "ultra_hdr"),
                 "is for RAW frames; pictures keep their own tones",
             )
             for path in outputs:
                 check_plain(path, "plain")
+        elif args.ultra_hdr and not any(map(is_jpeg, outputs)):
+            raise PocketburstError("--ultra-hdr is for a JPEG, and no output is one")
+        elif args.ultra_hdr and args.look == "neutral":
+            raise PocketburstError("--ultra-hdr needs the natural look")
         elif set(self._colors(outputs)) <= CAMERA_COLORS.keys() and (args.exposure or args.look):
             option = "--exposure" if args.exposure else "--look"
             raise PocketburstError(f"{option} applies to sRGB output, not to linear output")
@@ -150,6 +161,8 @@ class Job:
         reference, view = plan(frames, args.scale, args.crop, reference, not args.linear)
         for path in outputs:
             check_size(path, *view.size)
+            if args.ultra_hdr and is_jpeg(path):
+                check_ultra_hdr(path, *view.size)
         is_brief = progress is not None
         if progress is None and not args.quiet:
             self._announce([frame.name for frame in frames.frames], reference, view)
@@ -196,7 +209,8 @@ class Job:
             photo.save_frames_used(args.frames_used)
 
     def _colors(self, outputs: Sequence[str]) -> list[Color]:
-        return list(dict.fromkeys(color_for(path, self.args.linear) for path in outputs))
+        colors = list(dict.fromkeys(color_for(path, self.args.linear) for path in outputs))
+        return [*colors, "hdr"] if self.args.ultra_hdr and any(map(is_jpeg, outputs)) else colors
 
 
 def _account(frames: Sequence[Contribution], is_brief: bool) -> Iterator[str]:
@@ -206,7 +220,8 @@ def _account(frames: Sequence[Contribution], is_brief: bool) -> Iterator[str]:
         yield f"{Path(frame.name).name} was left out: {frame.left_out}"
     if len(frames) > 1 and not is_brief:
         worth = sum(frame.share for frame in frames)
-        yield f"{len(frames) - len(left_out)} of {len(frames)} frames contributed, {worth:.1f} at the average pixel"
+        count = f"{len(frames) - len(left_out)} of {len(frames)}"
+        yield f"{count} frames contributed, {worth:.1f} at the average pixel"
 
 
 def _read_stack(files: list[Path], args: Namespace) -> "Stack":

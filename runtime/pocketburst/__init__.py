@@ -17,6 +17,7 @@ from pocketburst.errors import Cancelled, PocketburstError
 if TYPE_CHECKING:
     from pocketburst.burst.frame import Burst, Frame, Noise
     from pocketburst.burst.stack import Picture, Stack
+    from pocketburst.burst.warp import Warp
     from pocketburst.classical.enhance import super_resolve
     from pocketburst.files.photo import Photo
     from pocketburst.files.read import read_burst
@@ -37,6 +38,7 @@ __all__ = [
     "PocketburstError",
     "Stack",
     "Stream",
+    "Warp",
     "enhance",
     "load_bundle",
     "read_burst",
@@ -55,6 +57,7 @@ _HOMES = {
     "Picture": "burst.stack",
     "Stack": "burst.stack",
     "Stream": "pipeline.stream",
+    "Warp": "burst.warp",
     "enhance": "pipeline.enhance",
     "load_bundle": "graphs.bundle",
     "read_burst": "files.read",

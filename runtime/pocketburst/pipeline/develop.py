@@ -54,7 +54,9 @@ class Developer:
         self.burst, self.finish = burst, finish
         shape = layout.LOOK_POINTS, layout.LOOK_POINTS, layout.LOOK_FIELDS
         grid = Buffer(np.zeros(shape, np.float32))
-        if finish.look == "natural" and set(finish.colors) - CAMERA_COLORS.keys():
+        if "scene" in finish.colors or (
+            finish.look == "natural" and {*finish.colors} != {"linear"}
+        ):
             light = burst.light
             known = light.views, burst.calibration, burst.shading, light.exposures
             with stage("look"):
@@ -93,7 +95,7 @@ class Developer:
         first_cell: tuple[int, int],
         color: Color,
     ) -> NDArray[Any]:
-        """(height, width, 3) codes for some cells of a window that starts at a cell of the sensor."""
+        """(height, width, 3) codes for some cells of a window, which starts at `first_cell`."""
         (x, y, width, height), zoom = cells, 2 * detail.scale
         dtype, depth = (np.uint8, "u8") if color == "srgb" else (np.uint16, "u16")
         pixels = Buffer.empty((height, zoom, width, 3 * zoom), y, 0, x, 0, dtype=dtype)
@@ -105,12 +107,33 @@ class Developer:
                 records.port(port),
             )
         ]
-        inputs = *tensors, detail.strength, maps, tints, self.burst.noise, *self.colour, *first_cell
+        inputs: tuple[Any, ...] = (
+            *tensors,
+            detail.strength,
+            maps,
+            tints,
+            self.burst.noise,
+            *self.colour,
+            *first_cell,
+        )
         name = f"develop_{records.suffix(detail.base.port)}_{depth}"
         run(name, *inputs, *self.settings(color), pixels)
         return pixels.array.reshape(height * zoom, width * zoom, 3)
 
     def light(self, light: Floats, xs: Floats, ys: Floats, color: Color) -> Floats:
         """(H, W, 3) camera RGB with white at 1, at sensor positions (W,) and (H,) -> [0, 1]."""
-        inputs = *map(Buffer.of, (light, xs, ys)), *self.colour, *self.settings(color)
+        inputs: tuple[Any, ...] = (
+            *map(Buffer.of, (light, xs, ys)),
+            *self.colour,
+            *self.settings(color),
+        )
         return run("encode_light", *inputs, Buffer.empty(light.shape)).array
+
+    def preview(self, scene: NDArray[np.uint16], xs: Floats, ys: Floats) -> Floats:
+        """Like `light`, from "scene" codes to sRGB with the natural look, whatever the finish."""
+        light = scene * np.float32(2 ** self.headroom("scene") / 65535)
+        calibration, _, levels, grid = self.colour
+        no_shading = Buffer.of(np.ones((2, 2, 3)))  # The codes have been corrected for it.
+        inputs = [*map(Buffer.of, (light, xs, ys)), calibration, no_shading, levels, grid]
+        codes = Buffer.empty(light.shape)
+        return run("encode_light", *inputs, 0.0, layout.COLOR_NATURAL, codes).array
