@@ -14,6 +14,7 @@ static int32_t width_of(array level) { return level.axis[2].extent - 2 * PB_PYRA
 
 typedef struct {
   const stack *frames;
+  array exposures;
   const array *levels;
   int count;
 } pyramid_plan;
@@ -24,13 +25,14 @@ static void fill_pyramid(task *t, const void *context, int index) {
   array finer = reshaped(frames->frames[index]->mosaic, SHAPE(1, frames->height, frames->width));
   for (int number = 0; number < plan->count; number++) {
     array coarser = moved(part(plan->levels[number], 0, index, 1), 0, 0);
-    RUN(t, halve, A(finer), A(coarser));
+    RUN(t, halve, A(finer), A(at(frames->calibrations, index)),
+        ((const float *)plan->exposures.data)[index], A(coarser));
     finer = inset(coarser, PB_PYRAMID_BORDER);
   }
 }
 
 /* Gives the count of levels, each half the size of the last. */
-static int build_pyramids(task *t, const stack *frames, array *levels) {
+static int build_pyramids(task *t, const stack *frames, array exposures, array *levels) {
   int count = 0;
   int32_t height = frames->height, width = frames->width, border = PB_PYRAMID_BORDER;
   while (!count || greater(height, width) > PB_TOP_SIDE) {
@@ -39,7 +41,8 @@ static int build_pyramids(task *t, const stack *frames, array *levels) {
     shape size = SHAPE(frames->count, height + 2 * border, width + 2 * border);
     levels[count++] = with_corner(pbh_empty(t, U16, size), -border, -border);
   }
-  pbh_each(t, "align", frames->count, fill_pyramid, &(pyramid_plan){frames, levels, count});
+  pbh_each(t, "align", frames->count, fill_pyramid,
+           &(pyramid_plan){frames, exposures, levels, count});
   return count;
 }
 
@@ -106,20 +109,20 @@ static void align_top(task *t, coarse_alignment *coarse, int top, array exposure
 
 coarse_alignment pbh_align_coarsely(task *t, task *pyramids, const stack *frames) {
   coarse_alignment coarse = {.calibrations = frames->calibrations};
-  int count = frames->count, top = build_pyramids(pyramids, frames, coarse.levels) - 1;
-  const array *levels = coarse.levels;
-  while (greater(height_of(levels[coarse.finest]), width_of(levels[coarse.finest])) > PANEL_SIDE)
-    coarse.finest++;
-
-  int32_t height = height_of(levels[coarse.finest]), width = width_of(levels[coarse.finest]);
+  array thumbnails = thumbnails_of(pyramids, frames);
+  int32_t count = frames->count, height = thumbnails.axis[2].extent,
+          width = thumbnails.axis[3].extent;
   lighting *light = &coarse.light;
   light->bands = pbh_empty(t, F32, SHAPE(count, 3, height));
   light->lit = pbh_empty(t, F32, SHAPE(height, width));
   light->uneven = pbh_empty(t, F32, SHAPE(count, height, width));
   array still = coarse.motion = no_motion(t, count, ONE_PANEL);
-  array thumbnails = thumbnails_of(pyramids, frames);
   measure_exposures(t, &coarse, frames, thumbnails, false);
   array rough = light->exposures;
+  int top = build_pyramids(pyramids, frames, rough, coarse.levels) - 1;
+  const array *levels = coarse.levels;
+  while (greater(height_of(levels[coarse.finest]), width_of(levels[coarse.finest])) > PANEL_SIDE)
+    coarse.finest++;
   int32_t suspicion = 0;
   do { /* Once more if the light seems to flicker. */
     coarse.flickers = suspicion;

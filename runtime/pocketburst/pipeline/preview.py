@@ -9,14 +9,12 @@ from pocketburst.kernels.buffer import Buffer
 from pocketburst.kernels.library import run
 from pocketburst.photo.view import View
 from pocketburst.pipeline import records, sensors
-from pocketburst.pipeline.align import PANEL_SIDE
+from pocketburst.pipeline.align import PANEL_SIDE, level_sizes
 from pocketburst.pipeline.develop import LOOKS, Finish
 
 
 def _look(frame: Frame, calibrations: Buffer, shading: Buffer, levels: Buffer) -> Buffer:
-    size = [(side + 1) // 2 for side in frame.mosaic.shape]
-    while max(size) > PANEL_SIDE:
-        size = [(side + 1) // 2 for side in size]
+    size = next(size for size in level_sizes(frame) if max(size) <= PANEL_SIDE)
     thumbnails = Buffer.empty((1, layout.THUMBNAIL_FIELDS, *size))
     run("thumbnail", records.mosaic(frame), calibrations[0], thumbnails[0])
     still = Buffer.of(np.zeros((1, layout.MOTION_FIELDS, layout.PANEL_BLOCKS, layout.PANEL_BLOCKS)))

@@ -71,7 +71,7 @@ class Stream:
         exposure: float = 0.0,
         upright: bool = True,
     ) -> Photo:
-        """The reference alone at scale 1, which needs no network. The arguments are `enhance`'s."""
+        """The reference alone at scale 1, without its lens warps. The arguments are `enhance`'s."""
         burst, reference = self._held(reference)
         _, view = plan_view(burst, 1, crop, reference, upright)
         if isinstance(burst, Stack):
