@@ -35,7 +35,8 @@ class Stream:
             raise PocketburstError(f"keep must be a whole number, got {keep!r}")
         check_frame_count(keep)
         self._ring: deque[tuple[Frame | Picture, Floats]] = deque(maxlen=int(keep))
-        self._lock, self._cancelled = Lock(), Event()
+        self._lock = Lock()
+        self._cancelled = Event()
 
     def __len__(self) -> int:
         return len(self._ring)
@@ -110,8 +111,8 @@ class Stream:
 
         check()
         burst, reference = self._held(reference)
-        # Later renders share the frames, so their bad pixels are never filled in place.
-        return enhance(burst, reference=reference, progress=report, **options | {"in_place": False})
+        options["in_place"] = False  # Later renders share the frames.
+        return enhance(burst, reference=reference, progress=report, **options)
 
     def cancel(self) -> None:
         """Ends the render that is under way when its next tile is done, or else the next render."""
