@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from numbers import Integral
 from threading import Event, Lock
 from typing import Any
 
@@ -31,10 +30,10 @@ class Stream:
     """
 
     def __init__(self, keep: int = 8) -> None:
-        if not isinstance(keep, Integral):
+        if not isinstance(keep, int):
             raise PocketburstError(f"keep must be a whole number, got {keep!r}")
         check_frame_count(keep)
-        self._ring: deque[tuple[Frame | Picture, Floats]] = deque(maxlen=int(keep))
+        self._ring: deque[tuple[Frame | Picture, Floats]] = deque(maxlen=keep)
         self._lock = Lock()
         self._cancelled = Event()
 
