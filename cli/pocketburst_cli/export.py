@@ -13,7 +13,9 @@ from pocketburst.graphs.backend import Build
 from pocketburst.graphs.bundle import StoredBundle, load_bundle, open_backend
 from pocketburst.graphs.formats import FORMATS, PRECISIONS
 from pocketburst.graphs.manifest import GraphEntry
+from pocketburst.kernels.targets import target_library
 from pocketburst_convert.export import Exporter
+from pocketburst_convert.library import add_library
 from pocketburst_convert.target import Target
 
 
@@ -100,8 +102,12 @@ def run(args: Namespace) -> None:
     if args.save_compiled and not args.verify_on:
         raise PocketburstError("--save-compiled needs --verify-on qnn")
     check_folder(args.output)
+    for target in args.library:
+        target_library(target)
     exporter = Exporter(args.model, args.tile)
     if len(wanted) > 1:
         _several(exporter, args, wanted)
     else:
         _one(exporter, args, *wanted[0])
+    for (form, precision), target in product(wanted, args.library):
+        add_library(Path(args.output, f"{form}-{precision}" if len(wanted) > 1 else ""), target)

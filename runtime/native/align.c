@@ -14,6 +14,7 @@ static int32_t width_of(array level) { return level.axis[2].extent - 2 * PB_PYRA
 
 typedef struct {
   const stack *frames;
+  array exposures;
   const array *levels;
   int count;
 } pyramid_plan;
@@ -24,13 +25,14 @@ static void fill_pyramid(task *t, const void *context, int index) {
   array finer = reshaped(frames->frames[index]->mosaic, SHAPE(1, frames->height, frames->width));
   for (int number = 0; number < plan->count; number++) {
     array coarser = moved(part(plan->levels[number], 0, index, 1), 0, 0);
-    RUN(t, halve, A(finer), A(coarser));
+    RUN(t, halve, A(finer), A(at(frames->calibrations, index)),
+        ((const float *)plan->exposures.data)[index], A(coarser));
     finer = inset(coarser, PB_PYRAMID_BORDER);
   }
 }
 
 /* Gives the count of levels, each half the size of the last. */
-static int build_pyramids(task *t, const stack *frames, array *levels) {
+static int build_pyramids(task *t, const stack *frames, array exposures, array *levels) {
   int count = 0;
   int32_t height = frames->height, width = frames->width, border = PB_PYRAMID_BORDER;
   while (!count || greater(height, width) > PB_TOP_SIDE) {
@@ -39,7 +41,8 @@ static int build_pyramids(task *t, const stack *frames, array *levels) {
     shape size = SHAPE(frames->count, height + 2 * border, width + 2 * border);
     levels[count++] = with_corner(pbh_empty(t, U16, size), -border, -border);
   }
-  pbh_each(t, "align", frames->count, fill_pyramid, &(pyramid_plan){frames, levels, count});
+  pbh_each(t, "align", frames->count, fill_pyramid,
+           &(pyramid_plan){frames, exposures, levels, count});
   return count;
 }
 
@@ -50,38 +53,87 @@ static array no_motion(task *t, int32_t frames, rect panels) {
   return with_corner(motion, panels.y * side, panels.x * side);
 }
 
-/* Sets the exposures from one level under the present motion, and gives the frames' views. */
-static array measure_exposures(task *t, coarse_alignment *coarse, const stack *frames, int number,
-                               bool is_aligned) {
-  array level = coarse->levels[number];
-  array views = pbh_empty(t, F32, SHAPE(frames->count, height_of(level), width_of(level)));
-  coarse->exposures = pbh_empty(t, F32, SHAPE(frames->count));
-  RUN(t, overview, A(level), A(frames->calibrations), A(frames->frames[0]->shading),
-      A(coarse->motion), number, A(views));
-  RUN(t, exposures, A(views), A(frames->calibrations), is_aligned, A(coarse->exposures));
+typedef struct {
+  const stack *frames;
+  array thumbnails;
+} shrinking;
+
+static void shrink(task *t, const void *context, int index) {
+  const shrinking *plan = context;
+  RUN(t, thumbnail, A(plan->frames->frames[index]->mosaic),
+      A(at(plan->frames->calibrations, index)), A(at(plan->thumbnails, index)));
+}
+
+static array thumbnails_of(task *t, const stack *frames) {
+  int32_t height = frames->height, width = frames->width;
+  do height = ceil_div(height, 2), width = ceil_div(width, 2);
+  while (greater(height, width) > PANEL_SIDE);
+  array thumbnails = pbh_empty(t, F32, SHAPE(frames->count, PB_THUMBNAIL_FIELDS, height, width));
+  pbh_each(t, "align", frames->count, shrink, &(shrinking){frames, thumbnails});
+  return thumbnails;
+}
+
+static array views_of(task *t, const stack *frames, array thumbnails, array motion) {
+  int32_t height = thumbnails.axis[2].extent, width = thumbnails.axis[3].extent;
+  array views = pbh_empty(t, F32, SHAPE(frames->count, PB_VIEW_FIELDS, height, width));
+  RUN(t, overview, A(thumbnails), A(frames->calibrations), A(frames->frames[0]->shading), A(motion),
+      A(views));
   return views;
+}
+
+array pbh_still_views(task *t, const stack *frames) {
+  array thumbnails = thumbnails_of(t, frames);
+  return views_of(t, frames, thumbnails, no_motion(t, frames->count, ONE_PANEL));
+}
+
+/* Sets the views and the exposures under the present motion. */
+static void measure_exposures(task *t, coarse_alignment *coarse, const stack *frames,
+                              array thumbnails, bool is_aligned) {
+  lighting *light = &coarse->light;
+  light->views = views_of(t, frames, thumbnails, coarse->motion);
+  light->exposures = pbh_empty(t, F32, SHAPE(frames->count));
+  RUN(t, exposures, A(light->views), A(frames->calibrations), is_aligned, A(light->exposures));
+}
+
+static void align_top(task *t, coarse_alignment *coarse, int top, array exposures) {
+  int32_t count = exposures.axis[0].extent;
+  for (int number = top; number >= coarse->finest && count > 1; number--) {
+    for (int turn = 0; turn < PB_TOP_ROUNDS; turn++) {
+      array guess = coarse->motion;
+      coarse->motion = no_motion(t, count, ONE_PANEL);
+      RUN(t, align, A(coarse->levels[number]), A(coarse->calibrations), A(exposures), A(guess),
+          number, turn > 0, coarse->flickers, A(others(coarse->motion)));
+    }
+  }
 }
 
 coarse_alignment pbh_align_coarsely(task *t, task *pyramids, const stack *frames) {
   coarse_alignment coarse = {.calibrations = frames->calibrations};
-  int count = frames->count, top = build_pyramids(pyramids, frames, coarse.levels) - 1;
+  array thumbnails = thumbnails_of(pyramids, frames);
+  int32_t count = frames->count, height = thumbnails.axis[2].extent,
+          width = thumbnails.axis[3].extent;
+  lighting *light = &coarse.light;
+  light->bands = pbh_empty(t, F32, SHAPE(count, 3, height));
+  light->lit = pbh_empty(t, F32, SHAPE(height, width));
+  light->uneven = pbh_empty(t, F32, SHAPE(count, height, width));
+  array still = coarse.motion = no_motion(t, count, ONE_PANEL);
+  measure_exposures(t, &coarse, frames, thumbnails, false);
+  array rough = light->exposures;
+  int top = build_pyramids(pyramids, frames, rough, coarse.levels) - 1;
   const array *levels = coarse.levels;
   while (greater(height_of(levels[coarse.finest]), width_of(levels[coarse.finest])) > PANEL_SIDE)
     coarse.finest++;
-
-  coarse.motion = no_motion(t, count, ONE_PANEL);
-  measure_exposures(t, &coarse, frames, top, false);
-  for (int number = top; number >= coarse.finest && count > 1; number--) {
-    for (int turn = 0; turn < PB_TOP_ROUNDS; turn++) {
-      array guess = coarse.motion;
-      coarse.motion = no_motion(t, count, ONE_PANEL);
-      RUN(t, align, A(levels[number]), A(frames->calibrations), A(coarse.exposures), A(guess),
-          number, turn > 0, A(others(coarse.motion)));
-    }
-  }
-  array views = measure_exposures(t, &coarse, frames, coarse.finest, true);
-  coarse.uneven = pbh_filled(t, 1, SHAPE(count, views.axis[1].extent, views.axis[2].extent));
-  if (count > 1) RUN(t, uneven, A(views), A(coarse.exposures), A(others(coarse.uneven)));
+  int32_t suspicion = 0;
+  do { /* Once more if the light seems to flicker. */
+    coarse.flickers = suspicion;
+    coarse.motion = still;
+    align_top(t, &coarse, top, rough);
+    measure_exposures(t, &coarse, frames, thumbnails, true);
+    RUN(t, find_bands, A(light->views), A(light->exposures), A(light->bands), A(light->lit),
+        A(wrapped(&suspicion, I32, SHAPE(1))));
+  } while (suspicion && !coarse.flickers);
+  RUN(t, uneven, A(light->views), A(light->exposures), A(light->bands), A(light->lit),
+      A(light->uneven));
   return coarse;
 }
 
@@ -95,8 +147,9 @@ static void align_row(task *t, const void *context, int row) {
   const level_plan *plan = context;
   const coarse_alignment *coarse = plan->coarse;
   int32_t top = plan->motion.axis[2].min + row * PB_PANEL_BLOCKS;
-  RUN(t, align, A(coarse->levels[plan->number]), A(coarse->calibrations), A(coarse->exposures),
-      A(plan->above), plan->number, false, A(part(others(plan->motion), 2, top, PB_PANEL_BLOCKS)));
+  RUN(t, align, A(coarse->levels[plan->number]), A(coarse->calibrations),
+      A(coarse->light.exposures), A(plan->above), plan->number, false, coarse->flickers,
+      A(part(others(plan->motion), 2, top, PB_PANEL_BLOCKS)));
 }
 
 /* The panel of a level above a block of level 0, along a side of so many pixels. */

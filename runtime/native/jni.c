@@ -112,9 +112,12 @@ static int take(void *user, int thread, const pocketburst_tile *tile) {
 }
 
 static pocketburst_photo photo_of(JNIEnv *env, int64_t handle, jobject view) {
-  int32_t v[5];
-  GetIntArrayRegion(view, 0, 5, v);
-  return (pocketburst_photo){v[0], {v[1], v[2], v[3], v[4]}, bound(handle), take};
+  int32_t v[7];
+  GetIntArrayRegion(view, 0, 7, v);
+  pocketburst_photo photo = {
+      v[0], {v[1], v[2], v[3], v[4]}, (pocketburst_look)v[5], 0, NULL, bound(handle), take};
+  memcpy(&photo.exposure, &v[6], sizeof photo.exposure);
+  return photo;
 }
 
 EXPORT int64_t NATIVE(create)(JNIEnv *env, jobject self, int32_t threads) {
@@ -141,20 +144,43 @@ EXPORT void NATIVE(work)(JNIEnv *env, jobject self, int64_t handle, int64_t work
   *slot = outer;
 }
 
+EXPORT int32_t NATIVE(keep)(JNIEnv *env, jobject self, int64_t handle, int32_t frames) {
+  return pocketburst_keep(enter(env, self, handle), frames);
+}
+
+/* Another thread may be inside the host, so this one does not enter it. */
+EXPORT void NATIVE(cancel)(JNIEnv *env, jobject self, int64_t handle) {
+  (void)env, (void)self;
+  pocketburst_cancel(bound(handle)->burst);
+}
+
+static const uint8_t *plane(JNIEnv *env, jobject planes, int32_t index) {
+  jobject buffer = GetObjectArrayElement(planes, index);
+  return buffer ? GetDirectBufferAddress(buffer) : NULL;
+}
+
 EXPORT int32_t NATIVE(addFrame)(JNIEnv *env, jobject self, int64_t handle, jobject sizes,
-                                jobject values, jobject shading) {
-  int32_t s[5];
-  float v[25];
-  GetIntArrayRegion(sizes, 0, 5, s);
-  GetFloatArrayRegion(values, 0, 25, v);
+                                jobject values, jobject shading, jobject layout, jobject planes) {
+  int32_t s[6], l[5];
+  float v[26];
+  GetIntArrayRegion(sizes, 0, 6, s);
+  GetIntArrayRegion(layout, 0, 5, l);
+  const uint8_t *data = plane(env, planes, 0);
+  GetFloatArrayRegion(values, 0, 26, v);
   pocketburst_frame frame = {
-      .fill = fill,
+      .format = (pocketburst_format)l[0],
+      .data = data,
+      .stride_bytes = (size_t)l[1],
+      .left = l[2],
+      .chroma = {plane(env, planes, 1), plane(env, planes, 2), (size_t)l[3], l[4], 0, 0},
+      .fill = data ? NULL : fill,
       .user = bound(handle),
       .width = s[0],
       .height = s[1],
       .pattern = (pocketburst_pattern)s[2],
-      .shading_columns = s[3],
-      .shading_rows = s[4],
+      .is_quad = s[3],
+      .shading_columns = s[4],
+      .shading_rows = s[5],
       .black = {v[0], v[1], v[2], v[3]},
       .white = v[4],
       .exposure = v[5],
@@ -162,6 +188,7 @@ EXPORT int32_t NATIVE(addFrame)(JNIEnv *env, jobject self, int64_t handle, jobje
       .read = {v[9], v[10], v[11]},
       .neutral = {v[12], v[13], v[14]},
       .baseline_exposure = v[24],
+      .exposure_bias = v[25],
   };
   memcpy(frame.camera_to_srgb, v + 15, sizeof frame.camera_to_srgb);
   bound(handle)->frame_bytes = (int64_t)frame.width * frame.height * 2;

@@ -16,7 +16,8 @@ public final class Main {
   private static final String USAGE =
       "usage: pocketburst-jvm BURST -o OUT.{jpg,ppm} "
           + "[--model BUNDLE] [--scale N] [--crop X,Y,W,H] [--reference N] [--steps N] [--seed N] "
-          + "[--strength X] [--threads N] [--before FILE | --json FILE [--runs N]]";
+          + "[--strength X] [--look natural|neutral] [--exposure STOPS] "
+          + "[--threads N] [--before FILE | --json FILE [--runs N]]";
 
   private Main() {}
 
@@ -53,8 +54,8 @@ public final class Main {
     Bundle bundle = Bundle.inFolder(new File(model));
     if (json == null) {
       try (Enhance merge = new Enhance(Dng.readBurst(new File(burst)), options)) {
-        merge.write(new File(photo), bundle, (done, tiles) -> {});
         if (before != null) merge.writeSingleFrame(new File(before));
+        merge.write(new File(photo), bundle, (done, tiles) -> {});
       }
     } else {
       String java = "Java " + System.getProperty("java.version");
