@@ -198,7 +198,7 @@ def align(
         for axis in range(2)
     )
 
-    is_high = (number >= LOW_LEVELS) | (hl.max(*size) <= TOP_SIDE)
+    is_high = (number >= LOW_LEVELS) | (hl.max(*size) <= 2 * TOP_SIDE)
     searches = is_high | (guess[*blocks[0], IS_TORN, f] > 0)
     measure = Measure(level, size, gains, limits, predicted, searches, flickers != 0)
 

@@ -88,7 +88,7 @@ PICTURE_WHITE = 65535  # The white level of a picture's guide, whose black is 0.
 
 PIXELS_PER_SUSPECT = 64  # The list of suspected bad pixels has room for one in so many.
 PYRAMID_BORDER = 32  # Each level is stored with this many mirrored pixels all round.
-TOP_SIDE = 24  # The top level is no larger, so its search spans a sixth of the picture or more.
+TOP_SIDE = 12  # The top level is no larger, so its search spans a quarter of the picture or more.
 TOP_ROUNDS = 3  # Levels that fit one panel start furthest from the answer, so they are repeated.
 PROBES = 3  # Noise is measured on up to 3x3 panels,
 PROBE_VARIANCE = 1e-3  # which are gathered as if they had this much, so that none is cut off.
