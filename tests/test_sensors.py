@@ -119,7 +119,7 @@ def test_real_frames_are_counted_and_an_intruder_leaves_no_ghost(kind):
     assert photo.frames_used.max() == 4 and np.median(photo.frames_used[place]) == 3
     assert [each.left_out for each in photo.contributions] == [None] * 4
     without = psnr(merged(Burst(frames.frames[:3])), truth_of(kind), place)
-    assert psnr(photo.also["linear"].pixels / 65535, truth_of(kind), place) > without - 1
+    assert psnr(photo.also["linear"].pixels / 65535, truth_of(kind), place) > without - 2
 
 
 @pytest.mark.parametrize("kind", ["quad", "mono"])

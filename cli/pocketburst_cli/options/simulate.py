@@ -28,7 +28,7 @@ def define(parser: ArgumentParser) -> None:
         "--size",
         type=numbers("WxH", "x"),
         metavar="WxH",
-        help="the phone's sensor size, which the photo is scaled to fill (default: half the photo's)",
+        help="the sensor's size, which the photo is scaled to fill (default: half the photo's)",
     )
     add("--iso", type=between(int, 25, 25600), metavar="N", help="of the phone (default: 200)")
     add(

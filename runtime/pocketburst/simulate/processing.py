@@ -65,12 +65,12 @@ def developed(frame: Frame) -> Floats:
     balance = np.tile(np.float32(1 / frame.neutral[colours]), (height // 2 + 1, width // 2 + 1))
     shading = shading_gains(frame, np.arange(width, dtype=float), np.arange(height, dtype=float))
     light = frame.mosaic * balance[:height, :width] * shading[1] / frame.white
-    return cv2.transform(demosaic(light, frame.pattern), frame.camera_to_srgb)
+    return np.asarray(cv2.transform(demosaic(light, frame.pattern), frame.camera_to_srgb))
 
 
 def to_jpeg(light: Floats, processing: Processing) -> bytes:
     """(H, W, 3) linear sRGB, denoised, sharpened and compressed."""
-    planes = cv2.cvtColor(np.float32(encode_srgb(light)), cv2.COLOR_RGB2YCrCb)
+    planes = cv2.cvtColor(encode_srgb(light).astype(np.float32), cv2.COLOR_RGB2YCrCb)
     luma = cv2.bilateralFilter(planes[..., 0], 5, processing.denoising / 255, 1.5)
     planes = cv2.GaussianBlur(planes, (0, 0), processing.chroma_blur)
     blurred = cv2.GaussianBlur(luma, (0, 0), processing.radius)
@@ -82,4 +82,4 @@ def to_jpeg(light: Floats, processing: Processing) -> bytes:
 def processed(light: Floats, processing: Processing) -> NDArray[np.uint8]:
     """The (H, W, 3) sRGB that `to_jpeg`'s file holds."""
     jpeg = np.frombuffer(to_jpeg(light, processing), np.uint8)
-    return cv2.cvtColor(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+    return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8)[..., ::-1].copy()
