@@ -254,3 +254,10 @@ def test_a_frame_of_another_scene_changes_nothing(seed):
     good = burst_of(view, 1 + seed % 4).frames
     with_stray = merged(Burst([*good, shoot(other, 9)]), model="fast")
     assert psnr(with_stray, view) > psnr(merged(Burst(good), model="fast"), view) - 1
+
+
+@pytest.mark.parametrize("x, y", [(80, 0), (-80, 0), (0, 60), (80, -60)])
+def test_frames_a_quarter_of_the_picture_apart_are_aligned(x, y):
+    burst = Burst([shoot(scene(x=200, y=160)), shoot(scene(x=200 + 2 * x, y=160 + 2 * y), 1)])
+    overlap = (1 - abs(x) / 320) * (1 - abs(y) / 240)
+    assert enhance(burst, reference=0, scale=1).contributions[1].share > 0.9 * overlap

@@ -123,15 +123,18 @@ coarse_alignment pbh_align_coarsely(task *t, task *pyramids, const stack *frames
   const array *levels = coarse.levels;
   while (greater(height_of(levels[coarse.finest]), width_of(levels[coarse.finest])) > PANEL_SIDE)
     coarse.finest++;
-  int32_t suspicion = 0;
-  do { /* Once more if the light seems to flicker. */
-    coarse.flickers = suspicion;
+  enum { MAY_FLICKER, FLICKERS };
+  int32_t verdicts[2] = {0};
+  /* Again ignoring bands if there may be some, and plainly once more if there were none. */
+  for (int pass = 0; pass < 3; pass++) {
+    coarse.flickers = pass == 1;
     coarse.motion = still;
     align_top(t, &coarse, top, rough);
     measure_exposures(t, &coarse, frames, thumbnails, true);
     RUN(t, find_bands, A(light->views), A(light->exposures), A(light->bands), A(light->lit),
-        A(wrapped(&suspicion, I32, SHAPE(1))));
-  } while (suspicion && !coarse.flickers);
+        A(wrapped(verdicts, I32, SHAPE(2))));
+    if (coarse.flickers ? verdicts[FLICKERS] : !verdicts[MAY_FLICKER]) break;
+  }
   RUN(t, uneven, A(light->views), A(light->exposures), A(light->bands), A(light->lit),
       A(light->uneven));
   return coarse;

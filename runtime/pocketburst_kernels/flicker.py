@@ -109,8 +109,8 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     """(y, colour, frame) the log of each frame's bands, and (x, y) how much of them each part of
     the view has, since other lamps or daylight may light it too. Without flicker both are 0.
 
-    The third output is (1) int32: whether there may be bands, even if they have misled the
-    alignment so far that they cannot be measured.
+    The third output is (2) int32: whether there may be bands, even if they have misled the
+    alignment so far that they cannot be measured, and whether there are.
     """
     (width, height), count = view_size(views), exposures.dim(0).extent()
     rows, frames, entries = over(height), over(count), over(height, 3)
@@ -150,7 +150,7 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     shows[f] = is_alike & is_clear & (seen > MIN_UNMOVED**2 * strength), is_alike & is_suspect
     are_most = [2 * hl.sum(hl.i32(shows[frames.x][n])) >= count for n in range(2)]
     is_banded[()], flickers = hl.f32(are_most[0]), Func("flickers")
-    flickers[i] = hl.i32(are_most[1])
+    flickers[i] = hl.i32(hl.select(i == 0, are_most[1], are_most[0]))
 
     # With G the Gram matrix of the centred waves and g its diagonal, the centre's weights v
     # minimise the variance of g - 2 G v.

@@ -163,8 +163,8 @@ def align_coarsely(frames: Sequence[Frame], mapper: Mapper = map) -> CoarseAlign
     _, rough = measure_exposures(still, False)
     levels = build_pyramids(frames, calibrations, rough, mapper)
     bands, lit = Buffer.empty((count, 3, size[0])), Buffer.empty(size)
-    suspicion = Buffer.empty((1,), dtype=np.int32)
-    for flickers in (False, True):
+
+    def align_top(flickers: bool) -> tuple[Buffer, Buffer, Buffer, list[int]]:
         motion = still
         with stage("align"):
             for number in reversed(range(finest, len(levels))):
@@ -174,9 +174,15 @@ def align_coarsely(frames: Sequence[Frame], mapper: Mapper = map) -> CoarseAlign
                     run("align", *inputs, flickers, motion.part(1))
         views, exposures = measure_exposures(motion, True)
         with stage("exposure"):
-            if not run("find_bands", views, exposures, bands, lit, suspicion).array[0]:
-                break
+            verdicts = run("find_bands", views, exposures, bands, lit, Buffer(np.zeros(2, "i4")))
+        return motion, views, exposures, verdicts.array.tolist()
+
+    motion, views, exposures, (flickers, _) = align_top(False)
+    if flickers:
+        motion, views, exposures, (_, flickers) = align_top(True)
+        if not flickers:  # Ignoring bands costs the alignment some of its evidence.
+            motion, views, exposures, _ = align_top(False)
     with stage("exposure"):
         uneven = run("uneven", views, exposures, bands, lit, Buffer.empty((count, *size)))
     light = Light(views, exposures, bands, lit, uneven)
-    return CoarseAlignment(levels[:finest], calibrations, motion, flickers, light)
+    return CoarseAlignment(levels[:finest], calibrations, motion, bool(flickers), light)
