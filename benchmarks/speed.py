@@ -7,6 +7,7 @@ targets are set.
 import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OPENCV_FOR_THREADS_NUM"] = "1"  # As in the CLI.
+os.environ.pop("OMP_NUM_THREADS", None)  # LibRaw gets every core, as we do.
 
 import argparse
 import platform
