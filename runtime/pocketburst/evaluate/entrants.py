@@ -40,7 +40,7 @@ def _merging(merge: Callable[..., Photo]) -> Callable[[Burst, str, float], Float
         photo = merge(
             burst, scale=OVERSAMPLING, reference=0, color="linear", shift=shift, threads=1
         )
-        return photo.pixels / 65535
+        return photo.pixels / np.float32(65535)
 
     return predict
 
