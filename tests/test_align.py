@@ -133,7 +133,7 @@ def test_hot_pixels_are_filled_and_stars_are_kept(frames):
     for frame in damaged:
         frame.mosaic[hot] = WHITE
     for before, filled, truth in zip(
-        damaged, without_bad_pixels(damaged, False, map), clean, strict=True
+        damaged, without_bad_pixels(damaged, damaged, False, map), clean, strict=True
     ):
         assert np.abs(filled.mosaic.astype(int) - truth.mosaic).max() < 80
         assert (before.mosaic[hot] == WHITE).all()
