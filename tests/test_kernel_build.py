@@ -2,6 +2,7 @@
 recorded calls, whose results the other tests hold to the truth."""
 
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -161,10 +162,16 @@ def test_each_instruction_set_gives_the_same_answers(variant, calls, wild_calls,
 
 @pytest.mark.emulated
 def test_under_bochs(calls, native, tmp_path):
-    """Bochs 2.7 gives 0 for a 16-bit mask shifted by 15 (`kshiftlw $15`). Two kernels check their
-    buffers with that instruction, and so refuse good ones there."""
-    calls = [call for call in calls if call.kernel not in ("add_noise_u8", "find_suspects")]
-    assert_same_answers(calls, [], [TESTS / "bochs.sh", *native], tmp_path, "avx512")
+    """Bochs 2.7 gives 0 for a 16-bit mask shifted by 15, which kernels use to check their buffers.
+    So it runs a copy of the library with 32-bit shifts in those places."""
+    program, code = native[0], native[1].read_bytes()
+    word, double = rb"\xc4\xe3\xf9", b"\xc4\xe3\x79"  # Then opcode, registers and count.
+    left, right = word + rb"\x32(.)\x0f", word + rb"\x30(.)\x0f"
+    for pattern, opcode in ((left, b"\x33"), (right, b"\x31")):
+        code = re.sub(pattern, double + opcode + b"\\g<1>\x0f", code, flags=re.DOTALL)
+    (tmp_path / "widened.so").write_bytes(code)
+    command = [TESTS / "bochs.sh", program, tmp_path / "widened.so"]
+    assert_same_answers(calls, [], command, tmp_path, "avx512")
 
 
 @pytest.mark.emulated
