@@ -28,10 +28,10 @@ def _stage(args: Namespace) -> tuple[type["Stage"], tuple[str, ...]]:
         from pocketburst_train.fit.base import BaseStage
 
         if not (BurstSR(args.photos, "train").names or BurstSR(args.photos).names):
-            return BaseStage, ()
+            return BaseStage, ("rule",)
         from pocketburst_train.fit.burstsr import BurstSRStage
 
-        return BurstSRStage, ()
+        return BurstSRStage, ("rule",)
     if args.stage == "teacher":
         from pocketburst_train.diffusion.stage import TeacherStage
 

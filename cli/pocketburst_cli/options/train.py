@@ -83,6 +83,12 @@ def define(parser: ArgumentParser) -> None:
         stage.add_argument("photos", type=Path, metavar="PHOTOS", help=text)
         {"quantize": _quantize, "dictionary": _dictionary}.get(name, _run)(stage)
     sensor.define(subparsers.add_parser("sensor", help="measure a camera, to fine-tune for it"))
+    stages["base"].add_argument(
+        "--rule",
+        type=Path,
+        metavar="CHECKPOINT",
+        help="start a new network with this one's rejection rule",
+    )
     _model(stages["teacher"], "the base whose features condition it")
     stages["distill"].add_argument(
         "--teacher", type=Path, metavar="CHECKPOINT", help="from `train teacher`"

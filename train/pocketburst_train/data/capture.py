@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from pocketburst.burst.frame import Floats
@@ -59,8 +60,13 @@ def enlarged(squares: Tensor, side: int) -> Tensor:
     return weights @ (squares @ weights.T)
 
 
+def on_device(values: NDArray[Any], device: torch.device) -> Tensor:
+    """A plain copy would first wait for all of a GPU's work."""
+    return torch.from_numpy(values).to(device, non_blocking=True)
+
+
 def tensor(values: Any, like: Tensor) -> Tensor:
-    return torch.as_tensor(np.asarray(values, np.float32), device=like.device)
+    return on_device(np.array(values, np.float32), like.device)
 
 
 def pixel_grid(side: int) -> Floats:

@@ -8,6 +8,8 @@ from pocketburst.kernels.layout import BLOCK
 from pocketburst.simulate.camera import log_uniform
 from pocketburst_train.data.capture import CELL, SCENE_MARGIN, Rig, tensor
 
+FLOOR_LEVEL = 0.15  # In standard deviations: the light at which the fill has no bias.
+
 
 def flow_error(
     rng: np.random.Generator, scene_side: int, frames: int, shot: Floats, local: bool
@@ -35,6 +37,23 @@ def frame_edges(rng: np.random.Generator, rig: Rig) -> Tensor:
     normal_x, normal_y = tensor(normal.T, rig.positions)[..., None, None, None]
     along = rig.positions[:, :, 0] * normal_x + rig.positions[:, :, 1] * normal_y
     return (along < tensor(edge * rig.scene_side, along)[..., None, None]).float()
+
+
+def cut_off(samples: Tensor, darkest: Floats, count: Floats | float, read: Floats) -> Tensor:
+    """(N, F, W, W) light, where all that a sensor cannot tell from its darkest has been filled in.
+
+    The fill is the host's: the mean of the read noise's lost tail, as `_floor` in the kernels'
+    `levels.py` has it.
+
+    Args:
+        darkest, count, read: (N,) the light of the lowest count, that of one count, and the read
+            variance.
+    """
+    floor, sigma = darkest + count / 2, np.sqrt(read)
+    edge = floor / sigma.clip(1e-7) - FLOOR_LEVEL
+    fill = np.minimum(sigma * (FLOOR_LEVEL - (np.sqrt(edge**2 + 2.55) - edge) / 2), darkest)
+    floors, fills = (tensor(values, samples).view(-1, 1, 1, 1) for values in (floor, fill))
+    return samples.where(samples >= floors, fills)
 
 
 def noise_guess(rng: np.random.Generator, shot: Floats, read: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Clean lines and edges, which photos hold too few of to teach a refiner to leave them clean."""
+"""Clean lines and edges, which photos hold too few of to teach a network to keep them clean."""
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from pocketburst_train.data.capture import tensor
 from pocketburst_train.data.photos import Photos
 
 LAYERS = 2
+PERIODS = (7, 80)  # In truth pixels. A single frame shows those under 16 in false colours.
 
 
 class Drawings(Photos):
@@ -33,7 +34,7 @@ class Drawings(Photos):
         for layer in range(LAYERS):
             radius, angle = draw_log(60, 5000), draw(0, 2 * np.pi)
             distance = (line - radius * angle.cos()).hypot(line[:, None] - radius * angle.sin())
-            period = draw_log(14, 80) * 4**layer
+            period = draw_log(*PERIODS) * 4**layer
             inside = period * draw_log(0.04, 0.3) - (distance % period - period / 2).abs()
             picture = picture + (colour() - picture) * (inside / draw_log(0.25, 0.8)).sigmoid()
         return (255 * picture).round_().clip_(0, 255).byte()

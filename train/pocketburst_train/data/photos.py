@@ -1,5 +1,6 @@
 """A folder of photos, held on the training device, that yields random square crops."""
 
+import math
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -7,15 +8,18 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor
 
 from pocketburst.errors import PocketburstError
 from pocketburst.files.image import read_image
 from pocketburst.simulate.sensor import read_sensor
+from pocketburst_train.data.capture import on_device
 
 SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 MAX_SIDE = 1600  # Larger photos are reduced, which also removes their own noise and blur.
 MAX_PIXELS = 10**9  # 3 GB. Past it, each photo gives only a part.
+REDUCTION = 1.4
 MAX_PHOTOS = 200_000
 
 
@@ -56,8 +60,15 @@ def _load(path: Path, side: int, max_pixels: int) -> NDArray[np.uint8]:
     return image
 
 
+def _reduced(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    height, width = (math.ceil(size / REDUCTION) for size in image.shape[:2])
+    return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BICUBIC))
+
+
 class Photos:
     """All photos in one flat tensor, so that a batch of crops is a single gather.
+
+    Each is also held reduced, which gives denser detail and hides its JPEG blocks.
 
     Attributes:
         sensor: The camera that the wide model shoots them with; any camera if None.
@@ -70,7 +81,9 @@ class Photos:
         self.sensor = read_sensor(sensor) if sensor else None
         with ThreadPoolExecutor() as pool:
             images = list(pool.map(lambda path: _load(path, side, MAX_PIXELS // len(paths)), paths))
-        self.side = side
+            large = [image for image in images if min(image.shape[:2]) >= REDUCTION * side]
+            images += pool.map(_reduced, large)
+        self.paths, self.side = paths, side
         self.device = device
         self.sizes = np.array([image.shape[:2] for image in images])
         self.starts = np.cumsum([0] + [image.size for image in images[:-1]])
@@ -84,7 +97,7 @@ class Photos:
         rows = np.arange(self.side)
         rows = top[:, None] + np.where(rng.random((count, 1)) < 0.5, rows, rows[::-1])
         starts = self.starts[index, None] + 3 * (rows * self.sizes[index, 1:] + left[:, None])
-        crops = self.rows.index_select(0, torch.from_numpy(starts.ravel()).to(self.device))
+        crops = self.rows[on_device(starts.ravel(), self.device)]
         crops = crops.view(count, self.side, self.side, 3).permute(0, 3, 1, 2)
         crops = (crops.mT if rng.random() < 0.5 else crops).contiguous()
         return crops.flip(-1) if rng.random() < 0.5 else crops

@@ -6,8 +6,9 @@ from torch import Tensor
 
 from pocketburst.simulate import camera
 from pocketburst_train.data.capture import Batch, Rig, inside_margin, pixel_grid, tensor
-from pocketburst_train.data.defects import flow_error, frame_edges, noise_guess
+from pocketburst_train.data.defects import cut_off, flow_error, frame_edges, noise_guess
 
+COUNT = 2**-14  # The protocol stores its frames in 14 bits.
 PIXEL_TAPS = pixel_grid(2) - 0.5  # The protocol averages the middle 2x2 of each 4x4.
 
 
@@ -38,7 +39,8 @@ def protocol_batch(
     shot, read = (tensor(level, crops).view(-1, 1, 1, 1) for level in (cameras.shot, cameras.read))
     clean = clean_frames(scene, rig, rig.positions)
     unit = torch.randn(clean.shape, generator=generator, device=clean.device)
-    samples = camera.add_noise(clean, shot, read, unit).clip_(0, 1) - camera.BLACK_LEVEL
+    samples = camera.add_noise(clean, shot, read, unit).clip_(max=1) - camera.BLACK_LEVEL
+    samples = cut_off(samples, np.full(count, -camera.BLACK_LEVEL), COUNT, cameras.read)
     noise = noise_guess(rng, cameras.shot[:, None], cameras.read[:, None])
     neutral = cameras.gains / cameras.gains[:, 1:2]
     return Batch(

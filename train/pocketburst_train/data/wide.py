@@ -10,7 +10,7 @@ from pocketburst.simulate import camera
 from pocketburst.simulate.camera import log_uniform
 from pocketburst.simulate.sensor import Sensor, Shot
 from pocketburst_train.data.capture import SCENE_MARGIN, Batch, Rig, enlarged, inside_margin, tensor
-from pocketburst_train.data.defects import flow_error, frame_edges, noise_guess
+from pocketburst_train.data.defects import cut_off, flow_error, frame_edges, noise_guess
 from pocketburst_train.data.protocol import PIXEL_TAPS, linear_srgb
 
 # The truth keeps this share of the lens's blur. The network is not told the lens, so asking it to
@@ -67,7 +67,8 @@ def lens(scene: Tensor, rng: np.random.Generator, blur: tuple[float, float]) -> 
     across, down = tensor(kernels / kernels.sum(-1, keepdims=True), scene).flatten(1, 2)
     planes = scene.view(1, -1, side, side)
     planes = F.pad(planes, [more] * 4, "reflect") if more else planes
-    planes = planes.contiguous(memory_format=torch.channels_last)
+    if planes.is_cpu:  # A GPU has its quick depthwise kernel for the other layout.
+        planes = planes.contiguous(memory_format=torch.channels_last)
     planes = F.conv2d(planes, across[:, None, None], padding=(0, 7), groups=3 * count)
     planes = F.conv2d(planes, down[:, None, :, None], padding=(7, 0), groups=3 * count)
     return planes.contiguous().view(scene.shape)
@@ -181,7 +182,7 @@ def wide_batch(
     unit = torch.randn(clean.shape, generator=generator, device=clean.device)
     counts = camera.add_noise(clean, per_burst(shot), per_burst(read), unit)
     counts = (counts * per_burst(levels)).round_() / per_burst(levels)
-    counts = counts.maximum(per_burst(darkest)).clip_(max=1)
+    counts = cut_off(counts, darkest, 1 / levels, read).clip_(max=1)
     clipped = (counts >= 1) & (stated > 1)  # By a frame that is brighter than the reference.
     told_read = _sometimes(rng, 0.8, read, 0) + 1 / (12 * levels**2)
     return Batch(

@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from pocketburst.errors import PocketburstError
+from pocketburst_train.data.batches import make_batch
+from pocketburst_train.data.capture import on_device
 from pocketburst_train.data.frames import MARGIN, make_frames
 from pocketburst_train.diffusion.schedule import reverse, sigmas, step_log_variance, step_mean
 from pocketburst_train.diffusion.teacher import Teacher, TeacherShape
 from pocketburst_train.fit.config import Rules, RunConfig
+from pocketburst_train.fit.examples import BORDER, ExamplePool, make_examples
 from pocketburst_train.fit.pictures import sheet
-from pocketburst_train.fit.pool import BORDER, Pool, make_examples
 from pocketburst_train.fit.stage import VALIDATION_CELLS, Stage, seeded
 from pocketburst_train.model.cells import to_planes
 from pocketburst_train.model.encoded import Encoded
@@ -31,6 +34,9 @@ class TeacherConfig(RunConfig, TeacherShape):
     batch: int = 6
     crop: int = 16
     wide_share: float = 0.25
+    soft_share: float = 0.5
+    drawn_share: float = 0.07
+    reuse: int = 4
     learning_rate: float = 2e-3
     ema: float = 0.995
 
@@ -42,11 +48,11 @@ class TeacherConfig(RunConfig, TeacherShape):
 
 
 def denoising_loss(
-    teacher: Teacher, features: Tensor, image: Tensor, steps: Tensor, noise: Tensor
+    teacher: Teacher, features: Tensor, image: Tensor, steps: NDArray[np.int64], noise: Tensor
 ) -> Tensor:
     """The squared error of the network's own output, plus the variational term in bits."""
-    levels = sigmas(teacher.shape.schedule).to(image.device)
-    sigma, lower = (levels[index].view(-1, 1, 1, 1) for index in (steps, steps - 1))
+    levels = sigmas(teacher.shape.schedule).numpy()[np.stack([steps, steps - 1])]
+    sigma, lower = on_device(levels, image.device)[..., None, None, None]
     x = image + sigma * noise
     x_0, share = teacher(features, x, sigma.flatten())
     loss = ((x_0 - image) / teacher.gains(sigma)[2]).square().mean()
@@ -93,9 +99,9 @@ class TeacherStage(Stage[TeacherConfig, Teacher]):
         return self.teacher
 
     @cached_property
-    def pool(self) -> Pool:
+    def pool(self) -> ExamplePool:
         assert self.teacher.base
-        return Pool(self.teacher.base, self.photos, self.config)
+        return ExamplePool(self.teacher.base, self.mix, self.config.reuse)
 
     def loss(self, model: Teacher, average: Teacher, key: tuple[int, ...]) -> Tensor:
         burst: Encoded | Tensor
@@ -108,13 +114,13 @@ class TeacherStage(Stage[TeacherConfig, Teacher]):
         noise = torch.randn(truth.shape, generator=seeded(key, self.device), device=self.device)
         with self.autocast():
             features, image, _ = model.condition(burst)
-            return denoising_loss(model, features, image(truth), torch.tensor(steps), noise)
+            return denoising_loss(model, features, image(truth), steps, noise)
 
     def validate(self, model: Teacher) -> Iterator[tuple[str, float | Tensor]]:
         """The loss at three steps, and a sample from the truth noised to the middle one."""
         burst: Encoded | Tensor
         if model.base:
-            burst, cells, *_ = make_examples(model.base, self.held_out, (0,), 4, 0, 8)
+            burst, cells, *_ = make_examples(model.base, make_batch(self.held_out, (0,), 4, 0, 8))
             truth = to_planes(cells)
         else:
             burst, truth = make_frames(self.held_out, (0,), 4, self.config.frames)
@@ -123,7 +129,7 @@ class TeacherStage(Stage[TeacherConfig, Teacher]):
         with self.autocast():
             features, image, light = model.condition(burst)
             for step in sorted({1, -(-last // 2), last}):
-                steps = torch.full((len(truth),), step)
+                steps = np.full(len(truth), step)
                 loss = denoising_loss(model, features, image(truth), steps, noise)
                 yield f"loss/step_{step}", loss.item()
             denoise, schedule = partial(model, features), self.config.schedule

@@ -14,6 +14,7 @@ from torch import Tensor
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.contract import STEP_PLANS
 from pocketburst.kernels.layout import STATE_RADIUS
+from pocketburst_train.data.batches import make_batch
 from pocketburst_train.distill.perceptual import Perceptual
 from pocketburst_train.distill.student import consistency_target, load_teacher, refine, sample
 from pocketburst_train.distill.texture import (
@@ -26,8 +27,8 @@ from pocketburst_train.distill.texture import (
     variety_loss,
 )
 from pocketburst_train.fit.config import Rules, RunConfig
+from pocketburst_train.fit.examples import BORDER, ExamplePool, Examples, make_examples
 from pocketburst_train.fit.pictures import sheet
-from pocketburst_train.fit.pool import BORDER, Examples, Pool, make_examples
 from pocketburst_train.fit.stage import Stage, seeded
 from pocketburst_train.model.cells import to_planes
 from pocketburst_train.model.encoded import Encoded
@@ -51,6 +52,9 @@ class DistillConfig(RunConfig):
     minutes: float = 70.0
     crop: int = 16
     wide_share: float = 0.3
+    soft_share: float = 0.5
+    drawn_share: float = 0.07
+    reuse: int = 4
     learning_rate: float = 1e-3
     ema: float = 0.998
     width: int = RefinerConfig.width
@@ -138,8 +142,8 @@ class DistillStage(Stage[DistillConfig, Model]):
         return model
 
     @cached_property
-    def pool(self) -> Pool:
-        return Pool(self.model, self.photos, self.config)
+    def pool(self) -> ExamplePool:
+        return ExamplePool(self.model, self.mix, self.config.reuse)
 
     def loss(self, model: Model, average: Model, key: tuple[int, ...]) -> Tensor:
         assert model.refiner and average.refiner
@@ -195,7 +199,7 @@ class DistillStage(Stage[DistillConfig, Model]):
     def validate(self, model: Model) -> Iterator[tuple[str, float | Tensor]]:
         """What each number of steps costs and gains; pictures of the base, one step, the truth."""
         assert model.refiner
-        examples = make_examples(model, self.held_out, (0,), 16, 0, 8)
+        examples = make_examples(model, make_batch(self.held_out, (0,), 16, 0, 8))
         true, rows = displayed(examples.truth, examples.render), []
         for steps, levels in STEP_PLANS.items():
             change = sample(model.refiner, examples.encoded, levels, seeded((0,), self.device))

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pocketburst_train.data.capture import tensor
 from pocketburst_train.model.cells import to_planes
 from pocketburst_train.model.network import MAX_ZOOM
 
@@ -45,7 +46,7 @@ def _bank(device: torch.device) -> tuple[Tensor, Tensor]:
 def band_energies(pictures: Tensor) -> Tensor:
     """(N, 3, H, H) sRGB -> (N, 3, windows, bands) for grey and two colour differences."""
     window, bands = _bank(pictures.device)
-    planes = (pictures.permute(0, 2, 3, 1) @ pictures.new_tensor(OPPONENTS).T).permute(0, 3, 1, 2)
+    planes = (pictures.permute(0, 2, 3, 1) @ tensor(OPPONENTS, pictures).T).permute(0, 3, 1, 2)
     half = WINDOW // 2
     parts = planes.unflatten(3, (-1, half)).unflatten(2, (-1, half)).transpose(3, 4)
     parts = torch.cat([parts[:, :, :, :-1], parts[:, :, :, 1:]], -1)

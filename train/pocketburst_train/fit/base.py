@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,12 +11,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pocketburst_train.data.batches import make_batch
-from pocketburst_train.fit.config import RunConfig
-from pocketburst_train.fit.loss import squared_errors, training_loss
+from pocketburst_train.data.capture import CELL
+from pocketburst_train.fit.config import Rules, RunConfig
+from pocketburst_train.fit.loss import Target, squared_errors, training_loss
 from pocketburst_train.fit.pictures import sheet
+from pocketburst_train.fit.pool import Pool
 from pocketburst_train.fit.stage import Stage
-from pocketburst_train.model.model import Model
-from pocketburst_train.model.network import NetworkConfig
+from pocketburst_train.model.differentiable import MergedBatch
+from pocketburst_train.model.model import Model, load_checkpoint
+from pocketburst_train.model.network import NetworkConfig, trimmed
 
 BORDER, BATCHES, BURSTS = 4, 4, 8
 # Name -> share of wide bursts, and frames. Motion and noise are the simulation's, not estimated.
@@ -33,9 +38,25 @@ class BaseConfig(RunConfig):
         """Whether this step also trains the rejection rule."""
         return bool(self.rule_every) and step % self.rule_every == 0
 
+    @property
+    def border(self) -> int:
+        """Cells at a crop's edge that the loss leaves out, since a tile never shows its own."""
+        return self.crop // 12
+
+    def rules(self) -> Rules:
+        rules = dict(super().rules())
+        if self.reuse > 1 and self.rule_every:
+            rules["reuse"] = False, "1 unless rule_every is 0"
+        return rules
+
 
 class BaseStage(Stage[BaseConfig, Model]):
     file, kind, trains, growing = "base.safetensors", BaseConfig, Model, ("width",)
+
+    def __init__(self, config: BaseConfig, device: torch.device, rule: Path | None = None) -> None:
+        """`rule` is a checkpoint whose rejection rule a new model starts with."""
+        super().__init__(config, device)
+        self.rule = rule
 
     @classmethod
     def shape_of(cls, model: Model) -> dict[str, Any]:
@@ -44,7 +65,10 @@ class BaseStage(Stage[BaseConfig, Model]):
     def build(self, start: Model | None) -> Model:
         config = self.config
         shape = NetworkConfig(config.width, config.blocks, config.grid, config.coarse_blurs)
-        model = start or Model(shape)
+        self.model = model = start or Model(shape)
+        if self.rule and not start:
+            source = load_checkpoint(self.rule)
+            model.merge.reject, model.history = source.merge.reject, source.history
         if config.width > model.network.config.width:
             model.network = model.network.widened(config.width)
         model.ranges, model.refiner = {}, None  # Both fit only the weights that they came with.
@@ -52,13 +76,23 @@ class BaseStage(Stage[BaseConfig, Model]):
 
     def loss(self, model: Model, average: Model, key: tuple[int, ...]) -> Tensor:
         config = self.config
-        batch = make_batch(
-            self.photos, key, config.batch, config.wide_share, others=config.other_shares
-        )
+        fields = self.pool.draw(key) if config.reuse > 1 else self._merged(key)
+        merged, target = MergedBatch(*fields[:4]), Target(*fields[4:])
+        return training_loss(*model.picture(merged, config.bf16, config.border), target)
+
+    def _merged(self, key: tuple[int, ...]) -> list[Tensor]:
+        """The fields of a `MergedBatch`, and then those of its `Target`."""
+        config, (batch, _) = self.config, self.mix(key)
         # Nothing moves in the other sensors' scenes, so they would teach the rule to trust all.
         fit_rule = config.fits_rule(key[-1]) and batch.inputs.parts == 1
-        prediction, base = model(batch.inputs, bf16=self.config.bf16, fit_rule=fit_rule)
-        return training_loss(prediction, base, batch)
+        features, *maps = self.model.merge(batch.inputs, differentiable=fit_rule)
+        features = features.bfloat16() if config.bf16 else features
+        truth = trimmed(batch.truth, CELL * config.border).contiguous()
+        return [features, *maps, truth, batch.display, batch.perceptual]
+
+    @cached_property
+    def pool(self) -> Pool:
+        return Pool(self._merged, self.config.batch, self.config.reuse)
 
     def validate(self, model: Model) -> Iterator[tuple[str, float | Tensor]]:
         """Mean PSNR of each set. The pictures show one noisy frame, the result and the truth."""

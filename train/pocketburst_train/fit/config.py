@@ -9,6 +9,7 @@ from typing import Any
 
 from pocketburst.errors import PocketburstError
 from pocketburst.kernels.layout import BLOCK
+from pocketburst_train.data.mix import Shares
 from pocketburst_train.model.upgrade import upgraded_settings
 
 Rules = Mapping[str, tuple[bool, str]]
@@ -51,6 +52,10 @@ class RunConfig(Settings):
     wide_share: float = 0.5
     quad_share: float = 0.0
     picture_share: float = 0.0
+    soft_share: float = 0.0
+    drawn_share: float = 0.0
+    reuse: int = 1
+    workers: int = 0
     sensor: str = ""
     optimizer: str = "muon"
     learning_rate: float = 1.5e-3
@@ -62,8 +67,9 @@ class RunConfig(Settings):
     validate_minutes: float = 3.0
 
     @property
-    def other_shares(self) -> tuple[float, float]:
-        return self.quad_share, self.picture_share
+    def shares(self) -> Shares:
+        others = self.quad_share, self.picture_share, self.soft_share, self.drawn_share
+        return Shares(self.wide_share, *others)
 
     def rules(self) -> Rules:
         return {
@@ -73,7 +79,11 @@ class RunConfig(Settings):
             "crop": (self.crop in range(BLOCK, 129, BLOCK), f"a multiple of {BLOCK} up to 128"),
             "wide_share": (self.wide_share <= 1, "at most 1"),
             "quad_share": (self.quad_share <= 1, "at most 1"),
-            "picture_share": (sum(self.other_shares) <= 1, "at most 1 - quad_share"),
+            "picture_share": (self.quad_share + self.picture_share <= 1, "at most 1 - quad_share"),
+            "soft_share": (self.soft_share <= 1, "at most 1"),
+            "drawn_share": (self.drawn_share <= 1, "at most 1"),
+            "reuse": (self.reuse >= 1, "at least 1"),
+            "workers": (self.workers <= 64, "at most 64"),
             "optimizer": (self.optimizer in ("muon", "adamw"), "muon or adamw"),
             "seed": (self.seed < 2**63, "below 2^63"),
             "ema": (self.ema < 1, "below 1"),

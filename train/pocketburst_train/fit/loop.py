@@ -11,6 +11,8 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 from torch.utils.tensorboard import SummaryWriter
 
 from pocketburst.errors import PocketburstError
@@ -83,11 +85,25 @@ class _Reporter:
         self.saved = self.validated = run.seconds
 
 
+class _Objective(nn.Module):
+    """A stage's loss as a module of the trained weights, which DistributedDataParallel wants."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self.model, self.run = run.model, run
+
+    def forward(self, key: tuple[int, ...]) -> torch.Tensor:
+        return self.run.stage.loss(self.model, self.run.average, key)
+
+
 def _take_steps(run: Run, rank: int, reporter: _Reporter | None, pause_at: float) -> None:
     """Until the run is finished or `time.monotonic` passes `pause_at`."""
     started, before, paused = time.monotonic(), run.seconds, False
+    objective: nn.Module = _Objective(run)
+    if dist.is_initialized():
+        objective = DistributedDataParallel(objective, find_unused_parameters=True)
     while run.progress < 1 and not paused:
-        loss = run.stage.loss(run.model, run.average, (run.config.seed, rank, run.step))
+        loss = objective((run.config.seed, rank, run.step))
         loss.backward()
         run.advance()
         now = time.monotonic()
@@ -150,6 +166,7 @@ def train(
                 print(f"{folder}: is saved at step {run.step}", file=sys.stderr)
             raise
         finally:
+            run.stage.resources.close()
             if reporter:
                 with suppress(
                     OSError

@@ -1,5 +1,7 @@
 """What training minimises."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -10,13 +12,21 @@ MSE_FLOOR = 4e-6  # Keeps flat, clean crops from outweighing the others under th
 DISPLAY_TOE = 0.01  # Below this level a display shows errors no more clearly.
 
 
-def squared_errors(prediction: Tensor, batch: Batch) -> Tensor:
+class Target(NamedTuple):
+    """The fields of a `Batch` that the loss reads."""
+
+    truth: Tensor
+    display: Tensor
+    perceptual: Tensor
+
+
+def squared_errors(prediction: Tensor, batch: Batch | Target) -> Tensor:
     """(N, 3, 8S, 8S) camera RGB -> (N, S, S, 3) mean squared error of each cell, by colour."""
     errors = batch.display @ (prediction - batch.truth).flatten(2)
     return F.avg_pool2d(errors.square().view(batch.truth.shape), CELL).permute(0, 2, 3, 1)
 
 
-def training_loss(prediction: Tensor, base: Tensor, batch: Batch) -> Tensor:
+def training_loss(prediction: Tensor, base: Tensor, batch: Batch | Target) -> Tensor:
     """The mean log of each crop's squared error, so that every crop counts by its PSNR.
 
     Bursts from the wide model are judged as an eye would: in display colours, with dark ones
@@ -24,8 +34,8 @@ def training_loss(prediction: Tensor, base: Tensor, batch: Batch) -> Tensor:
     area is not outweighed by the edge beside it.
     """
     errors = squared_errors(prediction, batch)
-    level = F.pixel_unshuffle(base.detach(), 2)[:, [0, 1, 3]].permute(0, 2, 3, 1)
-    level = (level @ batch.display.mT[:, None]).relu()
+    red, green, _, blue = F.pixel_unshuffle(base.detach(), 2).flatten(2).unbind(1)
+    level = (batch.display @ torch.stack([red, green, blue], 1)).mT.reshape(errors.shape).relu()
     level = level + 0.1 * level.mean(-1, keepdim=True) + DISPLAY_TOE
     seen = ((errors * 0.2 / level).mean(-1) + MSE_FLOOR).sqrt().mean((1, 2)) ** 2
     return torch.lerp(errors.mean((1, 2, 3)) + MSE_FLOOR, seen, batch.perceptual).log().mean()

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.distributed as dist
 from torch import nn
 
 from pocketburst.errors import PocketburstError
@@ -12,6 +11,7 @@ from pocketburst_train.fit.config import RunConfig
 from pocketburst_train.fit.muon import Muon
 
 WARMUP_STEPS = 50
+GPU_CHECK_STEPS = 50  # Reading a value makes the processor wait for the GPU.
 DECAY_SHARE = 0.8  # The rate falls linearly to zero over this last part of the run.
 
 
@@ -20,6 +20,7 @@ class Optimizer:
         self.rate, self.decay = config.learning_rate, config.weight_decay
         named = {name: p for name, p in model.named_parameters() if p.requires_grad}
         self.parameters = list(named.values())
+        self.last = 0, torch.zeros(())  # The last step, and the norm of its gradients.
         kernels = {
             name: p
             for name, p in named.items()
@@ -35,25 +36,21 @@ class Optimizer:
         if self.matrices:
             self.parts.append(Muon(self.matrices, config.bf16))
 
-    def _gradients(self) -> list[torch.Tensor]:
-        """Of every parameter, as the mean over all processes."""
-        for p in self.parameters:
-            if p.grad is None:
-                p.grad = torch.zeros_like(p)
-        gradients = [p.grad for p in self.parameters if p.grad is not None]
-        if dist.is_initialized():
-            flat = torch.cat([gradient.flatten() for gradient in gradients])
-            dist.all_reduce(flat)
-            parts = (flat / dist.get_world_size()).split([g.numel() for g in gradients])
-            for gradient, part in zip(gradients, parts, strict=True):
-                gradient.copy_(part.view(gradient.shape))
-        return gradients
+    def check(self) -> None:
+        """Refuses to go on from a step whose gradients were not finite."""
+        step, norm = self.last
+        if not norm.isfinite():
+            raise PocketburstError(f"training diverged at step {step}; lower learning_rate")
 
     def step(self, step: int, progress: float) -> None:
         """Applies and clears the gradients; `progress` runs from 0 to 1."""
-        norm = nn.utils.get_total_norm(self._gradients())
-        if not norm.isfinite():
-            raise PocketburstError(f"training diverged at step {step}; lower learning_rate")
+        for p in self.parameters:
+            if p.grad is None:
+                p.grad = torch.zeros_like(p)
+        norm = nn.utils.get_total_norm([p.grad for p in self.parameters if p.grad is not None])
+        self.last = step, norm
+        if norm.is_cpu or step % GPU_CHECK_STEPS == 0:
+            self.check()
         nn.utils.clip_grads_with_norm_(self.parameters, 1.0, norm)
         for kernel, matrix in zip(self.kernels, self.matrices, strict=True):
             assert kernel.grad is not None

@@ -1,83 +1,42 @@
-"""Bursts that a frozen base has encoded, each used for several steps, since making one is slow."""
+"""Uses each simulated batch for several steps, since making one takes longer than a step."""
 
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pocketburst_train.data.batches import make_batch
-from pocketburst_train.data.drawings import Drawings
-from pocketburst_train.data.photos import Photos
-from pocketburst_train.fit.config import RunConfig
-from pocketburst_train.model.cells import to_cells
-from pocketburst_train.model.encoded import Encoded, encode
-from pocketburst_train.model.model import Model
+from pocketburst_train.data.mix import Key
 
-BORDER = 4  # Cells at a crop's edge, where the base sees too little to give its real output.
-REUSE, RECENT = 4, 64  # A step draws from this many batches, of which one is new every REUSE steps.
-SOFT_SHARE, SOFT_ZOOMS = 0.5, (1.25, 1.8)
-DRAWN_SHARE = 0.07
-
-
-class Examples(NamedTuple):
-    """
-    Attributes:
-        truth: (N, H, H, 192) camera RGB in [0, 1].
-        render: (N, 3, 3) camera RGB to linear sRGB.
-        soft: (N,) whether the photo was enlarged first.
-    """
-
-    encoded: Encoded
-    truth: Tensor
-    render: Tensor
-    soft: Tensor
-
-
-def make_examples(
-    base: Model,
-    photos: Photos,
-    key: tuple[int, ...],
-    count: int,
-    wide_share: float,
-    frames: int | None = None,
-    zoom: float = 1.0,
-    others: tuple[float, float] = (0.0, 0.0),
-) -> Examples:
-    """With a `zoom`, all are by the protocol, since the wide model has lenses of its own."""
-    wide_share, others = (wide_share, others) if zoom == 1 else (0, (0, 0))
-    batch = make_batch(photos, key, count, wide_share, frames, zoom, others)
-    truth = to_cells(batch.truth)
-    inner = slice(BORDER, truth.shape[1] - BORDER)
-    encoded = encode(base, base.merge(batch.inputs), inner, inner)
-    soft = torch.full((count,), zoom > 1, device=truth.device)
-    return Examples(encoded, truth[:, inner, inner], batch.render, soft)
+RECENT = 32  # Batches that a step draws from,
+PARTS = 8  # and how many runs of rows it takes from them.
 
 
 class Pool:
     """Its draws depend only on their key, so a resumed run sees the same data."""
 
-    def __init__(self, base: Model, photos: Photos, config: RunConfig) -> None:
-        @lru_cache(RECENT * 2)
-        def batch(*key: int) -> tuple[Tensor, ...]:
-            rng = np.random.default_rng((*key, 1))
-            zoom = rng.uniform(*SOFT_ZOOMS) if rng.random() < SOFT_SHARE else 1.0
-            scenes = Drawings(photos) if rng.random() < DRAWN_SHARE else photos
-            made = make_examples(
-                base, scenes, key, config.batch, config.wide_share, None, zoom, config.other_shares
-            )
-            return *made.encoded, made.truth.contiguous(), made.render, made.soft
+    def __init__(self, make: Callable[[Key], Sequence[Tensor]], count: int, reuse: int) -> None:
+        """
+        Args:
+            make: From a key to some tensors with one row for each burst.
+            count: Rows in a draw.
+            reuse: Steps after which the oldest batch gives way to a new one.
+        """
+        self.make, self.count, self.reuse = make, count, reuse
+        self.batches: dict[int, Sequence[Tensor]] = {}
 
-        self.batch, self.count = batch, config.batch
-
-    def draw(self, key: tuple[int, ...]) -> Examples:
+    def draw(self, key: Key) -> list[Tensor]:
         *stream, step = key
-        rng, newest = np.random.default_rng((*key, 2)), step // REUSE
-        sources = [newest - int(rng.integers(min(newest + 1, RECENT))) for _ in range(self.count)]
-        rows = [
-            [field[row : row + 1] for field in self.batch(*stream, source)]
-            for row, source in enumerate(sources)
-        ]
-        *encoded, truth, render, soft = (torch.cat(field) for field in zip(*rows, strict=True))
-        return Examples(Encoded(*encoded), truth, render, soft)
+        rng, newest = np.random.default_rng((*key, 2)), step // self.reuse
+        recent = range(max(0, newest + 1 - RECENT), newest + 1)
+        self.batches = {i: self.batches[i] for i in recent if i in self.batches}
+        parts, wanted = [], self.count
+        while wanted:
+            if (index := int(rng.choice(recent))) not in self.batches:
+                self.batches[index] = self.make((*stream, index))
+            fields = self.batches[index]
+            rows = min(wanted, -(-self.count // PARTS), len(fields[0]))
+            first = rows * int(rng.integers(len(fields[0]) // rows))
+            parts.append([field[first : first + rows] for field in fields])
+            wanted -= rows
+        return [torch.cat(field) for field in zip(*parts, strict=True)]

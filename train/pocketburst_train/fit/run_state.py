@@ -140,6 +140,7 @@ class Run:
         self.is_whole = True
 
     def save(self) -> None:
+        self.optimizer.check()
         config = asdict(self.config)
         state = {
             "version": VERSION,

@@ -2,20 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pocketburst_train.data.capture import scene_side
+from pocketburst_train.data.mix import Mix
 from pocketburst_train.data.photos import Photos, split_photos
 from pocketburst_train.fit.config import RunConfig
 from pocketburst_train.model.checkpoint import Stored
-
-Config = TypeVar("Config", bound=RunConfig)
-Trained = TypeVar("Trained", bound=Stored)
 
 VALIDATION_CELLS = 32
 
@@ -24,13 +23,14 @@ def seeded(key: tuple[int, ...], device: torch.device) -> torch.Generator:
     return torch.Generator(device).manual_seed(int(np.random.default_rng(key).integers(2**62)))
 
 
-class Stage(ABC, Generic[Config, Trained]):
+class Stage[Config: RunConfig, Trained: Stored](ABC):
     """
     Attributes:
         file: The name of the checkpoint in the run's folder.
         kind: Its settings' class.
         trains: Its model's class.
         growing: The settings of `shape_of` that a new run may raise above its start's.
+        resources: What `open` has taken, for the loop to release.
     """
 
     file: ClassVar[str]
@@ -40,6 +40,7 @@ class Stage(ABC, Generic[Config, Trained]):
 
     def __init__(self, config: Config, device: torch.device) -> None:
         self.config, self.device = config, device
+        self.resources = ExitStack()
 
     def open(self, folder: Path) -> str:
         """Loads the training data, and says what it is."""
@@ -51,6 +52,9 @@ class Stage(ABC, Generic[Config, Trained]):
                 (held_out, self.validation_cells()),
             )
         )
+        config = self.config
+        self.mix = Mix(self.photos, config.shares, config.batch, config.workers)
+        self.resources.callback(self.mix.close)
         return f"{len(training)} photos, {len(held_out)} held out"
 
     def scene_cells(self) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from threading import get_ident
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from safetensors import safe_open
 from safetensors.torch import save
@@ -49,14 +49,11 @@ class Stored(nn.Module):
         self.load_state_dict({k: self.upgraded(k, v, version, False) for k, v in tensors.items()})
 
 
-Kind = TypeVar("Kind", bound=Stored)
-
-
 def full_header(model: Stored) -> dict[str, Any]:
     return {"version": VERSION, "kind": model.kind, **model.header(), "history": model.history}
 
 
-def restore(
+def restore[Kind: Stored](
     header: dict[str, Any], tensors: dict[str, Tensor], kinds: Sequence[type[Kind]]
 ) -> Kind:
     """The model that a file's content describes. Use within `interpreting`."""
@@ -111,7 +108,7 @@ def save_checkpoint(model: Stored, path: Path) -> None:
         temporary.write_bytes(save(tensors, {"pocketburst": json.dumps(full_header(model))}))
 
 
-def read_checkpoint(path: Path, kind: type[Kind], *others: type[Kind]) -> Kind:
+def read_checkpoint[Kind: Stored](path: Path, kind: type[Kind], *others: type[Kind]) -> Kind:
     """The model in a file, which must be of one of these kinds."""
     if not path.is_file():
         raise PocketburstError(f"{path}: no such checkpoint file")

@@ -102,7 +102,8 @@ def _splat(
     means = sums / (totals + PRIOR_WEIGHT)
 
     # A point's share of the block's trusted weight, times the weight at one site of each cell.
-    usual = _blocks(trust)[:, :, :, SAMPLED_ROWS].mean((3, 5))[..., None]
+    rows = [_blocks(trust)[:, :, :, row] for row in SAMPLED_ROWS]
+    usual = torch.stack(rows, -1).mean((4, 5))[..., None]
     share = (kernel * usual).sum(1) / (weights * usual).sum(1)
     total = by_block((weights[..., 0] * trust).sum(1, keepdim=True))[..., 0]
     coverage = share[:, :, :, None, None] * total.tile(share.shape[-1] // 4)

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pocketburst_train.model.network import MAX_ZOOM
+from pocketburst_train.model.network import MAX_ZOOM, trimmed
 
 
 @cache
@@ -20,7 +20,8 @@ def _weights(device: torch.device) -> Tensor:
     return weights.reshape(-1, 36).T.contiguous().to(device)
 
 
-def enlarge(mosaics: Tensor) -> Tensor:
-    """(N, 1, 2H, 2W) RGGB -> (N, H, W, 192) RGB by cells, mirrored at the edges."""
-    around = F.pad(mosaics, (2, 2, 2, 2), "reflect")[:, 0].unfold(1, 6, 2).unfold(2, 6, 2)
+def enlarge(mosaics: Tensor, border: int = 0) -> Tensor:
+    """(N, 1, 2H, 2W) RGGB -> (N, H, W, 192) RGB by cells, mirrored at the edges, less a border."""
+    padded = trimmed(F.pad(mosaics, (2, 2, 2, 2), "reflect"), 2 * border)
+    around = padded[:, 0].unfold(1, 6, 2).unfold(2, 6, 2)
     return around.flatten(3) @ _weights(mosaics.device)

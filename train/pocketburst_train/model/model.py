@@ -13,9 +13,10 @@ from pocketburst_train.data.gathered import Gathered
 from pocketburst_train.model.cells import to_planes
 from pocketburst_train.model.checkpoint import Stored, read_checkpoint
 from pocketburst_train.model.checkpoint import save_checkpoint as save_checkpoint
+from pocketburst_train.model.differentiable import MergedBatch
 from pocketburst_train.model.enlarge import enlarge
 from pocketburst_train.model.merge import Merge
-from pocketburst_train.model.network import Network, NetworkConfig
+from pocketburst_train.model.network import Network, NetworkConfig, trimmed
 from pocketburst_train.model.refiner import RefinedNetwork, Refiner, RefinerConfig
 from pocketburst_train.model.upgrade import upgraded_settings, upgraded_tensor
 
@@ -52,11 +53,15 @@ class Model(Stored):
         Returns:
             (N, 3, 8H, 8W) camera RGB, and a (N, 1, 2H, 2W) blurred mosaic; white is 1.
         """
-        features, base, spread, lift = self.merge(bursts, differentiable=fit_rule)
+        return self.picture(self.merge(bursts, differentiable=fit_rule), bf16)
+
+    def picture(self, merged: MergedBatch, bf16: bool, border: int = 0) -> tuple[Tensor, Tensor]:
+        """Like `forward`, from the merge's result, and without so many cells at each side."""
+        features, base, spread, lift = merged
         with torch.autocast(features.device.type, torch.bfloat16, enabled=bf16):
-            detail = self.network(features)
-        root = to_planes(torch.addcmul(enlarge(base), enlarge(spread), detail.float()))
-        return root.square() - lift, base * base - lift
+            detail = self.network.decode(trimmed(self.network.encode(features)[1], border))
+        root = to_planes(torch.addcmul(enlarge(base, border), enlarge(spread, border), detail))
+        return root.square() - lift, trimmed(base, 2 * border).square() - lift
 
     def rejection_rule(self) -> Floats:
         """(RULE_SIZE,) as the merge's kernels and a bundle take it."""
@@ -69,7 +74,7 @@ class Model(Stored):
             networks[f"refine_x{scale}"] = RefinedNetwork.of(self.network, self.refiner, scale)
         return networks
 
-    def has_base_of(self, other: "Model") -> bool:
+    def has_base_of(self, other: Self) -> bool:
         ours, theirs = (list(model.network.parameters()) for model in (self, other))
         return self.network.config == other.network.config and all(
             torch.equal(a.cpu(), b.cpu()) for a, b in zip(ours, theirs, strict=True)

@@ -1,5 +1,7 @@
 """How far each sample of each frame may be trusted to show what the reference shows."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 
@@ -23,7 +25,7 @@ def _pooled(mosaics: Tensor, sigma: float, across: bool = False, down: bool = Fa
     `across` and `down` make it half the difference between the even and odd columns or rows.
     """
     pairs = _gaussians(sigma, mosaics).view(-1, 2, ZONES)
-    signed = pairs / pairs.sum(0) * pairs.new_tensor([[0.5], [-0.5]])
+    signed = pairs / pairs.sum(0) * (0.5 - torch.arange(2, device=pairs.device)[:, None])
     x, y = ((signed if s else pairs / pairs.sum((0, 1))).flatten(0, 1) for s in (across, down))
     rows = (mosaics.unflatten(3, (-1, BLOCK_PIXELS)) @ x).unflatten(2, (-1, BLOCK_PIXELS))
     return torch.einsum("nfiyjv,yu->nfijuv", rows, y).flatten(4)
@@ -98,7 +100,7 @@ class Reject(nn.Module):
 
     @classmethod
     @torch.no_grad()
-    def of(cls, flat: Floats) -> "Reject":
+    def of(cls, flat: Floats) -> Self:
         """The inverse of `flat`."""
         rule = cls()
         values = torch.tensor(flat).split([part.numel() for part in rule._parts()])
