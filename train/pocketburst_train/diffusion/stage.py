@@ -95,7 +95,7 @@ class TeacherStage(Stage[TeacherConfig, Teacher]):
         own = start and start.base
         if own and self.base and not own.has_base_of(load_checkpoint(self.base)):
             raise PocketburstError(f"{self.base}: is not this teacher's base; start a new run")
-        self.teacher = start or Teacher(TeacherShape.of(self.config), base)
+        self.teacher = start or Teacher(self.config.shape(TeacherShape), base)
         return self.teacher
 
     @cached_property

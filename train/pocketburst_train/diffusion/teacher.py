@@ -1,7 +1,7 @@
 """BSRD's denoiser, with either of its two encoders."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -37,10 +37,6 @@ class TeacherShape(UNetConfig, BurstormerShape):
             "schedule": (self.schedule in ("linear", "sigmoid"), "linear or sigmoid"),
             "last_step": (1 <= self.last_step <= T, f"1 to {T}"),
         }
-
-    @classmethod
-    def of(cls, config: "TeacherShape") -> Self:
-        return cls(**{field.name: getattr(config, field.name) for field in fields(cls)})
 
 
 class Condition(NamedTuple):

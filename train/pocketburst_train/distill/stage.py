@@ -39,7 +39,6 @@ MSE_FLOOR = 2e-6
 # The levels of the steps so far, of which the last is trained, and how often each is drawn.
 PATHS = {(0,): 0.72, (0, 2): 0.10, (0, 1): 0.06, (0, 1, 2): 0.04, (0, 1, 2, 3): 0.08}
 PRICE_SPEED = 8  # Lets the price move faster than the weights, under the same optimizer.
-SOFT_PRICE = 0.3  # Soft crops start 3 dB higher, so they pay this share of the price.
 # The losses hedge, and so ask too little texture of sharp crops. They see this share of it.
 SHOWN = 0.85
 TAUGHT = 4  # The teacher is slow, so it sees one in so many crops.
@@ -57,10 +56,13 @@ class DistillConfig(RunConfig):
     reuse: int = 4
     learning_rate: float = 1e-3
     ema: float = 0.998
-    width: int = RefinerConfig.width
-    bands: int = RefinerConfig.bands
-    blocks: int = RefinerConfig.blocks
+    width: int = 32
+    bands: int = 32
+    blocks: int = 1
+    kernel: int = 2
+    expansion: int = 1
     cost_db: float = 0.33
+    soft_price: float = 0.3
     consistency: float = 3.0
     texture: float = 0.7
     perceptual: float = 10.0
@@ -135,7 +137,7 @@ class DistillStage(Stage[DistillConfig, Model]):
             model.history = list(self.teacher.history)
         model.requires_grad_(False).ranges = {}
         if not (start and model.refiner):
-            shape = RefinerConfig(self.config.width, self.config.bands, self.config.blocks)
+            shape = self.config.shape(RefinerConfig)
             model.refiner = Refiner(shape, model.network.config.width)
         model.refiner.requires_grad_(True)
         self.model = model
@@ -191,7 +193,7 @@ class DistillStage(Stage[DistillConfig, Model]):
         """The lost PSNR at a price, which rises or falls until sharp crops lose `cost_db`."""
         cost, log_price = cost_db(examples, light), PRICE_SPEED * refiner.log_price - 3
         excess = (2 * (cost.detach() - self.config.cost_db) * ~examples.soft).mean().clamp(-1, 1)
-        price = log_price.detach().exp() * torch.where(examples.soft, SOFT_PRICE, 1)
+        price = log_price.detach().exp() * torch.where(examples.soft, self.config.soft_price, 1)
         # Squaring keeps the cost from gathering on a few pictures.
         spent = ((cost + cost.relu().square()) * price).mean()
         return spent - 0.01 * excess * (log_price - log_price.detach())

@@ -1,5 +1,6 @@
 """The stage that trains the base network."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -13,10 +14,11 @@ from torch import Tensor
 from pocketburst_train.data.batches import make_batch
 from pocketburst_train.data.capture import CELL
 from pocketburst_train.fit.config import Rules, RunConfig
+from pocketburst_train.fit.follow import following_loss
 from pocketburst_train.fit.loss import Target, squared_errors, training_loss
 from pocketburst_train.fit.pictures import sheet
 from pocketburst_train.fit.pool import Pool
-from pocketburst_train.fit.stage import Stage
+from pocketburst_train.fit.stage import Stage, seeded
 from pocketburst_train.model.differentiable import MergedBatch
 from pocketburst_train.model.model import Model, load_checkpoint
 from pocketburst_train.model.network import NetworkConfig, trimmed
@@ -29,7 +31,8 @@ SETS = {"protocol_8": (0, 8), "protocol_1": (0, 1), "wide_8": (1, 8)}
 @dataclass(frozen=True)
 class BaseConfig(RunConfig):
     width: int = NetworkConfig.width
-    blocks: int = NetworkConfig.blocks
+    blocks: int = 3
+    kernel: int = 2
     grid: int = NetworkConfig.grid
     coarse_blurs: int = NetworkConfig.coarse_blurs
     rule_every: int = 4
@@ -64,21 +67,32 @@ class BaseStage(Stage[BaseConfig, Model]):
 
     def build(self, start: Model | None) -> Model:
         config = self.config
-        shape = NetworkConfig(config.width, config.blocks, config.grid, config.coarse_blurs)
+        shape = config.shape(NetworkConfig)
         self.model = model = start or Model(shape)
+        if model.refiner:
+            self.anchor = copy.deepcopy(model)
         if self.rule and not start:
             source = load_checkpoint(self.rule)
             model.merge.reject, model.history = source.merge.reject, source.history
         if config.width > model.network.config.width:
             model.network = model.network.widened(config.width)
-        model.ranges, model.refiner = {}, None  # Both fit only the weights that they came with.
+            model.refiner = model.refiner and model.refiner.widened(config.width)
+        model.ranges = {}  # They fit only the weights that they came with.
         return model
 
     def loss(self, model: Model, average: Model, key: tuple[int, ...]) -> Tensor:
         config = self.config
         fields = self.pool.draw(key) if config.reuse > 1 else self._merged(key)
         merged, target = MergedBatch(*fields[:4]), Target(*fields[4:])
-        return training_loss(*model.picture(merged, config.bf16, config.border), target)
+        loss = training_loss(*model.picture(merged, config.bf16, config.border), target)
+        return loss + self.refiner_loss(model, merged, key)
+
+    def refiner_loss(self, model: Model, merged: MergedBatch, key: tuple[int, ...]) -> Tensor | int:
+        if not self.anchor:
+            return 0
+        generator = seeded((*key, 3), self.device)
+        with self.autocast():
+            return following_loss(model, self.anchor, merged.features.detach(), key[-1], generator)
 
     def _merged(self, key: tuple[int, ...]) -> list[Tensor]:
         """The fields of a `MergedBatch`, and then those of its `Target`."""

@@ -57,7 +57,7 @@ class BurstSRStage(BaseStage):
         count = max(1, min(self.config.held_out, len(scenes) // 10))
         held_out = scenes[:: len(scenes) // count][:count]
         names = [name for name in files.names if files.scene(name) not in held_out]
-        self.pool = CropPool(files, names, cells)
+        self.crops = CropPool(files, names, cells)
         crops = [[name for name in files.names if files.scene(name) == s] for s in held_out]
         middles = [names[len(names) // 2] for names in crops]
         self.held_crops = list(map_in_order(lambda n: load_crop(files, n, cells), middles, None))
@@ -65,11 +65,12 @@ class BurstSRStage(BaseStage):
 
     def loss(self, model: Model, average: Model, key: tuple[int, ...]) -> Tensor:
         rng = np.random.default_rng(key)
-        crops = self.pool.draw(key, self.config.batch, rng)
+        crops = self.crops.draw(key, self.config.batch, rng)
         batch = real_batch(crops, self.config.crop, draw_frames(rng), rng, self.device)
         fit_rule = self.config.fits_rule(key[-1])
-        prediction, _ = model(batch.inputs, bf16=self.config.bf16, fit_rule=fit_rule)
-        return aligned_loss(prediction, batch)
+        merged = model.merge(batch.inputs, differentiable=fit_rule)
+        prediction, _ = model.picture(merged, self.config.bf16)
+        return aligned_loss(prediction, batch) + self.refiner_loss(model, merged, key)
 
     def validate(self, model: Model) -> Iterator[tuple[str, float | Tensor]]:
         """Aligned PSNR of fixed windows. The picture shows the result and the truth."""

@@ -36,6 +36,10 @@ class Settings:
             if not holds:
                 raise PocketburstError(f"{name} must be {wanted}, got {getattr(self, name)}")
 
+    def shape[Shape](self, kind: type[Shape]) -> Shape:
+        """A dataclass, from the settings that have the names of its fields."""
+        return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})  # type: ignore[arg-type]
+
     def rules(self) -> Rules:
         """For some fields, whether the value is allowed, and what is."""
         return {}

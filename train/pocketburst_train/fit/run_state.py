@@ -18,6 +18,7 @@ from pocketburst_train.fit.optimizer import Optimizer
 from pocketburst_train.fit.stage import Stage
 from pocketburst_train.model.checkpoint import (
     Stored,
+    checkpoint_path,
     full_header,
     interpreting,
     read_checkpoint,
@@ -27,7 +28,7 @@ from pocketburst_train.model.checkpoint import (
 from pocketburst_train.model.upgrade import upgraded_settings
 
 STATE = "state.pt"
-VERSION = 4
+VERSION = 5
 
 
 def _read(path: Path, device: torch.device) -> dict[str, Any]:
@@ -87,9 +88,9 @@ class Run:
         if saved:
             with reading():
                 start = restore(saved["header"], saved["model"], [kind.trains])
-                before = kind.kind(**saved["config"])
+                before = kind.kind(**(kind.shape_of(start) or {}) | saved["config"])
         elif init:
-            start = read_checkpoint(init, kind.trains)
+            start = read_checkpoint(checkpoint_path(init), kind.trains)
         shape = kind.shape_of(start) if start else {}
         if shape is None:
             raise PocketburstError(f"{init}: holds another kind of model than {kind.file} does")
@@ -105,6 +106,11 @@ class Run:
         self.stage = kind(self.config, device, **inputs)
         self.model = self.stage.build(start).train()
         self.model.to(device).to(memory_format=torch.channels_last)
+        if "anchor" in saved:
+            with reading():
+                self.stage.anchor = restore(*saved["anchor"], [kind.trains])
+        if self.stage.anchor:
+            self.stage.anchor.to(device).to(memory_format=torch.channels_last)
         self.average = copy.deepcopy(self.model).requires_grad_(False).eval()
         self.optimizer = Optimizer(self.model, self.config)
         self.step, self.seconds = 0, 0.0
@@ -153,6 +159,8 @@ class Run:
             "step": self.step,
             "seconds": self.seconds,
         }
+        if anchor := self.stage.anchor:
+            state["anchor"] = full_header(anchor), anchor.state_dict()
         torch.save(state, data := io.BytesIO())  # On a file, it would hide why a write failed.
         with atomic_path(self.folder / STATE) as temporary:
             temporary.write_bytes(data.getbuffer())

@@ -30,6 +30,7 @@ class Stage[Config: RunConfig, Trained: Stored](ABC):
         kind: Its settings' class.
         trains: Its model's class.
         growing: The settings of `shape_of` that a new run may raise above its start's.
+        anchor: A model from the run's first step, if `build` keeps one for the loss to read.
         resources: What `open` has taken, for the loop to release.
     """
 
@@ -41,6 +42,7 @@ class Stage[Config: RunConfig, Trained: Stored](ABC):
     def __init__(self, config: Config, device: torch.device) -> None:
         self.config, self.device = config, device
         self.resources = ExitStack()
+        self.anchor: Trained | None = None
 
     def open(self, folder: Path) -> str:
         """Loads the training data, and says what it is."""

@@ -15,8 +15,9 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 from pocketburst.errors import PocketburstError
 from pocketburst.files.output import atomic_path
 from pocketburst.files.versioned import number
+from pocketburst.graphs.shipped import CHECKPOINTS
 
-VERSION = 4
+VERSION = 5
 MAX_RANGE = 1e9  # Of an activation.
 
 
@@ -106,6 +107,11 @@ def save_checkpoint(model: Stored, path: Path) -> None:
     tensors = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
     with atomic_path(path) as temporary:
         temporary.write_bytes(save(tensors, {"pocketburst": json.dumps(full_header(model))}))
+
+
+def checkpoint_path(path: Path) -> Path:
+    """A file, or else the shipped checkpoint of that name."""
+    return path if path.is_file() else CHECKPOINTS.get(str(path), path)
 
 
 def read_checkpoint[Kind: Stored](path: Path, kind: type[Kind], *others: type[Kind]) -> Kind:

@@ -11,7 +11,7 @@ from pocketburst.burst.frame import Floats
 from pocketburst.graphs.shipped import CHECKPOINTS, DEFAULT
 from pocketburst_train.data.gathered import Gathered
 from pocketburst_train.model.cells import to_planes
-from pocketburst_train.model.checkpoint import Stored, read_checkpoint
+from pocketburst_train.model.checkpoint import Stored, checkpoint_path, read_checkpoint
 from pocketburst_train.model.checkpoint import save_checkpoint as save_checkpoint
 from pocketburst_train.model.differentiable import MergedBatch
 from pocketburst_train.model.enlarge import enlarge
@@ -100,6 +100,4 @@ class Model(Stored):
 
 def load_checkpoint(path: Path | None = None) -> Model:
     """The model in a file, or else the shipped one of that name."""
-    if path and not path.is_file():
-        path = CHECKPOINTS.get(str(path), path)
-    return read_checkpoint(path or SHIPPED_CHECKPOINT, Model)
+    return read_checkpoint(checkpoint_path(path) if path else SHIPPED_CHECKPOINT, Model)

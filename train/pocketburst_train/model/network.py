@@ -14,19 +14,26 @@ MAX_ZOOM = 2 * max(SCALES)  # Output pixels across a cell.
 MAX_WIDTH, MAX_BLOCKS, MAX_GRID = 512, 32, 8
 
 
+def check_kernel(kernel: int) -> None:
+    if kernel not in (2, 3):
+        raise PocketburstError(f"kernel must be 2 or 3, got {kernel}")
+
+
 @dataclass(frozen=True)
 class NetworkConfig:
     """
     Attributes:
-        width, blocks: The network's channels, and its blocks with a 3x3 convolution.
+        width, blocks: The network's channels, and its blocks that each see 3x3 cells.
         grid: The merge splats samples onto this many points across a cell.
         coarse_blurs: How often the merge blurs the frames' mean for its coarse-band feature.
+        kernel: The side of those blocks' first convolution. See `Block`.
     """
 
     width: int = 48
     blocks: int = 4
     grid: int = 4
     coarse_blurs: int = 3
+    kernel: int = 3
 
     def __post_init__(self) -> None:
         if not (1 <= self.width <= MAX_WIDTH and 1 <= self.blocks <= MAX_BLOCKS):
@@ -38,6 +45,7 @@ class NetworkConfig:
             raise PocketburstError(f"grid must be 1 to {MAX_GRID}, got {self.grid}")
         if self.coarse_blurs not in (2, 3):
             raise PocketburstError(f"coarse_blurs must be 2 or 3, got {self.coarse_blurs}")
+        check_kernel(self.kernel)
 
     @property
     def groups(self) -> int:
@@ -62,11 +70,17 @@ def trimmed(maps: Tensor, cells: int) -> Tensor:
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, inner: int, radius: int, padded: bool) -> None:
+    """A residual block of two convolutions: both 1x1, both 2x2, or a 3x3 and a 1x1.
+
+    The last two see as far, but the pair of 2x2 takes a fifth fewer MACs.
+    """
+
+    def __init__(self, width: int, inner: int, kernel: int, padded: bool) -> None:
         super().__init__()
+        radius = kernel // 2
         self.lost = 0 if padded else radius
-        self.look = nn.Conv2d(width, inner, 2 * radius + 1, padding=radius - self.lost)
-        self.mix = nn.Conv2d(inner, width, 1)
+        self.look = nn.Conv2d(width, inner, kernel, padding=radius - self.lost)
+        self.mix = nn.Conv2d(inner, width, 2 * radius + 2 - kernel)
 
     def forward(self, hidden: Tensor) -> Tensor:
         return self.mix(self.look(hidden).relu()) + trimmed(hidden, self.lost)
@@ -91,8 +105,8 @@ class Network(nn.Module):
         width = config.width
         self.stem = nn.Conv2d(config.features, width, 1)
         self.body = nn.Sequential(
-            Block(width, 2 * width, 0, padded),
-            *(Block(width, width, 1, padded) for _ in range(config.blocks)),
+            Block(width, 2 * width, 1, padded),
+            *(Block(width, width, config.kernel, padded) for _ in range(config.blocks)),
         )
         self.neck = nn.Conv2d(width, 2 * width, 1)
         self.head = nn.Conv2d(2 * width, 12 * scale**2, 1)

@@ -21,6 +21,7 @@ from pocketburst_train.model.network import (
     Network,
     NetworkConfig,
     at_scale,
+    check_kernel,
     trimmed,
 )
 
@@ -50,9 +51,18 @@ def noise_of(pixels: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class RefinerConfig:
+    """
+    Attributes:
+        width, bands, blocks: Its channels, its filters of the noise, and its 1x1 residual blocks.
+        kernel: Of its one block that sees 3x3 cells. See `Block`.
+        expansion: The head reads so many channels for each of `width`.
+    """
+
     width: int = 48
     bands: int = 32
     blocks: int = 1
+    kernel: int = 3
+    expansion: int = 2
 
     def __post_init__(self) -> None:
         widths = 1 <= min(self.width, self.bands) <= max(self.width, self.bands) <= MAX_WIDTH
@@ -61,6 +71,9 @@ class RefinerConfig:
                 f"a refiner has a width and bands of 1 to {MAX_WIDTH} and up to {MAX_BLOCKS} "
                 f"blocks, got {self.width}, {self.bands} and {self.blocks}"
             )
+        check_kernel(self.kernel)
+        if self.expansion not in (1, 2):
+            raise PocketburstError(f"expansion must be 1 or 2, got {self.expansion}")
 
 
 def noised(state: Tensor, noise: Tensor, level: int) -> Tensor:
@@ -111,12 +124,12 @@ class Refiner(nn.Module):
         self.config = config
         width = config.width
         self.stem = Sum(features, features, width)
-        self.look = Block(width, width, STATE_RADIUS, padded=False)
+        self.look = Block(width, width, config.kernel, padded=False)
         self.sft = Sft(noisy, width, config.bands)
         self.join = Sum(width, config.bands, width)
-        self.body = nn.Sequential(*(Block(width, 2 * width, 0, True) for _ in range(config.blocks)))
-        self.neck = nn.Conv2d(width, 2 * width, 1)
-        self.head = Sum(2 * width, config.bands, outputs)
+        self.body = nn.Sequential(*(Block(width, 2 * width, 1, True) for _ in range(config.blocks)))
+        self.neck = nn.Conv2d(width, config.expansion * width, 1)
+        self.head = Sum(config.expansion * width, config.bands, outputs)
         self.log_price = nn.Parameter(torch.zeros(()))  # Of fidelity; only training reads it.
         with torch.no_grad():
             for name, parameter in self.head.named_parameters():
@@ -157,7 +170,7 @@ class RefinedNetwork(Network):
         super().__init__(config, scale, padded=False)
         self.halo += STATE_RADIUS
         self.refiner = Refiner(refiner, config.width, 12 * scale**2, NOISY_CHANNELS)
-        self.state: nn.Module = Sum(2 * refiner.width, refiner.bands, STATE)
+        self.state: nn.Module = Sum(refiner.expansion * refiner.width, refiner.bands, STATE)
         if scale == 2:  # There the state is just the change in grey, which is quicker than a head.
             self.state = nn.Conv2d(3 * STATE, STATE, 1, bias=False)
 

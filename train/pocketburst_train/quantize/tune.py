@@ -14,7 +14,7 @@ from pocketburst.files.output import check_output
 from pocketburst_train.data.capture import scene_side
 from pocketburst_train.data.photos import Photos, split_photos
 from pocketburst_train.fit.config import RunConfig
-from pocketburst_train.model.checkpoint import save_checkpoint
+from pocketburst_train.model.checkpoint import checkpoint_path, save_checkpoint
 from pocketburst_train.model.model import SHIPPED_CHECKPOINT, Model, Ranges, load_checkpoint
 from pocketburst_train.quantize.calibrate import Tiles, calibrate, snr_db, window_cells
 from pocketburst_train.quantize.quantizer import simulate
@@ -99,7 +99,7 @@ def quantize_checkpoint(
     """Writes a copy of a checkpoint with ranges from a folder's training photos."""
     if output.suffix != ".safetensors":
         raise PocketburstError(f"{output}: a checkpoint's name ends in .safetensors")
-    check_output(output, [checkpoint or SHIPPED_CHECKPOINT])
+    check_output(output, [checkpoint_path(checkpoint) if checkpoint else SHIPPED_CHECKPOINT])
     model = load_checkpoint(checkpoint)
     trained = model.history[-1]["config"] if model.history else {}
     data = {name: trained.get(name, getattr(RunConfig, name)) for name in ("held_out", "sensor")}
