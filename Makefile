@@ -1,14 +1,17 @@
-PYTHON ?= python3
+PYTHON ?= python3.14
+KERNEL_PYTHON ?= python3.13
 BIN := .venv/bin
+KERNEL_BIN := .venv-kernels/bin
 SHIPPED := runtime/pocketburst/shipped
 TRAIN := $(BIN)/pocketburst train
 RUN ?= runs
 BUNDLES ?= build/formats
-KERNELS := $(BIN)/python -m pocketburst_kernels.build
+KERNELS := $(KERNEL_BIN)/python -m pocketburst_kernels.build
+KERNEL_TESTS = $(shell grep -l '^import halide' tests/test_*.py)
 EMULATED := $(addprefix check-kernels-,qemu wine bochs valgrind)
 QUANTIZE_OPTIONS ?= --tune 600 --sensitivity
 
-.PHONY: demo test lint install-check kernels kernels-android kernels-ios check-kernels \
+.PHONY: demo test test-kernels lint install-check kernels kernels-android kernels-ios check-kernels \
 	$(EMULATED) bundles bench baselines aar apk apk-tflite swift formats accelerators \
 	check-arm check-old-tflite paper \
 	weights weights-fast weights-best
@@ -16,8 +19,11 @@ QUANTIZE_OPTIONS ?= --tune 600 --sensitivity
 demo: .venv/runtime
 	$(BIN)/pocketburst demo
 
-test: .venv/dev
+test: .venv/dev test-kernels
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
+
+test-kernels: .venv-kernels/ready
+	OMP_NUM_THREADS=1 $(KERNEL_BIN)/pytest $(KERNEL_TESTS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -29,7 +35,7 @@ lint: .venv/dev
 install-check: .venv/dev
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
 	$(BIN)/python -m build --outdir "$$scratch" . > "$$scratch/build.log"; \
-	$(PYTHON) -m venv "$$scratch/env"; cd "$$scratch"; \
+	$(BIN)/python -m venv "$$scratch/env"; cd "$$scratch"; \
 	for source in *.whl "git+file://$(CURDIR)"; do \
 	  env/bin/pip install -q "$$source"; \
 	  env/bin/pocketburst demo; \
@@ -37,22 +43,22 @@ install-check: .venv/dev
 	done
 
 # Rebuilds the shipped libraries. The phones' are not shipped, and go to build/kernels.
-kernels: .venv/kernels
+kernels: .venv-kernels/ready
 	$(KERNELS)
 
-kernels-android: .venv/kernels
+kernels-android: .venv-kernels/ready
 	$(KERNELS) android-arm64 android-x86_64
 
-kernels-ios: .venv/kernels
+kernels-ios: .venv-kernels/ready
 	$(KERNELS) ios-arm64
 
 # Builds the Linux library into build/kernels, and fails if the shipped ones are stale.
-check-kernels: .venv/kernels
+check-kernels: .venv-kernels/ready
 	$(KERNELS) --check linux-x86_64
 
 # Each replays recorded kernel calls under one emulator. docs/kernels.md lists what to install.
-$(EMULATED): check-kernels-%: .venv/dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest tests/test_kernel_build.py -m emulated -k $*
+$(EMULATED): check-kernels-%: .venv-kernels/ready
+	OMP_NUM_THREADS=1 $(KERNEL_BIN)/pytest tests/test_kernel_build.py -m emulated -k $*
 
 check-kernels-qemu: kernels-android
 
@@ -94,11 +100,11 @@ formats: $(BUNDLES)/coreml-int8/manifest.json
 	$(BIN)/python benchmarks/formats.py "$(DATASET)" $(BUNDLES) --frames 8
 
 # Needs a GPU, or the software one of docs/accelerators.md.
-accelerators: .venv/dev
+accelerators: .venv/dev .venv-kernels/ready
 	$(BIN)/pip install -q -e ".[qnn]"
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/test_accelerators.py
 	$(BIN)/python benchmarks/accelerators.py
-	$(BIN)/python benchmarks/budget.py
+	$(KERNEL_BIN)/python benchmarks/budget.py
 
 check-arm: $(BUNDLES)/coreml-int8/manifest.json
 	$(BIN)/python benchmarks/other_runtimes.py cortex-a53 "$(DATASET)" $(BUNDLES)/onnx-int8 $(BUNDLES)/tflite-int8 --limit 5
@@ -150,10 +156,14 @@ $(BIN)/pip:
 	$(BIN)/pip install -q -e .
 	touch $@
 
-.venv/kernels: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e ".[kernels]"
-	touch $@ .venv/runtime
-
 .venv/dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e ".[dev]"
-	touch $@ .venv/runtime .venv/kernels
+	touch $@ .venv/runtime
+
+# PYENV_VERSION lets pyenv, where it is used, look past .python-version.
+$(KERNEL_BIN)/pip:
+	PYENV_VERSION=3.13 $(KERNEL_PYTHON) -m venv --upgrade-deps .venv-kernels
+
+.venv-kernels/ready: pyproject.toml | $(KERNEL_BIN)/pip
+	$(KERNEL_BIN)/pip install -q --ignore-requires-python --only-binary :all: -e . --group kernels
+	touch $@

@@ -2,10 +2,12 @@
 
 `cortex-a53` is ONNX Runtime and LiteRT for Arm under qemu, without dot-product or fp16
 instructions, as in a Galaxy S8. It needs Debian's apt, but not root. `tflite-2.14` is the old
-tflite-runtime. Each is installed into a folder of its own; only the graphs run there.
+tflite-runtime, and needs `python3.11`. Each is installed into a folder of its own; only the graphs
+run there.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -35,8 +37,10 @@ CPU revision\t: 4
 """
 
 
-def call(*command: object) -> None:
-    subprocess.run(list(map(str, command)), check=True, stdout=sys.stderr)
+def call(*command: object, **environment: str) -> None:
+    subprocess.run(
+        list(map(str, command)), env=os.environ | environment, check=True, stdout=sys.stderr
+    )
 
 
 def unpack_debs(root: Path, architecture: str, *packages: str) -> None:
@@ -65,9 +69,9 @@ def cortex_a53(home: Path) -> tuple[list[object], dict[str, str]]:
         (root / "proc/cpuinfo").write_text(CPUINFO)
         python = (root / "usr/bin/python3").resolve().name.removeprefix("python")
         platforms = [f"--platform=manylinux_2_{glibc}_aarch64" for glibc in (17, 26, 27, 28)]
-        wheels = [f"{name}=={version(name)}" for name in ("numpy", "onnxruntime", "ai-edge-litert")]
+        wheels = [f"{name}=={version(name)}" for name in ("onnxruntime", "ai-edge-litert")]
         pip = [sys.executable, "-m", "pip", "install", "-qU", "--no-deps", "--only-binary=:all:"]
-        call(*pip, f"--target={site}", f"--python-version={python}", *platforms, *wheels)
+        call(*pip, f"--target={site}", f"--python-version={python}", *platforms, "numpy", *wheels)
         (home / "ready").touch()
     qemu = [host / "usr/bin/qemu-aarch64-static", "-cpu", "cortex-a53", "-L", root]
     command = [*qemu, "-E", f"PYTHONPATH={site}", root / "usr/bin/python3"]
@@ -76,7 +80,7 @@ def cortex_a53(home: Path) -> tuple[list[object], dict[str, str]]:
 
 def old_tflite(home: Path) -> tuple[list[object], dict[str, str]]:
     if not (home / "ready").exists():  # It has wheels up to Python 3.11.
-        call(sys.executable, "-m", "venv", home)
+        call("python3.11", "-m", "venv", home, PYENV_VERSION="3.11")
         call(home / "bin/pip", "install", "-q", "tflite-runtime==2.14.0", "numpy<2")
         (home / "ready").touch()
     return [home / "bin/python"], {"tflite": "tflite_runtime.interpreter"}

@@ -5,9 +5,6 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pocketburst_convert.export import Exporter
-from pocketburst_convert.source import encoded
-
 TILE = 32
 FROZEN = Path(__file__).with_name("frozen")
 _SCRATCH = TemporaryDirectory(prefix="pocketburst-")
@@ -15,6 +12,8 @@ _SCRATCH = TemporaryDirectory(prefix="pocketburst-")
 
 @cache
 def exporter():
+    from pocketburst_convert.export import Exporter  # Here, so that `thawed` needs no torch.
+
     return Exporter(tile=TILE)
 
 
@@ -28,6 +27,8 @@ def exported(form, precision="int8"):
 
 def example(bundle, name):
     """Real inputs for one of the graphs of an exported bundle."""
+    from pocketburst_convert.source import encoded
+
     tensors, ports = exporter().source(name, "float").example, bundle.ports(name)[0]
     return [codes.numpy() for codes in map(encoded, tensors, ports.values())]
 

@@ -1,6 +1,7 @@
 """Fixtures that several test files share."""
 
 import os
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,10 @@ import pytest
 
 # Some test modules import ONNX Runtime before pocketburst can say this.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+TESTS = Path(__file__).parent
+# `make test-kernels` names these, and runs them in the environment that has Halide.
+collect_ignore = [path for path in TESTS.glob("test_*.py") if b"\nimport halide" in path.read_bytes()]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -30,6 +35,13 @@ def test_data() -> Path:
     if not folder:
         pytest.skip("POCKETBURST_TEST_DATA does not name a folder of third-party test files")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def kernel_python() -> Path:
+    """The interpreter that has Halide, zig and `pocketburst_kernels`."""
+    subprocess.run(["make", "-s", ".venv-kernels/ready"], cwd=TESTS.parent, check=True)
+    return TESTS.parent / ".venv-kernels/bin/python"
 
 
 @pytest.fixture

@@ -36,8 +36,8 @@ class Newer {
 
 
 @pytest.fixture(scope="module")
-def apk():
-    run(sys.executable, "-m", "pocketburst_kernels.build", "android-arm64")
+def apk(kernel_python):
+    run(kernel_python, "-m", "pocketburst_kernels.build", "android-arm64")
     return built(build_apk)
 
 
