@@ -1,37 +1,30 @@
 """The arithmetic and the memory traffic of each stage of a merge, which hold on any processor.
 
 A network's MACs are its manifest's. A kernel's are counted as it runs: this compiles it again,
-with a counter in each basic block of its LLVM IR. That needs Linux on x86-64.
+with a counter in each basic block of its LLVM IR. That needs Linux on x86-64, and the Python in
+.venv-kernels.
 """
 
 import argparse
 import ctypes
 import math
 import re
-import sys
-import weakref
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections import Counter
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Lock
-from time import perf_counter_ns
 from typing import Any
-from unittest.mock import patch
 
 import halide as hl
 import numpy as np
+from costs import stage_costs
 from timing import print_table
 
-from pocketburst import Burst, enhance, load_bundle, read_burst
-from pocketburst.graphs.bundle import StoredBundle
+from pocketburst import Burst, load_bundle, read_burst
 from pocketburst.graphs.shipped import BUNDLES, DEFAULT
 from pocketburst.kernels import library
 from pocketburst.kernels.buffer import Buffer
-from pocketburst.pipeline.spans import recording
-from pocketburst.profile.replay import Hollow, Timed
 from pocketburst.simulate.scenes import write_phone_burst
 from pocketburst_cli.options.profile import S8_FRAMES, S8_SIZE
 from pocketburst_kernels.build.link import zig
@@ -95,72 +88,22 @@ def counting_kernel(name: str) -> ctypes.CDLL:
         return ctypes.CDLL(f"{folder}/kernel.so")
 
 
-class Traffic:
-    """Charges a kernel for the arrays that it is handed, and for each array's bytes only once."""
-
-    def __init__(self) -> None:
-        self.charged: dict[int, Counter[str]] = {}
-
-    def charge(self, kernel: str, view: np.ndarray) -> int:
-        whole = view.base if isinstance(view.base, np.ndarray) else view
-        if id(whole) not in self.charged:
-            self.charged[id(whole)] = Counter()
-            weakref.finalize(whole, self.charged.pop, id(whole))
-        size = min(view.nbytes, whole.nbytes - self.charged[id(whole)][kernel])
-        self.charged[id(whole)][kernel] += size
-        return size
-
-
-@contextmanager
-def counting() -> Iterator[list[tuple[int, Counter[str]]]]:
-    """Runs the counting kernels in place of the shipped ones. Yields each call's time and costs."""
-    calls, traffic, turn, shipped = [], Traffic(), Lock(), library.run
-
-    def run(name: str, *arguments: Any) -> Buffer:
-        with turn:
-            kernel = counting_kernel(name)
-            function: Callable[..., int] = kernel[f"pb_{name}"]
-            function.argtypes = library._function(name).argtypes
-            counters = {key: ctypes.c_int64.in_dll(kernel, key) for key in COUNTERS}
-            for counter in counters.values():
-                counter.value = 0
-            if function(*[a.address if type(a) is Buffer else a for a in arguments]):
-                raise RuntimeError(f"the {name} kernel refused its input")
-            costs = Counter({key: counter.value for key, counter in counters.items()})
-            arrays = (a.array for a in arguments if type(a) is Buffer)
-            costs["bytes"] = sum(traffic.charge(name, array) for array in arrays)
-            calls.append((perf_counter_ns(), costs))
-        return arguments[-1]
-
-    with ExitStack() as stack:
-        for module in list(sys.modules.values()):
-            if module.__name__.startswith("pocketburst.") and vars(module).get("run") is shipped:
-                stack.enter_context(patch.object(module, "run", run))
-        yield calls
-
-
-def stage_costs(burst: Burst, bundle: StoredBundle, **options: Any) -> dict[str, Counter[str]]:
-    """Each stage's "macs", "operations" and "bytes", for `enhance` with some options."""
-    timed, stages = Timed(Hollow(bundle)), defaultdict[str, Counter[str]](Counter)
-    with counting() as calls, recording() as spans:
-        photo = enhance(burst, model=timed, threads=1, **options)
-    for time, costs in calls:  # Spans are in the order of their ends, so the innermost is first.
-        within = (span.name for span in spans if span.start_ns <= time <= span.end_ns)
-        stages[next(within, "other")] += costs
-    stages["paste"]["bytes"] += 2 * photo.pixels.nbytes
-    for name, count in timed.counts(replays=1).items():
-        entry = bundle.entry(name)
-        ports = (entry.inputs | entry.outputs).values()
-        size = sum(math.prod(port.shape) * np.dtype(port.dtype).itemsize for port in ports)
-        macs = round(count["tiles"] * entry.macs)
-        traffic = round(count["tiles"] * size + count["calls"] * entry.weight_bytes)
-        stages[name] = Counter(macs=macs, operations=2 * macs, bytes=traffic)
-    starts = {span.name: span.start_ns for span in reversed(spans)}
-    return dict(sorted(stages.items(), key=lambda stage: starts.get(stage[0], math.inf)))
+def run_counting(name: str, *arguments: Any) -> Counter[str]:
+    kernel = counting_kernel(name)
+    function: Callable[..., int] = kernel[f"pb_{name}"]
+    function.argtypes = library._function(name).argtypes
+    counters = {key: ctypes.c_int64.in_dll(kernel, key) for key in COUNTERS}
+    for counter in counters.values():
+        counter.value = 0
+    if function(*[a.address if type(a) is Buffer else a for a in arguments]):
+        raise RuntimeError(f"the {name} kernel refused its input")
+    return Counter({key: counter.value for key, counter in counters.items()})
 
 
 def print_budget(burst: Burst, model: str, scale: int, steps: int | None) -> None:
-    stages = stage_costs(burst, bundle := load_bundle(model), scale=scale, steps=steps)
+    stages = stage_costs(
+        burst, bundle := load_bundle(model), run_counting, scale=scale, steps=steps
+    )
     kernels = (costs for name, costs in stages.items() if name not in bundle.names)
     stages |= {"all kernels": sum(kernels, Counter()), "all": sum(stages.values(), Counter())}
     height, width = burst.frames[0].mosaic.shape

@@ -4,8 +4,8 @@ A floor is the longer of two times: the stage's MACs at the int8 peak, and the b
 and outputs at the memory's bandwidth. Both rates are measured here, on all of the job's threads.
 """
 
-import math
 import statistics
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -14,19 +14,19 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from costs import stage_costs
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 from timing import print_table, seconds
 
 from pocketburst import load_bundle, read_burst
-from pocketburst.kernels.layout import MAP_FIELDS
 from pocketburst.pipeline.spans import recording, wall_shares
 from pocketburst.profile.replay import Job, Timed
 
 TRIES = 10  # A peak is the best of this many.
 LAYERS = 8  # Convolutions in a row, so that changing the layout at each end counts for little.
 COPY_BYTES = 2**28  # Far more than any cache holds.
-PYRAMID_SHARE = 1 / 3  # Of a mosaic's bytes: a quarter, a sixteenth and so on.
+SAMPLING = ("reference", "noise", "other")  # They read only part of their inputs, so have no floor.
 
 
 def _peak_rate(jobs: Sequence[Callable[[], object]], amount: float) -> float:
@@ -79,37 +79,16 @@ def bandwidth(threads: int) -> float:
     return _peak_rate([partial(np.copyto, *pair) for pair in pairs], pairs[0].nbytes)
 
 
-def _traffic(job: Job, timed: Timed, tiles: dict[str, float], photo: Path) -> dict[str, float]:
-    """Bytes of each stage's inputs and outputs. One that only samples the frames has none."""
-    frames = read_burst(job.files).frames
-    mosaics, sensor = sum(frame.mosaic.nbytes for frame in frames), frames[0].mosaic.size
-    maps = 4 * MAP_FIELDS * sensor
+def _costs(job: Job, photo: Path) -> dict[str, Counter[str]]:
+    """The merge's costs, and the bytes of reading the frames and of writing the photo."""
+    burst = read_burst(job.files)
+    files = sum(Path(file).stat().st_size for file in job.files)
+    read = files + sum(frame.mosaic.nbytes for frame in burst.frames)
     with Image.open(photo) as image:
-        pixels = 3 * image.width * image.height
-    ((name, count),) = tiles.items()
-    inputs, outputs = (
-        {
-            key: count * math.prod(port.shape) * np.dtype(port.dtype).itemsize
-            for key, port in side.items()
-        }
-        for side in timed.ports(name)
-    )
-    return {
-        "read": sum(Path(file).stat().st_size for file in job.files) + mosaics,
-        "bad pixels": 2 * frames[0].mosaic.nbytes,
-        "exposure": mosaics,
-        "pyramids": (1 + PYRAMID_SHARE) * mosaics,
-        "align": PYRAMID_SHARE * mosaics,
-        "gather": 2 * mosaics,
-        "reject": mosaics,
-        "average": mosaics + maps,
-        "splat": mosaics + maps + inputs["features"],
-        "refiner's noise": inputs["noisy"],
-        name: sum(inputs.values()) + sum(outputs.values()),
-        "develop": outputs["detail"] + outputs["change"] + maps / 2 + pixels,
-        "paste": 2 * pixels,
-        "encode": pixels + photo.stat().st_size,
-    }
+        encode = 3 * image.width * image.height + photo.stat().st_size
+    costs = stage_costs(burst, load_bundle(), scale=2, in_place=True)
+    costs |= {"read": Counter(bytes=read), "encode": Counter(bytes=encode)}
+    return {name: each for name, each in costs.items() if name not in SAMPLING}
 
 
 def print_floors(job: Job, photo: Path, rounds: int) -> None:
@@ -119,14 +98,13 @@ def print_floors(job: Job, photo: Path, rounds: int) -> None:
         with recording() as spans:
             job.replay(timed, photo)
         shares.append(wall_shares(spans))
-    tiles = {name: counts["tiles"] for name, counts in timed.counts(rounds).items()}
-    graphs, traffic = load_bundle().manifest.graphs, _traffic(job, timed, tiles, photo)
+    costs = _costs(job, photo)
     (peak, operator), speed = int8_peak(job.threads), bandwidth(job.threads)
 
     stages = {}
     for name in shares[-1]:
-        macs = tiles[name] * graphs[name].macs if name in graphs else 0
-        size, ms = traffic.get(name, 0), statistics.median(run.get(name, 0) for run in shares)
+        macs, size = (costs.get(name, Counter())[key] for key in ("macs", "bytes"))
+        ms = statistics.median(run.get(name, 0) for run in shares)
         stages[name] = ms, macs / 1e9, size / 1e6, 1000 * max(macs / peak, size / speed)
     stages["all"] = tuple(np.sum(list(stages.values()), 0))
     print(

@@ -14,7 +14,9 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 TESTS = Path(__file__).parent
 # `make test-kernels` names these, and runs them in the environment that has Halide.
-collect_ignore = [path for path in TESTS.glob("test_*.py") if b"\nimport halide" in path.read_bytes()]
+collect_ignore = [
+    path for path in TESTS.glob("test_*.py") if b"\nimport halide" in path.read_bytes()
+]
 
 
 @pytest.hookimpl(tryfirst=True)

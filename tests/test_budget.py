@@ -40,7 +40,7 @@ def test_a_matrix_product_counts_each_multiplication_once(budget, monkeypatch):
 
 
 def test_a_kernel_pays_once_for_an_array_that_all_its_calls_share(budget):
-    traffic, frames = budget.Traffic(), np.zeros((2, 100), np.uint16)
+    traffic, frames = import_module("costs").Traffic(), np.zeros((2, 100), np.uint16)
     assert [traffic.charge("gather", frames[n]) for n in (0, 1, 0)] == [200, 200, 0]
     assert traffic.charge("align", frames) == 400
     assert sum(traffic.charge("gather", np.zeros(10, np.uint8)) for _ in range(3)) == 30
