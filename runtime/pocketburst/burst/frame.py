@@ -174,7 +174,7 @@ def _normalized(frame: Frame) -> dict[str, Any]:
     black = black[[0, 1, 1, 2]] if black.shape == (3,) else black
     _require(not (frame.is_encoded and black.any()), "a picture's black", "0", black)
     white = float(_floats("white", frame.white, ()))
-    _require(white > max(black.max(), 0), "white", f"above black ({black.max():g}) and 0", white)
+    _require(white > black.max(initial=0), "white", f"above black ({black.max():g}) and 0", white)
     neutral = _floats("neutral", frame.neutral, (3,))
     _require(neutral.min() > 1e-2 * neutral.max() > 0, "neutral", "positive, within 100x", neutral)
     exposure = None if frame.exposure is None else float(_floats("exposure", frame.exposure, ()))

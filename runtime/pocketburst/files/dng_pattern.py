@@ -33,7 +33,7 @@ class Pattern(NamedTuple):
         """A `Frame`'s black, from the (4, 4, planes) levels at the active area's corner."""
         if self.colors not in PATTERNS:
             return levels.mean((0, 1))
-        sites = np.roll(levels, np.negative(self.start), (0, 1)).reshape(2, 2, 2, 2)
+        sites = np.roll(levels, [-n for n in self.start], (0, 1)).reshape(2, 2, 2, 2)
         return sites.mean((1, 3) if self.is_quad else (0, 2))
 
 

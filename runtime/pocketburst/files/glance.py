@@ -72,7 +72,7 @@ class Glance:
         if self.contrast.shape != other.contrast.shape:
             return False
         expected = np.sqrt(max(self.detail, 0) * max(other.detail, 0))
-        return _evidence(self.contrast, other.contrast) >= _STILL * expected
+        return bool(_evidence(self.contrast, other.contrast) >= _STILL * expected)
 
 
 def glance_at(pairs: NDArray, black: float) -> Glance:

@@ -174,8 +174,8 @@ def _parse(payload: bytes) -> _GainMap | None:
         spaced = axis.points == 1 or (1e-9 < axis.spacing < 1e9 and abs(axis.origin) < 1e9)
         if not (spaced and axis.pitch in (1, 2) and axis.start < axis.stop):
             return None
-    gains = np.frombuffer(payload, ">f4", offset=_GAIN_MAP.size).astype(float)
-    gains = gains.reshape(down.points, across.points, -1)
+    values = np.frombuffer(payload, ">f4", offset=_GAIN_MAP.size).astype(float)
+    gains = values.reshape(down.points, across.points, -1)
     return _GainMap(down, across, range(plane, plane + planes), gains)
 
 

@@ -54,8 +54,8 @@ def peek_page(path: Path) -> tuple[NDArray[np.float32], tuple[int, ...]] | None:
     if _is_heif(path):
         pixels = _opaque(heif.read_heif(path, is_glance=True)[0])
         pixels = turned_back(pixels, _valid(peek_header(path).main.number("Orientation")))
-        grey = pixels if pixels.ndim == 2 else pixels[..., 1]
-        return grey.astype(np.float32), tuple(sorted(heif.heif_size(path)))
+        green = pixels if pixels.ndim == 2 else pixels[..., 1]
+        return green.astype(np.float32), tuple(sorted(heif.heif_size(path)))
     with opened(path) as image:
         if len(_pages(image)) > 1:
             return None

@@ -4,12 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 from pocketburst.errors import PocketburstError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Mapper = Callable[..., Iterator]  # Works like `map`, perhaps on several threads.
 
 MAX_THREADS = 1024
@@ -44,7 +41,7 @@ def threaded_map(threads: int | None) -> Iterator[Mapper]:
         pool.shutdown(cancel_futures=True)
 
 
-def map_in_order(
+def map_in_order[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], threads: int | None
 ) -> Iterator[Result]:
     """Like `map`, on `threads` threads or one per core. An error cancels the waiting items."""
@@ -52,7 +49,7 @@ def map_in_order(
         yield from mapper(work, items)
 
 
-def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def one_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """The items, of which none may be None. Each next one is made on another thread meanwhile."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)

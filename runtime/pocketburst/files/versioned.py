@@ -5,19 +5,17 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pocketburst.errors import PocketburstError
 from pocketburst.files.find import AnyPath
 from pocketburst.files.output import atomic_path, check_folder, check_output
 
-Parsed = TypeVar("Parsed")
-
 MAX_BYTES = 2**24
 _MISREADINGS = (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RecursionError)
 
 
-def read_json(path: AnyPath, max_bytes: int, parse: Callable[[Any], Parsed]) -> Parsed:
+def read_json[Parsed](path: AnyPath, max_bytes: int, parse: Callable[[Any], Parsed]) -> Parsed:
     """What `parse` makes of a file's content. Whatever it trips over is blamed on the file."""
     file = Path(path)
     try:
@@ -36,7 +34,7 @@ def read_json(path: AnyPath, max_bytes: int, parse: Callable[[Any], Parsed]) -> 
         raise PocketburstError(f"{path}: cannot be read: {error.strerror}") from None
 
 
-def read_versioned(
+def read_versioned[Parsed](
     path: AnyPath, kind: str, version: int, parse: Callable[[dict[str, Any]], Parsed]
 ) -> Parsed:
     """`read_json` for a file that has to be of a kind, and no newer than a version."""

@@ -5,13 +5,11 @@ call them.
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from pocketburst.burst.frame import Floats
-
-Array = TypeVar("Array", bound=Any)
 
 OVERSAMPLING = 4  # Truth pixels per sensor pixel.
 MAX_SHIFT = 24  # Truth pixels; also the margin that is cut from the warped photo.
@@ -102,7 +100,7 @@ def frame_to_scene(motion: Floats, centre: tuple[float, float]) -> Floats:
     return np.concatenate([rotation, shift[..., None]], -1)
 
 
-def to_camera_rgb(linear_srgb: Array, srgb_to_camera: Array, gains: Array) -> Array:
+def to_camera_rgb[Array: Any](linear_srgb: Array, srgb_to_camera: Array, gains: Array) -> Array:
     """(..., 3, P) linear sRGB in [0, 1] -> camera RGB in [0, 1]; near-white pixels stay bright."""
     balanced = srgb_to_camera @ linear_srgb
     bright = ((balanced.mean(-2)[..., None, :] - 0.9).clip(min=0) * 10) ** 2
@@ -110,6 +108,6 @@ def to_camera_rgb(linear_srgb: Array, srgb_to_camera: Array, gains: Array) -> Ar
     return (balanced * (gains - bright * (gains - 1).clip(max=0))).clip(0, 1)
 
 
-def add_noise(signal: Array, shot: Any, read: Any, unit_noise: Array) -> Array:
+def add_noise[Array: Any](signal: Array, shot: Any, read: Any, unit_noise: Array) -> Array:
     """Signal in [0, 1] plus standard normal `unit_noise` at variance shot * signal + read."""
     return signal + (shot * signal + read) ** 0.5 * unit_noise

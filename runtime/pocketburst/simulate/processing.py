@@ -55,7 +55,7 @@ def decode_srgb(code: Floats) -> Floats:
 def demosaic(light: Floats, pattern: str) -> Floats:
     """(H, W) white-balanced light in [0, 1] -> (H, W, 3) float32."""
     counts = np.rint(light.clip(0, 1) * 65535).astype(np.uint16)
-    return cv2.cvtColor(counts, _DEMOSAICS[pattern]) / np.float32(65535)
+    return cv2.cvtColor(counts, _DEMOSAICS[pattern]).astype(np.float32) / 65535
 
 
 def developed(frame: Frame) -> Floats:
