@@ -15,7 +15,8 @@ from PIL import Image
 from pocketburst.burst.frame import Frame
 from pocketburst.errors import PocketburstError
 from pocketburst.files.dng import write_raw_dng
-from pocketburst.files.output import atomic_path, check_output
+from pocketburst.files.find import find_frames
+from pocketburst.files.output import atomic_path, check_folder, check_output
 from pocketburst.files.photo import Photo
 
 Writer = Callable[..., Path]
@@ -65,6 +66,13 @@ def test_places_that_cannot_take_a_file(tmp_path: Path) -> None:
     ]:
         with pytest.raises(PocketburstError, match=cause):
             check_output(path, [])
+
+
+def test_a_name_that_the_system_refuses_is_not_taken_for_a_missing_one(tmp_path: Path) -> None:
+    with pytest.raises(PocketburstError, match="cannot be read"):
+        find_frames(tmp_path / f"{'a' * 300}.dng")
+    with pytest.raises(PocketburstError, match="cannot be written"):
+        check_folder(tmp_path / ("a" * 300))
 
 
 def test_a_read_only_folder(tmp_path: Path) -> None:

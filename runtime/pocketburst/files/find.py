@@ -42,7 +42,7 @@ def find_frames(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
                 if not found and not shots:
                     raise PocketburstError(f"{path}: no RAW frames in this folder")
                 frames += found
-            elif not path.exists():
+            elif not exists(path):
                 raise PocketburstError(f"{path}: no such file or folder")
             elif has_raw_suffix(path) or not (shots and _is_companion(path, shots)):
                 frames.append(path)
@@ -186,6 +186,15 @@ def _is_companion(path: Path, shots: set[str]) -> bool:
 def _is_picture(path: Path) -> bool:
     is_visible = not path.name.startswith(".")
     return path.suffix.lower() in PICTURE_SUFFIXES and is_visible and path.is_file()
+
+
+def exists(path: Path) -> bool:
+    """Unlike `Path.exists`, raises if the system cannot tell, as without permission."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return False
+    return True
 
 
 def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:

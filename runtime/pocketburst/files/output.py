@@ -122,7 +122,7 @@ def check_output(path: AnyPath, inputs: AnyPath | Iterable[AnyPath] = ()) -> Non
 
 
 def _nearest(path: Path) -> Path:
-    return next(place for place in (path, *path.parents) if place.exists())
+    return next(place for place in (path, *path.parents) if find.exists(place))
 
 
 def _try_writing(path: AnyPath, folder: Path) -> None:
@@ -139,7 +139,7 @@ def _try_writing(path: AnyPath, folder: Path) -> None:
 def _check_replaceable(path: AnyPath, target: Path) -> None:
     if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
         raise PocketburstError(f"{path}: is a folder; name a file to write")
-    if target.exists() and not target.is_file():
+    if find.exists(target) and not target.is_file():
         raise PocketburstError(f"{path}: cannot be written: it is not a regular file")
     if target.exists() and not os.access(target, os.W_OK):
         raise PocketburstError(f"{path}: cannot be written: it is read-only")
