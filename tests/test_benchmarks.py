@@ -1,5 +1,6 @@
 """`make bench`'s scripts, on tiny inputs. Their times are not judged."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,16 +13,20 @@ from pocketburst.graphs.bundle import DEMO_BURST
 BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
 
 
-def table(script, *args):
-    """The printed rows by their first cell."""
+def printed(script, *args):
     command = [sys.executable, BENCHMARKS / script, "--rounds=1", *args]
-    lines = subprocess.check_output(command, text=True).splitlines()
+    return subprocess.check_output(command, text=True)
+
+
+def table(text):
+    """The rows by their first cell."""
+    lines = text.splitlines()
     rows = [list(map(str.strip, line.split("|")[1:-1])) for line in lines if line.startswith("|")]
     return {row[0]: row[1:] for row in rows}
 
 
 def test_stages_have_floors_from_their_macs_and_bytes():
-    rows = table("speed.py", DEMO_BURST, "--only=stages")
+    rows = table(printed("speed.py", DEMO_BURST, "--only=stages"))
     for stage in (
         "read",
         "bad pixels",
@@ -40,10 +45,14 @@ def test_stages_have_floors_from_their_macs_and_bytes():
 
 def test_the_tile_is_timed_beside_both_baselines(tmp_path):
     (config := tmp_path / "small.toml").write_text('encoder = "burstormer"\nfeatures = 8\n')
-    rows = table("tile.py", "--config", config)
-    assert {"Burstormer-style base", "BSRD, tau = 5"} < rows.keys()
-    ours, theirs = (rows[name] for name in ("Default", "Burstormer-style base"))
-    ms, ratio, base_ms = (
-        float(cell.strip("x").replace(",", "")) for cell in (*ours[:2], theirs[0])
-    )
-    assert ratio == pytest.approx(base_ms / ms, rel=0.1, abs=1)
+    text = printed("tile.py", "--config", config)
+    rows = {
+        name: [float(cell.strip("x").replace(",", "")) for cell in cells if cell]
+        for name, cells in table(text).items()
+        if name.startswith(("Default", "Burstormer", "BSRD"))
+    }
+    (base_ms,), (bsrd_ms,) = rows["Burstormer-style base"], rows["BSRD, tau = 5"]
+    base, encoder, step = map(float, re.findall(r"([\d.]+) s\b", text))
+    assert bsrd_ms / 1000 == pytest.approx(base + encoder + 5 * step, abs=0.04)
+    ms, *ratios = rows["Default"]
+    assert ratios == pytest.approx([base_ms / ms, bsrd_ms / ms], rel=0.1, abs=1)

@@ -3,6 +3,7 @@
 benchmarks/slowdown.py plants the same faults on a real one.
 """
 
+import time
 from functools import partial
 
 import numpy as np
@@ -82,9 +83,14 @@ def test_the_interval_is_the_sign_tests_at_99_percent(count, lowest):
     assert median_interval(values) == ((count - 1) / 2, lowest, count - 1 - lowest)
 
 
-def test_real_clocks_time_a_real_workload():
+def test_twice_the_reference_takes_twice_its_cpu_time():
     reference = Reference()
-    ratios = measure_ratios(lambda: None, lambda *_: True, reference)
-    assert ratios.keys() == {"latency", "cpu_time"}
-    assert all(0 <= low <= middle <= high for middle, low, high, _ in ratios.values())
+    ratios = measure_ratios(lambda: (reference(), reference()), lambda *_: True, reference)
+    assert ratios["cpu_time"].median == pytest.approx(2, rel=0.25)
     assert np.all(reference.matrices[1] == 12)
+
+
+def test_only_the_real_wall_clock_sees_a_wait():
+    wait, work = partial(time.sleep, 0.05), partial(sum, range(10**6))
+    ratios = measure_ratios(wait, lambda *_: True, work)
+    assert ratios["cpu_time"].median < 0.1 * ratios["latency"].median
