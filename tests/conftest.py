@@ -18,6 +18,35 @@ collect_ignore = [
     path for path in TESTS.glob("test_*.py") if b"\nimport halide" in path.read_bytes()
 ]
 
+# What CI's computer may lack. Where the variable CI is set, any other skip is a failure.
+EXPECTED_SKIPS = (
+    "POCKETBURST_TEST_DATA does not name",
+    "this processor cannot run avx512",
+    "this user may write anywhere",
+    "the qnn extra is not installed",
+    "LiteRT finds no GPU",
+    "darktable-cli is not installed",
+    "rawtherapee-cli is not installed",
+)
+
+
+def judged(report):
+    if report.skipped and os.environ.get("CI"):
+        reason = str(report.longrepr)
+        if not any(expected in reason for expected in EXPECTED_SKIPS):
+            report.outcome, report.longrepr = "failed", f"CI does not expect this skip: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return judged((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return judged((yield))
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
