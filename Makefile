@@ -8,10 +8,13 @@ RUN ?= runs
 BUNDLES ?= build/formats
 KERNELS := $(KERNEL_BIN)/python -m pocketburst_kernels.build
 KERNEL_TESTS = $(shell grep -l '^import halide' tests/test_*.py)
+# The tests that need no torch, no Java and no compiler, less the slow ones.
+QUICK_TESTS = $(wildcard tests/test_files_*.py) $(patsubst %,tests/test_%.py,align classical_maths \
+	cli develop enhance_card frame import look merge native simulate stream warp)
 EMULATED := $(addprefix check-kernels-,qemu wine bochs valgrind)
 QUANTIZE_OPTIONS ?= --tune 600 --sensitivity
 
-.PHONY: demo test test-kernels lint install-check kernels kernels-android kernels-ios check-kernels \
+.PHONY: demo test test-quick test-lowest test-kernels lint install-check kernels kernels-android kernels-ios check-kernels \
 	$(EMULATED) bundles bench baselines aar apk apk-tflite swift formats accelerators \
 	check-arm check-old-tflite paper \
 	weights weights-fast weights-best
@@ -21,6 +24,14 @@ demo: .venv/runtime
 
 test: .venv/dev test-kernels
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
+
+test-quick: .venv/test
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup $(QUICK_TESTS)
+
+# On the lowest versions that pyproject.toml allows.
+test-lowest: .venv-lowest/ready
+	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest -n 2 --dist loadgroup $(QUICK_TESTS) \
+	  $(patsubst %,tests/test_%.py,eval_report profile real_scenes sensors)
 
 test-kernels: .venv-kernels/ready
 	OMP_NUM_THREADS=1 $(KERNEL_BIN)/pytest $(KERNEL_TESTS)
@@ -158,7 +169,17 @@ $(BIN)/pip:
 
 .venv/dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e ".[dev]"
+	touch $@ .venv/runtime .venv/test
+
+.venv/test: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e ".[test]"
 	touch $@ .venv/runtime
+
+.venv-lowest/ready: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	grep -oE '[a-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv-lowest/floors.txt
+	.venv-lowest/bin/pip install -q --only-binary :all: -c .venv-lowest/floors.txt -e ".[test]"
+	touch $@
 
 # PYENV_VERSION lets pyenv, where it is used, look past .python-version.
 $(KERNEL_BIN)/pip:
