@@ -8,6 +8,7 @@ import torch
 from pocketburst.errors import PocketburstError
 from pocketburst.evaluate.entrants import Entrant, bundle_entrant, folder_entrant, interpolate
 from pocketburst.graphs.bundle import load_bundle
+from pocketburst.simulate.camera import OVERSAMPLING
 from pocketburst_cli.options.common import sampling
 from pocketburst_convert.eager import EagerBundle
 from pocketburst_train.burstormer.model import Burstormer
@@ -50,12 +51,14 @@ def _teacher(teacher: Teacher, labels: dict[str, str], args: Namespace) -> list[
     return entrants
 
 
-def load(path: Path, args: Namespace) -> list[Entrant]:
+def load(path: Path, args: Namespace, scale: int) -> list[Entrant]:
     """`args` has one value, or None, for each of the refiner's options."""
     model = read_checkpoint(path, Model, Teacher, Burstormer)
     torch.set_num_threads(1)  # Each of eval's threads takes a burst.
     if isinstance(model, Model):
-        return [bundle_entrant(EagerBundle(model), str(path), **sampling(args))]
+        return [bundle_entrant(EagerBundle(model), str(path), scale=scale, **sampling(args))]
+    if scale != OVERSAMPLING:
+        raise PocketburstError(f"{path}: is a {model.kind}, which is scored on data sets only")
     if args.steps or args.strength is not None:
         raise PocketburstError(
             f"{path}: is a {model.kind}; --steps and --strength are the refiner's"

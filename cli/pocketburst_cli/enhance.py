@@ -11,7 +11,8 @@ from pocketburst.errors import PocketburstError
 from pocketburst.files.card import Group, are_several, group_files
 from pocketburst.files.find import find_frames, find_pictures
 from pocketburst_cli.enhance_card import list_bursts, merge_card
-from pocketburst_cli.enhance_job import Job, refuse
+from pocketburst_cli.enhance_job import Job
+from pocketburst_cli.options.common import refuse
 
 _MAX_LISTED = 20
 

@@ -18,7 +18,8 @@ from pocketburst.files.find import find_folders, is_ours
 from pocketburst.files.output import check_folder
 from pocketburst.files.shots import read_shot
 from pocketburst.files.threads import one_ahead
-from pocketburst_cli.enhance_job import Job, refuse
+from pocketburst_cli.enhance_job import Job
+from pocketburst_cli.options.common import refuse
 from pocketburst_cli.progress import Progress
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class _Task:
     title: str
     count: int
     outputs: list[str]
-    frames: "tuple[Burst | Stack, int | None] | None" = None
+    frames: tuple[Burst | Stack, int | None] | None = None
     notes: list[str] = field(default_factory=list)
     faults: list[PocketburstError] = field(default_factory=list)
 
@@ -148,7 +149,7 @@ def _is_photo_of(path: Path, group: Group) -> bool:
     return taken is None or None in times or taken in times
 
 
-def _finish(task: _Task, line: "_Line") -> str:
+def _finish(task: _Task, line: _Line) -> str:
     """Merges and saves the task's burst if it was read, and says how it ended."""
     for note in task.notes:
         line.note(note)

@@ -31,7 +31,7 @@ from pocketburst.photo.view import View
 from pocketburst.pipeline.develop import CAMERA_COLORS, MAX_STOPS
 from pocketburst.pipeline.enhance import enhance, plan_view
 from pocketburst.pipeline.reference import sharpness
-from pocketburst_cli.options.common import sampling
+from pocketburst_cli.options.common import refuse, sampling
 from pocketburst_cli.progress import Progress
 
 if TYPE_CHECKING:
@@ -42,14 +42,6 @@ _NETWORK_OPTIONS = "model", "accelerator", "steps", "seed", "strength", "frames_
 _CLASSICAL_OPTIONS = "blur", "noise", "dictionary"
 
 Report = Callable[[int, int], object]
-
-
-def refuse(args: Namespace, options: tuple[str, ...], cause: str) -> None:
-    """Refuse any of these options that was given."""
-    for option in options:
-        value = getattr(args, option)
-        if value is not None and value is not False:
-            raise PocketburstError(f"--{option.replace('_', '-')} {cause}")
 
 
 class Job:
@@ -110,7 +102,7 @@ class Job:
 
     def read(
         self, looks: Sequence[Look], note: Callable[[str], object]
-    ) -> tuple["Burst | Stack", int | None]:
+    ) -> tuple[Burst | Stack, int | None]:
         """The frames to merge, in name order, and which of them `--reference` names."""
         everyone = sorted(looks, key=lambda look: (look.shot.path.name, look.shot.path))
         if error := next((look.error for look in everyone if look.error), None):
@@ -140,7 +132,7 @@ class Job:
 
     def merge(
         self,
-        frames: "Burst | Stack",
+        frames: Burst | Stack,
         reference: int | None,
         outputs: Sequence[str],
         note: Callable[[str], object],
@@ -183,7 +175,7 @@ class Job:
             note(line)
         return photo
 
-    def _method_for(self, frames: "Burst | Stack") -> str | None:
+    def _method_for(self, frames: Burst | Stack) -> str | None:
         """16-bit grey pictures are an instrument's counts, which a classical method suits."""
         if self.method or isinstance(frames, Burst):
             return self.method
@@ -238,7 +230,7 @@ def _account(frames: Sequence[Contribution], is_brief: bool) -> Iterator[str]:
         yield f"{count} frames contributed, {worth:.1f} at the average pixel"
 
 
-def _read_stack(files: list[Path], args: Namespace) -> "Stack":
+def _read_stack(files: list[Path], args: Namespace) -> Stack:
     from pocketburst.files.stack import read_stack  # It imports Pillow and OpenCV.
 
     return read_stack(files, args.threads, at=args.at, frames=args.frames)

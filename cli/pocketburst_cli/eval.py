@@ -3,15 +3,14 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
 from pocketburst.errors import PocketburstError
-from pocketburst.evaluate import entrants as kinds
 from pocketburst.evaluate.control import Control
 from pocketburst.evaluate.entrants import Entrant
 from pocketburst.evaluate.flow import onnx_flow
+from pocketburst.evaluate.held_out.bursts import find_bursts
 from pocketburst.evaluate.judges import Judges
 from pocketburst.evaluate.perceptual.sources import METRICS, backbone_folder, local_file
 from pocketburst.evaluate.run import Evaluation, Row
@@ -19,44 +18,13 @@ from pocketburst.evaluate.sets.dataset import Dataset, open_dataset
 from pocketburst.evaluate.sets.synthetic import FACTS
 from pocketburst.files.output import atomic_path, staged_folder
 from pocketburst.files.versioned import check_outputs, write_json
-from pocketburst.graphs.bundle import load_bundle
-from pocketburst.graphs.manifest import FILE_NAME
 from pocketburst.graphs.shipped import DEFAULT
 from pocketburst.profile.record import read_profile
 from pocketburst.report.table import score_table
-from pocketburst_cli.options.common import sampling
-from pocketburst_cli.options.teacher import TEACHER_OPTIONS
+from pocketburst_cli.eval_bursts import score_bursts
+from pocketburst_cli.eval_entrants import chosen_entrants, entrants_files, model_entrants
+from pocketburst_cli.options.common import refuse
 from pocketburst_cli.progress import Progress
-
-
-def _model(path: Path, args: Namespace, settings: list[dict[str, object]]) -> Iterator[Entrant]:
-    variants = [Namespace(**vars(args) | setting) for setting in settings]
-    if path.suffix == ".safetensors":
-        from pocketburst_cli import checkpoint_entrants  # It needs PyTorch.
-
-        for variant in variants:
-            yield from checkpoint_entrants.load(path, variant)
-    else:
-        bundle = load_bundle(path, args.accelerator)
-        for variant in variants:
-            yield kinds.bundle_entrant(bundle, str(path), **sampling(variant))
-
-
-def _entrants(args: Namespace, dataset: Dataset) -> Iterator[Entrant]:
-    settings: list[dict[str, object]] = [
-        {"steps": steps, "strength": strength}
-        for steps in args.steps or [None]
-        for strength in (steps != 0 and args.strength) or [None]
-    ]
-    for kind, value in args.entrants:
-        if kind == "model":
-            yield from _model(value, args, settings)
-        elif kind == "method":
-            yield kinds.classical_entrant(value)
-        elif kind == "baseline":
-            yield kinds.baseline_entrant(value, load_bundle)
-        else:
-            yield kinds.folder_entrant(value, dataset.names)
 
 
 def _judges(args: Namespace) -> Judges:
@@ -68,7 +36,7 @@ def _judges(args: Namespace) -> Judges:
         metrics.add("lpips")
     elif args.metrics is None:
         _say("LPIPS is not scored; --metrics lpips fetches its backbone")
-    judges = Judges(metrics, folder, args.inception, args.display_only)
+    judges = Judges(metrics, folder, args.inception or "patches", args.display_only)
     for name, why in judges.missing.items():
         _say(f"{name} is not scored: {why}")
     if args.control and "lpips" in judges.missing:
@@ -83,16 +51,7 @@ def _say(message: str) -> None:
 def _check(args: Namespace, dataset: Dataset, entrants: list[Entrant]) -> None:
     has_model = any(kind == "model" for kind, _ in args.entrants)
     is_refined = any(entrant.labels.get("steps") for entrant in entrants)
-    has_teacher = any("tau" in entrant.labels for entrant in entrants)
     for wrong, message in (
-        *(
-            (getattr(args, name) is not None and not has_teacher, f"--{name} is for a teacher")
-            for name in TEACHER_OPTIONS
-        ),
-        (
-            not has_model and sampling(args),
-            "--steps, --strength and --seed are for the network, not for a method",
-        ),
         (args.control and not has_model, "--control needs a --model, whose base it sharpens"),
         (args.profile and not args.report, "--profile is for --report"),
         (args.control and dataset.protocol.flow, "--control is for SyntheticBurst"),
@@ -107,7 +66,7 @@ def _check(args: Namespace, dataset: Dataset, entrants: list[Entrant]) -> None:
         (
             not dataset.files.has_truth
             and (not args.save or args.plot or args.report or args.control),
-            f"{args.dataset}: has no truth in gt/ to score by; --save DIR writes predictions",
+            f"{dataset.files.root}: has no truth in gt/ to score by; --save DIR writes predictions",
         ),
         (
             args.plot and Path(args.plot).suffix.lower() not in (".png", ".svg", ".pdf"),
@@ -120,7 +79,7 @@ def _check(args: Namespace, dataset: Dataset, entrants: list[Entrant]) -> None:
 
 def _add_controls(args: Namespace, evaluation: Evaluation) -> None:
     path = next(value for kind, value in args.entrants if kind == "model")
-    base = next(_model(path, args, [{"steps": 0, "strength": None}]))
+    base = next(model_entrants(path, args, [{"steps": 0, "strength": None}]))
     levels = [level for level in args.control if level is not None]
     if None in args.control:
         levels += [row["psnr"] for row in evaluation.results() if row.get("steps")]
@@ -153,13 +112,19 @@ def _report(args: Namespace, evaluation: Evaluation, rows: list[Row], profile: R
 def run(args: Namespace) -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # Our threads each take a burst of their own.
     args.entrants = args.entrants or [("model", Path(DEFAULT))]
+    if bursts := find_bursts(args.inputs):
+        score_bursts(args, bursts)
+    else:
+        _score_dataset(args, args.inputs[0])
+
+
+def _score_dataset(args: Namespace, root: Path) -> None:
+    refuse(args, ("hold_out", "blur", "crop"), "is for bursts without a truth, not for a data set")
     flow = onnx_flow(args.flow) if args.flow else None
-    dataset = open_dataset(args.dataset, args.frames, args.protocol, flow, args.limit)
-    entrants = list(_entrants(args, dataset))
+    dataset = open_dataset(root, args.frames, args.protocol or "official", flow, args.limit)
+    entrants = chosen_entrants(args, dataset.names)
     _check(args, dataset, entrants)
-    inputs = [args.dataset / FACTS, args.profile, args.flow]
-    inputs += [v / FILE_NAME if v.is_dir() else v for k, v in args.entrants if k == "model"]
-    inputs += [value for kind, value in args.entrants if kind == "predictions"]
+    inputs = [root / FACTS, args.profile, args.flow, *entrants_files(args)]
     check_outputs([args.json, args.plot, args.report], inputs, args.save)
     if args.report:  # A missing extra is to show before the scoring.
         import pocketburst.report.html

@@ -9,7 +9,7 @@ COMMANDS = {
     "demo": "merge the bundled burst and draw a before/after picture",
     "enhance": "merge a RAW burst, or a stack of pictures, into one photo",
     "simulate": "make a burst from an ordinary photo",
-    "eval": "score bundles and classical methods on a data set",
+    "eval": "score bundles and classical methods on a data set, or on real bursts",
     "profile": "time bundles on this computer or on an Android phone",
     "check": "fail if bundles are worse or slower than a stored baseline",
     "train": "train or calibrate the model",

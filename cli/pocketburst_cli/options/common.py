@@ -4,6 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from typing import Any
 
+from pocketburst.errors import PocketburstError
 from pocketburst.graphs.contract import MAX_STRENGTH, STEP_PLANS
 
 
@@ -62,3 +63,11 @@ def sampling(args: Namespace) -> dict[str, Any]:
     """The refiner's options that were given, as arguments for `enhance`."""
     given = {name: getattr(args, name) for name in ("steps", "seed", "strength")}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def refuse(args: Namespace, options: tuple[str, ...], cause: str) -> None:
+    """Refuse any of these options that was given."""
+    for option in options:
+        value = getattr(args, option)
+        if value is not None and value is not False:
+            raise PocketburstError(f"--{option.replace('_', '-')} {cause}")

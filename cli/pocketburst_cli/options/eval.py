@@ -10,7 +10,7 @@ from pocketburst.classical.methods import METHODS
 from pocketburst.evaluate.perceptual.sources import FOLDER_VARIABLE, INCEPTIONS, METRICS
 from pocketburst.graphs.contract import MAX_STRENGTH, STEP_PLANS
 from pocketburst_cli.options.accelerator import add_accelerator
-from pocketburst_cli.options.common import add_seed, between
+from pocketburst_cli.options.common import add_seed, between, numbers
 from pocketburst_cli.options.teacher import add_teacher
 
 BASELINES = ("bilinear", "bicubic", "single-frame")
@@ -46,7 +46,12 @@ def _add_entrants(parser: ArgumentParser) -> None:
             help=text,
         )
 
-    add("model", Path, "BUNDLE", "a bundle, a .safetensors checkpoint, or shipped (the default)")
+    add(
+        "model",
+        Path,
+        "BUNDLE",
+        "a bundle, a .safetensors checkpoint, fast, best, or shipped (the default)",
+    )
     add("method", _one_of(METHODS), "NAME", f"a classical method: {', '.join(METHODS)}")
     add("baseline", _one_of(BASELINES), "NAME", f"from one frame: {', '.join(BASELINES)}")
     add("predictions", Path, "DIR", "another method's results, as --save writes them")
@@ -85,7 +90,6 @@ def _add_scoring(parser: ArgumentParser) -> None:
     add(
         "--protocol",
         choices=["official", "bsrd"],
-        default="official",
         help="the data set's own, or BSRD's 8 frames of 32x32 (default: official)",
     )
     add("--flow", type=Path, metavar="FILE.onnx", help="aligns for BurstSR (default: OpenCV's DIS)")
@@ -106,14 +110,40 @@ def _add_scoring(parser: ArgumentParser) -> None:
     add(
         "--inception",
         choices=INCEPTIONS,
-        default="patches",
         help="FID and KID on patches, for small sets, or the standard way (default: patches)",
+    )
+
+
+def _add_holding_out(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("for bursts without a truth").add_argument
+    add(
+        "--hold-out",
+        type=between(int, 1, MAX_FRAMES - 1),
+        metavar="N",
+        help="how many frames to predict, each from a merge of the others (default: 2)",
+    )
+    add(
+        "--blur",
+        type=between(float, 0, 1.5),
+        metavar="SIGMA",
+        help="the lens's, in sensor pixels, as `train sensor` measures it (default: 0)",
+    )
+    add(
+        "--crop",
+        type=numbers("X,Y,W,H", ","),
+        metavar="X,Y,W,H",
+        help="the part to score, in pixels of the whole photo at scale 1",
     )
 
 
 def define(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "dataset", type=Path, metavar="DATASET", help="SyntheticBurst's or BurstSR's folder"
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="DATASET | BURST",
+        help="SyntheticBurst's or BurstSR's folder; or bursts without a truth, as folders of RAW "
+        "frames or the files of one, which are scored on frames that the merge has not seen",
     )
     parser.add_argument("--threads", type=int, metavar="N", help="(default: one per core)")
     add_accelerator(parser)
@@ -121,6 +151,7 @@ def define(parser: ArgumentParser) -> None:
     _add_sampling(parser)
     add_teacher(parser)
     _add_scoring(parser)
+    _add_holding_out(parser)
     add = parser.add_argument_group("what to write").add_argument
     add("--save", type=Path, metavar="DIR", help="predictions as NNNN.png, like the truth")
     add("--json", metavar="FILE", help="the scores, also for each burst")

@@ -26,6 +26,7 @@ class Entrant:
     Attributes:
         predict: From a burst of (H, W) frames, its name, and `enhance`'s `shift`, to the view of
             frame 0 as (4H, 4W, 3) camera RGB in [0, 1]. Several threads call it at once.
+            Those that are made with another `scale` enlarge by that.
         labels: For its row of the results: "model", "format", "precision", "steps" and any more.
             "frames" is for one that uses fewer than it gets, and "timed": False for one whose
             time says nothing.
@@ -35,18 +36,21 @@ class Entrant:
     labels: Mapping[str, Any]
 
 
-def _merging(merge: Callable[..., Photo]) -> Callable[[Burst, str, float], Floats]:
+def _merging(merge: Callable[..., Photo], scale: int) -> Callable[[Burst, str, float], Floats]:
     def predict(burst: Burst, name: str, shift: float) -> Floats:
-        photo = merge(
-            burst, scale=OVERSAMPLING, reference=0, color="linear", shift=shift, threads=1
-        )
+        photo = merge(burst, scale=scale, reference=0, color="linear", shift=shift, threads=1)
         return photo.pixels / np.float32(65535)
 
     return predict
 
 
 def bundle_entrant(
-    bundle: Bundle, model: str, steps: int | None = None, seed: int = 0, strength: float = 1.0
+    bundle: Bundle,
+    model: str,
+    steps: int | None = None,
+    seed: int = 0,
+    strength: float = 1.0,
+    scale: int = OVERSAMPLING,
 ) -> Entrant:
     """Motion is estimated, and so is noise unless the frames state it."""
     steps = len(Sampler(bundle, steps, seed, strength).levels)  # Also refuses bad settings at once.
@@ -62,49 +66,54 @@ def bundle_entrant(
         }
     labels |= {"steps": steps} | ({"strength": strength, "seed": seed} if steps else {})
     merge = partial(enhance, model=bundle, steps=steps, seed=seed, strength=strength)
-    return Entrant(_merging(merge), labels)
+    return Entrant(_merging(merge, scale), labels)
 
 
 def _plain(model: str, kind: str, **more: Any) -> dict[str, Any]:
     return {"model": model, "format": kind, "precision": "float", "steps": 0, **more}
 
 
-def classical_entrant(method: str) -> Entrant:
+def classical_entrant(method: str, scale: int = OVERSAMPLING) -> Entrant:
     from pocketburst.classical.enhance import super_resolve
 
     labels = _plain(method, "classical", **({"frames": 1} if method == "sf-sc" else {}))
-    return Entrant(_merging(partial(super_resolve, method=method)), labels)
+    return Entrant(_merging(partial(super_resolve, method=method), scale), labels)
 
 
-def interpolate(burst: Burst, name: str, shift: float, order: int = cv2.INTER_CUBIC) -> Floats:
+def interpolate(
+    burst: Burst, name: str, shift: float, order: int = cv2.INTER_CUBIC, scale: int = OVERSAMPLING
+) -> Floats:
     """Frame 0 through a bilinear demosaic, enlarged onto the truth's own grid."""
     frame = burst.frames[0]
     height, width = frame.mosaic.shape
     padded = np.pad(frame.mosaic, 2, "reflect").astype(np.float32)
-    sites = np.tile(np.array([[0, 1], [1, 2]]), (height // 2 + 2, width // 2 + 2))
+    colours = np.reshape(["RGB".index(colour) for colour in frame.pattern], (2, 2))
+    sites = np.tile(colours, (height // 2 + 2, width // 2 + 2))
     black = np.tile(frame.black, (height // 2 + 2, width // 2 + 2))
     light = ((padded - black) / (frame.white - frame.black.mean())).astype(np.float32)
     square, cross = np.outer([1, 2, 1], [1, 2, 1]) / 4, np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]])
     kernels = square, cross / 4, square
     rgb = np.dstack([cv2.filter2D(light * (sites == i), -1, kernels[i]) for i in range(3)])
-    step = 1 / OVERSAMPLING
+    step = 1 / scale
     start = 2 + (step - 1) / 2 + shift
     large = cv2.warpAffine(
         rgb,
         np.array([[step, 0, start], [0, step, start]]),
-        (OVERSAMPLING * width, OVERSAMPLING * height),
+        (scale * width, scale * height),
         flags=order | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
     return np.asarray(large, np.float32).clip(0, 1)
 
 
-def baseline_entrant(name: str, bundle: Callable[[], Bundle]) -> Entrant:
+def baseline_entrant(name: str, bundle: Callable[[], Bundle], scale: int = OVERSAMPLING) -> Entrant:
     """One frame, by "bilinear", "bicubic", or "single-frame", which is a bundle's base network."""
     if name != "single-frame":
         order = {"bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}[name]
-        return Entrant(partial(interpolate, order=order), _plain(name, "baseline", frames=1))
-    whole = bundle_entrant(bundle(), name, steps=0)
+        return Entrant(
+            partial(interpolate, order=order, scale=scale), _plain(name, "baseline", frames=1)
+        )
+    whole = bundle_entrant(bundle(), name, steps=0, scale=scale)
     return Entrant(
         lambda burst, *more: whole.predict(Burst(burst.frames[:1]), *more),
         {**whole.labels, "frames": 1},

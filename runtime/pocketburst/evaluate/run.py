@@ -37,7 +37,7 @@ class Evaluation:
         self.bursts: list[list[Row]] = []
         self._folder = TemporaryDirectory(prefix="pocketburst-")  # For Inception's features.
 
-    def __enter__(self) -> "Evaluation":
+    def __enter__(self) -> Evaluation:
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -117,7 +117,7 @@ class Evaluation:
             rows.append(
                 {
                     "model": labels["model"],
-                    "label": _label(entrant, self.entrants),
+                    "label": label(entrant, self.entrants),
                     **{
                         name: float(found[name].value) if name in found else None
                         for name in METRICS
@@ -141,7 +141,7 @@ class Evaluation:
         return rows
 
 
-def _label(entrant: Entrant, entrants: Sequence[Entrant]) -> str:
+def label(entrant: Entrant, entrants: Sequence[Entrant]) -> str:
     """The model's name, with the settings in which its rows differ."""
     labels = entrant.labels
     kin = [other.labels for other in entrants if other.labels["model"] == labels["model"]]

@@ -43,6 +43,19 @@ def _plot(figure: Figure | None) -> str | None:
     return _address("svg+xml", file)
 
 
+def render(template: str, **values: Any) -> str:
+    """One of the pages in page/."""
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("page")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    templates.filters["picture"] = _picture
+    scale = pictures.heat(np.arange(256, dtype=np.uint8)[None])
+    return templates.get_template(template).render(version=__version__, error_scale=scale, **values)
+
+
 def profiled_ms(row: Row, profile: Row) -> float | None:
     """The median time of the same model at the same steps, if the profile has one."""
     times = {(item["model"], item["steps"]): item["median_ms"] for item in profile["results"]}
@@ -86,15 +99,8 @@ def render_report(
         )
         for column in columns
     }
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("page")),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
-    templates.filters["picture"] = _picture
-    return templates.get_template("page.html").render(
-        version=__version__,
+    return render(
+        "page.html",
         title=dataset.files.root.resolve().name,
         rows=rows,
         columns=columns,
@@ -105,5 +111,4 @@ def render_report(
         perception_plot=_plot(perception_distortion(rows)),
         cards=list(cards),
         full_error=pictures.FULL_ERROR,
-        error_scale=pictures.heat(np.arange(256, dtype=np.uint8)[None]),
     )

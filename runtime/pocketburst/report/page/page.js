@@ -76,7 +76,7 @@ for (const id of ["left", "right"]) {
   for (const picture of picturesOf(cards[0])) byId(id).add(new Option(picture.alt));
 }
 for (const id of ["burst", "left", "right"]) byId(id).onchange = showPictures;
-byId("right").selectedIndex = 2; // After the single frame and the truth comes the first model.
+byId("right").selectedIndex = picturesOf(cards[0]).findIndex((one) => "result" in one.dataset);
 burst.selectedIndex = Math.max(0, cards.findIndex((card) => !card.matches(".worst")));
 byId("viewer").hidden = false;
 showPictures();
