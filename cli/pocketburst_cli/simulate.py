@@ -16,12 +16,14 @@ from pocketburst.files.find import frames_in
 from pocketburst.files.image import read_image
 from pocketburst.files.output import check_folder, staged_folder
 from pocketburst.simulate import phone, processing, protocol
+from pocketburst.simulate.sensor import Sensor, read_sensor
+from pocketburst_cli.options.common import refuse
 
 MIN_SIDE, MAX_PIXELS = 32, 64_000_000  # Of the sensor.
 MAX_BURSTS = 10_000  # Their names have four digits.
 
 
-def _phone(args: Namespace, folder: Path, rng: np.random.Generator) -> None:
+def _phone(args: Namespace, folder: Path, sensor: Sensor | None, rng: np.random.Generator) -> None:
     if args.enlarge or args.bursts:
         raise PocketburstError("--enlarge and --bursts are for --camera synthetic")
     if len(args.photo) > 1:
@@ -41,7 +43,7 @@ def _phone(args: Namespace, folder: Path, rng: np.random.Generator) -> None:
     if args.size:
         photo = np.asarray(ImageOps.fit(Image.fromarray(photo), size))
     photo, is_quad = photo[: size[1], : size[0]], args.camera == "quad"
-    frames = phone.phone_burst(photo, args.frames or 8, args.iso or 200, rng, is_quad)
+    frames = phone.phone_burst(photo, args.frames or 8, args.iso or 200, rng, is_quad, sensor)
     with staged_folder(folder) as staging:
         for i, frame in enumerate(frames):
             if args.camera == "jpeg":
@@ -61,7 +63,9 @@ def _enlarged(path: Path, factor: float) -> NDArray[np.uint8]:
     return np.asarray(Image.fromarray(photo).resize((width, height), Image.Resampling.BICUBIC))
 
 
-def _data_set(args: Namespace, folder: Path, rng: np.random.Generator) -> None:
+def _data_set(
+    args: Namespace, folder: Path, sensor: Sensor | None, rng: np.random.Generator
+) -> None:
     if args.size or args.iso:
         raise PocketburstError("--size and --iso are for --camera s8; the protocol fixes both")
     if any((folder / name).exists() for name in ("bursts", "gt", FACTS)):
@@ -74,7 +78,7 @@ def _data_set(args: Namespace, folder: Path, rng: np.random.Generator) -> None:
             photo = _enlarged(path, args.enlarge or 1)
             for _ in range(args.bursts or 1):
                 name = f"{len(listing):04}"
-                sample, facts = protocol.draw_sample(photo, args.frames or 14, rng)
+                sample, facts = protocol.draw_sample(photo, args.frames or 14, rng, sensor)
                 write_sample(staging, name, *map(to_codes, sample))
                 listing.append({"burst": name, "photo": path.name, **facts})
         (staging / FACTS).write_text(json.dumps(listing) + "\n")
@@ -82,6 +86,9 @@ def _data_set(args: Namespace, folder: Path, rng: np.random.Generator) -> None:
 
 def run(args: Namespace) -> None:
     check_folder(args.output)
+    if args.sensor:
+        refuse(args, ("iso",), "is the S8's; a sensor's profile has its own noise")
+    sensor = read_sensor(args.sensor) if args.sensor else None
     write = _data_set if args.camera == "synthetic" else _phone
-    write(args, Path(args.output), np.random.default_rng(args.seed))
+    write(args, Path(args.output), sensor, np.random.default_rng(args.seed))
     print(args.output)

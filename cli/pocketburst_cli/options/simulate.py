@@ -19,6 +19,12 @@ def define(parser: ArgumentParser) -> None:
         "or a data set in SyntheticBurst's layout (default: s8)",
     )
     add(
+        "--sensor",
+        type=Path,
+        metavar="FILE",
+        help="a profile from `train sensor`, whose noise, colours and lens the camera then has",
+    )
+    add(
         "--frames",
         type=between(int, 1, MAX_FRAMES),
         metavar="N",

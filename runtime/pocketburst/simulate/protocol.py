@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pocketburst.burst.frame import Floats
 from pocketburst.simulate import camera
 from pocketburst.simulate.camera import MAX_SHIFT, OVERSAMPLING, Cameras
+from pocketburst.simulate.sensor import Sensor
 
 TRUTH_SIDE = 384
 PHOTO_SIDE = TRUTH_SIDE + 2 * MAX_SHIFT
@@ -33,6 +34,11 @@ def camera_scene(photo: NDArray[np.uint8], cameras: Cameras) -> Floats:
     return np.ascontiguousarray(scene.T).reshape(photo.shape)
 
 
+def through_lens(scene: NDArray, sigma: float) -> NDArray:
+    """A (H, W, 3) scene under a Gaussian blur of so many of its pixels, if any."""
+    return cv2.GaussianBlur(scene, (0, 0), sigma) if sigma else scene
+
+
 def warp(scene: NDArray, motion: Floats, border: int, rows: range | None = None) -> NDArray:
     """What a frame, or a run of its rows, sees of a (H, W, 3) scene after (3,) motion."""
     height, width = scene.shape[:2]
@@ -52,11 +58,16 @@ def to_mosaic(image: NDArray, pattern: str, is_quad: bool = False) -> NDArray:
     return mosaic
 
 
-def clean_sample(photo: NDArray[np.uint8], cameras: Cameras, motion: Floats) -> Sample:
-    """From a (H + 48, W + 48, 3) sRGB photo and (F, 3) motion, without noise."""
+def clean_sample(
+    photo: NDArray[np.uint8], cameras: Cameras, motion: Floats, blur: float = 0
+) -> Sample:
+    """From a (H + 48, W + 48, 3) sRGB photo and (F, 3) motion, without noise.
+
+    `blur` is a lens's, in sensor pixels. The truth has none.
+    """
     scene = camera_scene(photo, cameras)
     inner = (slice(MAX_SHIFT, -MAX_SHIFT),) * 2
-    codes = (scene * 255).astype(np.uint8)
+    codes = (through_lens(scene, OVERSAMPLING * blur) * 255).astype(np.uint8)
     mosaics = []
     for move in motion:
         view = warp(codes, move, cv2.BORDER_CONSTANT)[inner]
@@ -66,18 +77,25 @@ def clean_sample(photo: NDArray[np.uint8], cameras: Cameras, motion: Floats) -> 
 
 
 def draw_sample(
-    photo: NDArray[np.uint8], frames: int, rng: np.random.Generator
+    photo: NDArray[np.uint8], frames: int, rng: np.random.Generator, sensor: Sensor | None = None
 ) -> tuple[Sample, dict[str, Any]]:
     """From a random square of an sRGB photo that is at least 432 pixels each way.
+
+    A sensor's profile replaces the protocol's noise and colours, and adds its lens.
 
     Returns:
         The sample, and the camera, noise and motion that were drawn, as plain lists.
     """
     top, left = rng.integers(np.array(photo.shape[:2]) - PHOTO_SIDE + 1)
-    cameras = camera.draw_cameras(rng, 1)
+    cameras, blur = camera.draw_cameras(rng, 1), 0.0
+    if sensor:
+        own, blur = sensor.pick(rng)
+        gains = cameras.gains[0, 1] * own.neutral / own.neutral.max()
+        parts = np.linalg.inv(own.camera_to_srgb), gains, own.shot, own.read
+        cameras = Cameras(*(np.array([part]) for part in parts))
     motion = camera.draw_motion(rng, 1, frames)[0]
     square = photo[top : top + PHOTO_SIDE, left : left + PHOTO_SIDE]
-    clean, truth = clean_sample(square, cameras, motion)
+    clean, truth = clean_sample(square, cameras, motion, blur)
     noisy = camera.add_noise(clean, cameras.shot, cameras.read, rng.normal(size=clean.shape))
     facts = {
         "noise": [cameras.shot.item(), cameras.read.item()],

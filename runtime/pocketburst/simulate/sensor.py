@@ -60,6 +60,10 @@ class Sensor:
             table.camera_to_srgb[third],
         )
 
+    def pick(self, rng: np.random.Generator) -> tuple[Shot, float]:
+        """One of the shots as it was measured, and a blur from the range."""
+        return self.shots[int(rng.integers(len(self.shots)))], rng.uniform(*self.blur or (0, 0))
+
 
 def _shot(fields: dict[str, Any]) -> Shot:
     shot, read, levels = (number(fields[name], name, 0) for name in Shot._fields[:3])
