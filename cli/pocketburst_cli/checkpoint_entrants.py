@@ -1,4 +1,4 @@
-"""A checkpoint of any kind as entrants of `eval`, run by PyTorch."""
+"""A checkpoint of any kind for `eval` and `enhance`, run by PyTorch."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -49,6 +49,11 @@ def _teacher(teacher: Teacher, labels: dict[str, str], args: Namespace) -> list[
             Entrant(predict, labels | facts | {"steps": min(tau, calls), "label": label})
         )
     return entrants
+
+
+def eager_bundle(path: Path) -> EagerBundle:
+    torch.set_num_threads(1)  # Each of our threads takes a tile.
+    return EagerBundle(read_checkpoint(path, Model))
 
 
 def load(path: Path, args: Namespace, scale: int) -> list[Entrant]:

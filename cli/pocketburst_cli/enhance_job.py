@@ -24,14 +24,14 @@ from pocketburst.files.write import (
     color_for,
     is_jpeg,
 )
-from pocketburst.graphs.bundle import StoredBundle, load_bundle
+from pocketburst.graphs.bundle import Bundle, StoredBundle, load_bundle
 from pocketburst.graphs.contract import SCALES
 from pocketburst.photo.rendering import Color, Contribution
 from pocketburst.photo.view import View
 from pocketburst.pipeline.develop import CAMERA_COLORS, MAX_STOPS
 from pocketburst.pipeline.enhance import enhance, plan_view
 from pocketburst.pipeline.reference import sharpness
-from pocketburst_cli.options.common import refuse, sampling
+from pocketburst_cli.options.common import is_checkpoint, refuse, sampling
 from pocketburst_cli.progress import Progress
 
 if TYPE_CHECKING:
@@ -56,8 +56,17 @@ class Job:
         self.method = args.method or (DEFAULT_METHOD if asks_for_one and not is_raw else None)
 
     @cached_property
-    def bundle(self) -> StoredBundle:
-        return load_bundle(self.args.model, self.args.accelerator)
+    def bundle(self) -> Bundle:
+        args = self.args
+        if not is_checkpoint(args.model):
+            return load_bundle(args.model, args.accelerator)
+        refuse(args, ("accelerator",), "is for a bundle; `pocketburst export` makes one")
+        from pocketburst_cli.checkpoint_entrants import eager_bundle  # It needs PyTorch.
+
+        bundle = eager_bundle(args.model)
+        if not args.quiet:
+            print(f"{args.model} runs in float32 on {bundle.runtime}", file=sys.stderr)
+        return bundle
 
     def check_options(self, outputs: Sequence[str]) -> None:
         """Refuse what is wrong whatever the frames. Only the outputs' suffixes count."""
@@ -202,9 +211,10 @@ class Job:
         print(f"{count} to {size}; the reference is {Path(names[reference]).name}", file=sys.stderr)
         if method in SPARSE_METHODS and view.region.width * view.region.height > SLOW_PIXELS:
             print("this takes minutes; --crop or --method btv is quicker", file=sys.stderr)
-        is_elsewhere = not self.method and (self.args.accelerator or self.bundle.manifest.delegate)
-        if is_elsewhere and self.bundle.runtime.emulated:
-            print(f"on {self.bundle.runtime}, which is slow", file=sys.stderr)
+        if not self.method and isinstance(bundle := self.bundle, StoredBundle):
+            is_elsewhere = self.args.accelerator or bundle.manifest.delegate
+            if is_elsewhere and bundle.runtime.emulated:
+                print(f"on {bundle.runtime}, which is slow", file=sys.stderr)
 
     def save(self, photo: Photo, outputs: Sequence[str]) -> None:
         args = self.args

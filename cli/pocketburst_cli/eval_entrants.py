@@ -9,7 +9,7 @@ from pocketburst.evaluate.entrants import Entrant
 from pocketburst.graphs.bundle import load_bundle
 from pocketburst.graphs.manifest import FILE_NAME
 from pocketburst.simulate.camera import OVERSAMPLING
-from pocketburst_cli.options.common import refuse, sampling
+from pocketburst_cli.options.common import is_checkpoint, refuse, sampling
 from pocketburst_cli.options.teacher import TEACHER_OPTIONS
 
 
@@ -18,7 +18,7 @@ def model_entrants(
 ) -> Iterator[Entrant]:
     """Those of one `--model`, for each of some settings of the refiner."""
     variants = [Namespace(**vars(args) | setting) for setting in settings]
-    if path.suffix == ".safetensors":
+    if is_checkpoint(path):
         from pocketburst_cli import checkpoint_entrants  # It needs PyTorch.
 
         for variant in variants:

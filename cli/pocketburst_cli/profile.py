@@ -29,7 +29,7 @@ from pocketburst.profile.replay import Job
 from pocketburst.profile.table import as_text
 from pocketburst.profile.trace import trace_events
 from pocketburst.simulate.scenes import write_phone_burst
-from pocketburst_cli.options.common import sampling
+from pocketburst_cli.options.common import refuse, sampling
 from pocketburst_cli.options.profile import RUNS, S8_FRAMES, S8_SIZE, TIMEOUT_SECONDS, TOOL_RUNS
 from pocketburst_cli.simulate import MAX_PIXELS, MIN_SIDE
 
@@ -37,7 +37,7 @@ APP_PHOTOS = Path("out/profile")
 
 # Bundles, each with the scratch file for its photo; and what is measured of one.
 Entrants = list[tuple[StoredBundle, Path]]
-Measured = Generator[tuple[Fields, list[Span]], None, None]
+Measured = Generator[tuple[Fields, list[Span]]]
 
 
 def _say(message: str) -> None:
@@ -45,23 +45,18 @@ def _say(message: str) -> None:
 
 
 def _check_options(args: Namespace, bundles: list[StoredBundle]) -> None:
-    def refuse(names: tuple[str, ...], cause: str) -> None:
-        for name in names:
-            if getattr(args, name) is not None:
-                raise PocketburstError(f"--{name} {cause}")
-
     if args.burst:
-        refuse(("size", "frames"), "is for the simulated burst; leave out BURST")
+        refuse(args, ("size", "frames"), "is for the simulated burst; leave out BURST")
     if args.size and (min(args.size) < MIN_SIDE or math.prod(args.size) > MAX_PIXELS):
         raise PocketburstError(
             f"--size takes {MIN_SIDE} pixels a side up to {MAX_PIXELS // 10**6} megapixels"
         )
     if args.device is None:
-        refuse(("apk", "tool", "timeout"), "is for a phone; add --device")
+        refuse(args, ("apk", "tool", "timeout"), "is for a phone; add --device")
         return
-    refuse(("trace", "sustain", "accelerator"), "is for this computer, not for --device")
+    refuse(args, ("trace", "sustain", "accelerator"), "is for this computer, not for --device")
     if args.tool:
-        refuse(("apk", "save"), "is for the app, not for --tool")
+        refuse(args, ("apk", "save"), "is for the app, not for --tool")
     for file in filter(None, [args.apk, *(args.tool or ())]):
         if not file.is_file():
             raise PocketburstError(f"{file}: no such file")

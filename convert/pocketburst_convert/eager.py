@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from pocketburst.graphs.backend import Array, Graph
+from pocketburst.graphs.backend import Array, Graph, Runtime
 from pocketburst.graphs.bundle import Bundle
 from pocketburst.graphs.contract import SCALES, TILE, Ports, float_ports
 from pocketburst_convert.source import as_tuple
@@ -13,6 +13,7 @@ from pocketburst_train.model.model import Model
 
 class EagerBundle(Bundle):
     flexible = True
+    runtime = Runtime("PyTorch", torch.__version__, "CPU")
 
     def __init__(self, model: Model, tile: int = TILE) -> None:
         self.networks = {

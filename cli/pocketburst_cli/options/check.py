@@ -18,7 +18,8 @@ def define(parser: ArgumentParser) -> None:
         action="append",
         type=Path,
         metavar="BUNDLE",
-        help="may be repeated (default: the baseline's bundles; for a new one, the shipped bundle)",
+        help="shipped, fast, best, or a bundle's folder; may be repeated "
+        "(default: the baseline's bundles; for a new one, shipped)",
     )
     add("--only", action="append", choices=PARTS, help="may be repeated (default: all)")
     add("--junit", metavar="FILE.xml", help="write a test case for each figure")

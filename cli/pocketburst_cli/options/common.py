@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from pocketburst.errors import PocketburstError
@@ -57,6 +58,10 @@ def add_running(parser: ArgumentParser) -> None:
         help=f"of the refiner, from 0 for fidelity to {MAX_STRENGTH:g} for texture (default: 1)",
     )
     add("--threads", type=int, metavar="N", help="(default: one per core)")
+
+
+def is_checkpoint(model: Path | None) -> bool:
+    return model is not None and model.suffix == ".safetensors"
 
 
 def sampling(args: Namespace) -> dict[str, Any]:

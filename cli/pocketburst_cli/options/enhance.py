@@ -68,7 +68,12 @@ def define(parser: ArgumentParser) -> None:
     )
     add("--ultra-hdr", action="store_true", help="give the JPEG a gain map for HDR screens")
     add("--frames-used", metavar="MAP.png", help="also write how many frames each pixel used")
-    add("--model", type=Path, metavar="BUNDLE", help="fast, best, or a bundle's folder")
+    add(
+        "--model",
+        type=Path,
+        metavar="MODEL",
+        help="shipped (the default), fast, best, a bundle's folder, or a .safetensors checkpoint",
+    )
     add("-q", "--quiet", action="store_true", help="show no progress")
     add_accelerator(parser)
     add_running(parser)

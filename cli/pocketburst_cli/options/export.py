@@ -14,7 +14,12 @@ def define(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("format", choices=[*FORMATS, "all"])
     add_output(parser, "DIR", "the bundle's folder; with `all`, it gets one folder for each")
-    add("--model", type=Path, metavar="CHECKPOINT", help="fast, best, or a checkpoint's file")
+    add(
+        "--model",
+        type=Path,
+        metavar="CHECKPOINT",
+        help="shipped (the default), fast, best, or a checkpoint's file",
+    )
     add("--precision", choices=[*PRECISIONS, "all"], default="int8", help="(default: int8)")
     add(
         "--library",

@@ -27,7 +27,7 @@ def define(parser: ArgumentParser) -> None:
         action="append",
         type=Path,
         metavar="BUNDLE",
-        help="repeat it to compare bundles (default: the shipped int8 bundle)",
+        help="shipped (the default), fast, best, or a bundle's folder; repeat it to compare",
     )
     add("--json", metavar="FILE", help="write every figure")
     add("--trace", metavar="FILE.json", help="write a timeline for ui.perfetto.dev")
