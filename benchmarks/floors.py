@@ -16,7 +16,7 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
-from timing import print_table, seconds
+from timing import seconds
 
 from pocketburst import load_bundle, read_burst
 from pocketburst.kernels.layout import MAP_FIELDS
@@ -112,7 +112,7 @@ def _traffic(job: Job, timed: Timed, tiles: dict[str, float], photo: Path) -> di
     }
 
 
-def print_floors(job: Job, photo: Path, rounds: int) -> None:
+def measure_stages(job: Job, photo: Path, rounds: int) -> dict:
     replace(job, options={"crop": (0, 0, 2, 2)}).replay(load_bundle(), photo)  # Loads the graph.
     timed, shares = Timed(load_bundle()), []
     for _ in range(rounds):
@@ -127,15 +127,7 @@ def print_floors(job: Job, photo: Path, rounds: int) -> None:
     for name in shares[-1]:
         macs = tiles[name] * graphs[name].macs if name in graphs else 0
         size, ms = traffic.get(name, 0), statistics.median(run.get(name, 0) for run in shares)
-        stages[name] = ms, macs / 1e9, size / 1e6, 1000 * max(macs / peak, size / speed)
-    stages["all"] = tuple(np.sum(list(stages.values()), 0))
-    print(
-        f"The stages at scale 2, with the graphs loaded; threads {job.threads}, median of {rounds}."
-        f"\nInt8 peak: {peak / 1e9:.0f} GMAC/s ({operator}). Memory: {speed / 1e9:.1f} GB/s.\n"
-    )
-    rows = [
-        [name, f"{ms:.0f}", f"{gmac:.1f}" if gmac else ""]
-        + ([f"{mb:.0f}", f"{floor:.1f}", f"{ms / floor:.1f}x"] if floor else [""] * 3)
-        for name, (ms, gmac, mb, floor) in stages.items()
-    ]
-    print_table(["Stage", "ms", "GMAC", "MB", "Floor (ms)", "Over its floor"], rows)
+        floor = 1000 * max(macs / peak, size / speed)
+        stages[name] = {"ms": ms, "gmac": macs / 1e9, "mb": size / 1e6, "floor_ms": floor}
+    rates = {"int8_gmac_per_s": peak / 1e9, "operator": operator, "memory_gb_per_s": speed / 1e9}
+    return rates | {"stages": stages}

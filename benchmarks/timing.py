@@ -55,7 +55,9 @@ def median_seconds(jobs: Mapping[Hashable, Callable[[], object]], rounds: int) -
     return dict(zip(jobs, map(statistics.median, zip(*times, strict=True)), strict=True))
 
 
+def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(row)} |")
-    print(flush=True)
+    print(markdown(header, rows), flush=True)

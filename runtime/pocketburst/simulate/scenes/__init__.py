@@ -29,9 +29,11 @@ def repeated(name: str, width: int, height: int) -> NDArray[np.uint8]:
     return np.pad(photo, more, "symmetric")
 
 
-def write_phone_burst(folder: Path, width: int, height: int, frames: int) -> list[Path]:
+def write_phone_burst(
+    folder: Path, width: int, height: int, frames: int, name: str = "coffee"
+) -> list[Path]:
     """The same S8-style DNGs every time."""
-    photo = repeated("coffee", width * phone.OVERSAMPLING, height * phone.OVERSAMPLING)
+    photo = repeated(name, width * phone.OVERSAMPLING, height * phone.OVERSAMPLING)
     burst = phone.phone_burst(photo, frames, ISO, np.random.default_rng(0))
     files = [folder / f"frame_{i:02}.dng" for i in range(frames)]
     for path, frame in zip(files, burst, strict=True):
