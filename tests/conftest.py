@@ -1,6 +1,7 @@
 """Fixtures that several test files share."""
 
 import os
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,41 @@ import pytest
 
 # Some test modules import ONNX Runtime before pocketburst can say this.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+TESTS = Path(__file__).parent
+# `make test-kernels` names these, and runs them in the environment that has Halide.
+collect_ignore = [
+    path for path in TESTS.glob("test_*.py") if b"\nimport halide" in path.read_bytes()
+]
+
+# What CI's computer may lack. Where the variable CI is set, any other skip is a failure.
+EXPECTED_SKIPS = (
+    "POCKETBURST_TEST_DATA does not name",
+    "this processor cannot run avx512",
+    "this user may write anywhere",
+    "the qnn extra is not installed",
+    "LiteRT finds no GPU",
+    "darktable-cli is not installed",
+    "rawtherapee-cli is not installed",
+)
+
+
+def judged(report):
+    if report.skipped and os.environ.get("CI"):
+        reason = str(report.longrepr)
+        if not any(expected in reason for expected in EXPECTED_SKIPS):
+            report.outcome, report.longrepr = "failed", f"CI does not expect this skip: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return judged((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return judged((yield))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -30,6 +66,13 @@ def test_data() -> Path:
     if not folder:
         pytest.skip("POCKETBURST_TEST_DATA does not name a folder of third-party test files")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def kernel_python() -> Path:
+    """The interpreter that has Halide, zig and `pocketburst_kernels`."""
+    subprocess.run(["make", "-s", ".venv-kernels/ready"], cwd=TESTS.parent, check=True)
+    return TESTS.parent / ".venv-kernels/bin/python"
 
 
 @pytest.fixture

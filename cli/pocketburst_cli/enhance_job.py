@@ -24,14 +24,14 @@ from pocketburst.files.write import (
     color_for,
     is_jpeg,
 )
-from pocketburst.graphs.bundle import StoredBundle, load_bundle
+from pocketburst.graphs.bundle import Bundle, StoredBundle, load_bundle
 from pocketburst.graphs.contract import SCALES
 from pocketburst.photo.rendering import Color, Contribution
 from pocketburst.photo.view import View
 from pocketburst.pipeline.develop import CAMERA_COLORS, MAX_STOPS
 from pocketburst.pipeline.enhance import enhance, plan_view
 from pocketburst.pipeline.reference import sharpness
-from pocketburst_cli.options.common import sampling
+from pocketburst_cli.options.common import is_checkpoint, refuse, sampling
 from pocketburst_cli.progress import Progress
 
 if TYPE_CHECKING:
@@ -42,14 +42,6 @@ _NETWORK_OPTIONS = "model", "accelerator", "steps", "seed", "strength", "frames_
 _CLASSICAL_OPTIONS = "blur", "noise", "dictionary"
 
 Report = Callable[[int, int], object]
-
-
-def refuse(args: Namespace, options: tuple[str, ...], cause: str) -> None:
-    """Refuse any of these options that was given."""
-    for option in options:
-        value = getattr(args, option)
-        if value is not None and value is not False:
-            raise PocketburstError(f"--{option.replace('_', '-')} {cause}")
 
 
 class Job:
@@ -64,8 +56,17 @@ class Job:
         self.method = args.method or (DEFAULT_METHOD if asks_for_one and not is_raw else None)
 
     @cached_property
-    def bundle(self) -> StoredBundle:
-        return load_bundle(self.args.model, self.args.accelerator)
+    def bundle(self) -> Bundle:
+        args = self.args
+        if not is_checkpoint(args.model):
+            return load_bundle(args.model, args.accelerator)
+        refuse(args, ("accelerator",), "is for a bundle; `pocketburst export` makes one")
+        from pocketburst_cli.checkpoint_entrants import eager_bundle  # It needs PyTorch.
+
+        bundle = eager_bundle(args.model)
+        if not args.quiet:
+            print(f"{args.model} runs in float32 on {bundle.runtime}", file=sys.stderr)
+        return bundle
 
     def check_options(self, outputs: Sequence[str]) -> None:
         """Refuse what is wrong whatever the frames. Only the outputs' suffixes count."""
@@ -110,7 +111,7 @@ class Job:
 
     def read(
         self, looks: Sequence[Look], note: Callable[[str], object]
-    ) -> tuple["Burst | Stack", int | None]:
+    ) -> tuple[Burst | Stack, int | None]:
         """The frames to merge, in name order, and which of them `--reference` names."""
         everyone = sorted(looks, key=lambda look: (look.shot.path.name, look.shot.path))
         if error := next((look.error for look in everyone if look.error), None):
@@ -140,7 +141,7 @@ class Job:
 
     def merge(
         self,
-        frames: "Burst | Stack",
+        frames: Burst | Stack,
         reference: int | None,
         outputs: Sequence[str],
         note: Callable[[str], object],
@@ -183,7 +184,7 @@ class Job:
             note(line)
         return photo
 
-    def _method_for(self, frames: "Burst | Stack") -> str | None:
+    def _method_for(self, frames: Burst | Stack) -> str | None:
         """16-bit grey pictures are an instrument's counts, which a classical method suits."""
         if self.method or isinstance(frames, Burst):
             return self.method
@@ -210,9 +211,10 @@ class Job:
         print(f"{count} to {size}; the reference is {Path(names[reference]).name}", file=sys.stderr)
         if method in SPARSE_METHODS and view.region.width * view.region.height > SLOW_PIXELS:
             print("this takes minutes; --crop or --method btv is quicker", file=sys.stderr)
-        is_elsewhere = not self.method and (self.args.accelerator or self.bundle.manifest.delegate)
-        if is_elsewhere and self.bundle.runtime.emulated:
-            print(f"on {self.bundle.runtime}, which is slow", file=sys.stderr)
+        if not self.method and isinstance(bundle := self.bundle, StoredBundle):
+            is_elsewhere = self.args.accelerator or bundle.manifest.delegate
+            if is_elsewhere and bundle.runtime.emulated:
+                print(f"on {bundle.runtime}, which is slow", file=sys.stderr)
 
     def save(self, photo: Photo, outputs: Sequence[str]) -> None:
         args = self.args
@@ -238,7 +240,7 @@ def _account(frames: Sequence[Contribution], is_brief: bool) -> Iterator[str]:
         yield f"{count} frames contributed, {worth:.1f} at the average pixel"
 
 
-def _read_stack(files: list[Path], args: Namespace) -> "Stack":
+def _read_stack(files: list[Path], args: Namespace) -> Stack:
     from pocketburst.files.stack import read_stack  # It imports Pillow and OpenCV.
 
     return read_stack(files, args.threads, at=args.at, frames=args.frames)
