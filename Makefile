@@ -3,7 +3,6 @@ KERNEL_PYTHON ?= python3.13
 BIN := .venv/bin
 KERNEL_BIN := .venv-kernels/bin
 SHIPPED := runtime/pocketburst/shipped
-TRAIN := $(BIN)/pocketburst train
 RUN ?= runs
 BUNDLES ?= build/formats
 KERNELS := $(KERNEL_BIN)/python -m pocketburst_kernels.build
@@ -12,12 +11,10 @@ KERNEL_TESTS = $(shell grep -l '^import halide' tests/test_*.py)
 QUICK_TESTS = $(wildcard tests/test_files_*.py) $(patsubst %,tests/test_%.py,align classical_maths \
 	cli develop enhance_card frame import look merge native simulate stream warp)
 EMULATED := $(addprefix check-kernels-,qemu wine bochs valgrind)
-QUANTIZE_OPTIONS ?= --tune 600 --sensitivity
 
 .PHONY: demo test test-quick test-lowest test-kernels lint install-check kernels kernels-android kernels-ios check-kernels \
 	$(EMULATED) bundles bench baselines aar apk apk-tflite swift formats accelerators \
-	check-arm check-old-tflite paper \
-	weights weights-fast weights-best
+	check-arm check-old-tflite paper
 
 demo: .venv/runtime
 	$(BIN)/pocketburst demo
@@ -126,39 +123,7 @@ check-old-tflite: $(BUNDLES)/coreml-int8/manifest.json
 paper: .venv/dev
 	$(BIN)/python benchmarks/paper.py "$(PHOTOS)" "$(DATASET)" -o "$(RUN)/paper"
 
-NEED_PHOTOS = $(if $(PHOTOS),,$(error name a folder of photos: make $@ PHOTOS=folder))
-
-# Quantizes the checkpoint $(1), and ships it as $(2).safetensors with the bundle $(3).
-define ship
-	$(TRAIN) quantize "$(PHOTOS)" -o "$(RUN)/$(2)-int8.safetensors" --model "$(1)" $(QUANTIZE_OPTIONS)
-	$(BIN)/pocketburst export onnx --model "$(RUN)/$(2)-int8.safetensors" -o "$(SHIPPED)/$(3)"
-	cp "$(RUN)/$(2)-int8.safetensors" "$(SHIPPED)/$(2).safetensors"
-endef
-
-# Each replaces one shipped model. Run it again to resume. BASE=CHECKPOINT keeps a trained base.
-weights: .venv/dev
-	$(NEED_PHOTOS)
-	$(if $(BASE),,$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/base" $(BASE_OPTIONS))
-	$(TRAIN) teacher "$(PHOTOS)" -o "$(RUN)/teacher" --model "$(or $(BASE),$(RUN)/base/base.safetensors)" $(TEACHER_OPTIONS)
-	$(TRAIN) distill "$(PHOTOS)" -o "$(RUN)/refiner" --teacher "$(RUN)/teacher/teacher.safetensors" $(DISTILL_OPTIONS)
-	$(call ship,$(RUN)/refiner/refiner.safetensors,base,onnx-int8)
-
-weights-fast: .venv/dev
-	$(NEED_PHOTOS)
-	$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/fast" --set coarse_blurs=2 --set grid=3 --set blocks=1 \
-	  --set learning_rate=0.003 --minutes 20 $(BASE_OPTIONS)
-	$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/fast-end" --init "$(RUN)/fast/base.safetensors" \
-	  --set wide_share=0.25 --set learning_rate=0.001 --seed 2 --minutes 4 $(BASE_OPTIONS)
-	$(call ship,$(RUN)/fast-end/base.safetensors,fast,fast)
-
-weights-best: .venv/dev
-	$(NEED_PHOTOS)
-	$(TRAIN) base "$(PHOTOS)" -o "$(RUN)/best" --init "$(SHIPPED)/base.safetensors" --set width=96 \
-	  --set learning_rate=0.0008 --minutes 28 $(BASE_OPTIONS)
-	$(TRAIN) distill "$(PHOTOS)" -o "$(RUN)/best-refiner" --init "$(SHIPPED)/base.safetensors" \
-	  --model "$(RUN)/best/base.safetensors" --set consistency=0 --set learning_rate=0.0005 \
-	  --set cost_db=0.32 --minutes 8 $(DISTILL_OPTIONS)
-	$(call ship,$(RUN)/best-refiner/refiner.safetensors,best,best)
+include train/recipes/weights.mk
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

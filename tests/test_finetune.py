@@ -99,7 +99,9 @@ def test_a_sensors_profile_narrows_the_training_bursts(tmp_path):
     batch = make_batch(Photos([tmp_path / "photo.png"], 96, CPU, profile), (0,), 32, 1, frames=1)
     shots, counts = batch.noise[:, 0, 1], batch.samples * 1023
     assert levels[1] / 2.5 < shots.min() < shots.max() < levels[0] * 2.5
-    assert counts.min() >= 0 and (counts - counts.round()).abs().max() < 1e-3
+    lit, filled = counts[counts > 0], counts.flatten(1).clamp(max=0)
+    assert (lit - lit.round()).abs().max() < 1e-3
+    assert all(len(burst[burst < 0].unique()) <= 1 for burst in filled)  # It cuts off at black.
     grey = batch.render @ torch.tensor(phone.NEUTRAL, dtype=torch.float32)
     assert (grey / grey.mean(1, keepdim=True) - 1).abs().max() < 0.5
 

@@ -13,7 +13,7 @@ from skimage import data
 from cli import refusal, run
 from pocketburst import load_bundle
 from pocketburst.graphs.bundle import DEMO_BURST
-from pocketburst.graphs.shipped import BUNDLES, CHECKPOINTS
+from pocketburst.graphs.shipped import BUNDLES
 from pocketburst_convert.eager import EagerBundle
 from pocketburst_train.data.batches import make_batch
 from pocketburst_train.data.capture import scene_side
@@ -27,6 +27,7 @@ from scenes import burst_of, merged, psnr, scene
 
 SCENE = scene(200, 150)
 BURST = burst_of(SCENE)
+LIGHT = Path(__file__).with_name("frozen") / "light-checkpoint-3.safetensors"
 
 
 @pytest.mark.parametrize("name", BUNDLES)
@@ -62,10 +63,12 @@ def test_the_command_line_takes_their_names(tmp_path):
     assert "fast, best" in refusal("enhance", DEMO_BURST, "-o", photos[0], "--model", "fats")
 
 
-@pytest.mark.parametrize("shape", [(8, 5, 4, 3), (8, 1, 2, 3), (8, 2, 3, 2), (8, 3, 5, 2)])
+@pytest.mark.parametrize(
+    "shape", [(8, 5, 4, 3, 3), (8, 1, 2, 3, 2), (8, 2, 3, 2, 3), (8, 10, 5, 2, 2)]
+)
 def test_no_shape_of_network_leaves_a_seam(shape):
     torch.manual_seed(0)
-    model = Model(NetworkConfig(*shape), RefinerConfig(8, 4, 0))
+    model = Model(NetworkConfig(*shape), RefinerConfig(8, 4, 0, kernel=shape[-1]))
     for head in (model.network.head, model.refiner.head.first):
         torch.nn.init.normal_(head.weight, std=0.3)
     burst = burst_of(scene(96, 64), 3)
@@ -102,13 +105,13 @@ def test_an_older_stem_reads_the_same_features_in_their_new_places(grid):
 def test_a_model_of_the_light_merge_still_rejects_moving_objects(tmp_path):
     Image.fromarray(data.astronaut()).save(tmp_path / "a.png")
     photos = Photos([tmp_path / "a.png"], scene_side(16), torch.device("cpu"))
-    batch, model = make_batch(photos, (0,), 48, 1, 8), load_checkpoint(Path("fast"))
+    batch, model = make_batch(photos, (0,), 48, 1, 8), load_checkpoint(LIGHT)
 
     @torch.no_grad()
     def scores():
         return -10 * squared_errors(model(batch.inputs)[0], batch).mean((1, 2, 3)).log10()
 
-    upgraded, stored = scores(), load_file(CHECKPOINTS["fast"])
+    upgraded, stored = scores(), load_file(LIGHT)
     model.load_state_dict({k: v for k, v in stored.items() if "reject" in k}, strict=False)
     gains = upgraded - scores()
     assert gains.max() > 3 and gains.mean() > 0.3

@@ -40,7 +40,7 @@ from scenes import burst_of, merged, psnr, scene
 
 SCENE = scene(200, 150)
 BURST = burst_of(SCENE)
-TINY = "--set=crop=8 --set=batch=2 --set=bf16=false --steps=3"
+TINY = "--set=crop=8 --set=batch=2 --set=bf16=false --set=workers=0 --steps=3"
 
 
 @pytest.fixture(scope="module")
@@ -164,6 +164,21 @@ def test_a_refiner_moves_onto_a_widened_base_with_the_same_picture(tmp_path):
     assert np.abs(before - after).max() < 2.5 / 65535
 
 
+def test_fine_tuning_keeps_the_refiner_working_and_resumes(photos, tmp_path):
+    options = ["--init=shipped", "--steps=120", "--set=crop=16", "--set=learning_rate=1e-3"]
+    for pause in (["--pause-after=0"], []):
+        run("train", "base", photos, "-o", tmp_path, "--set=bf16=false", *options, *pause)
+    start, tuned = load_checkpoint(), load_checkpoint(tmp_path / "base.safetensors")
+
+    def change(model):
+        bundle = EagerBundle(model)
+        return merged(BURST, model=bundle) - merged(BURST, model=bundle, steps=0)
+
+    wanted, kept = change(start), change(tuned)
+    tuned.refiner = start.refiner
+    assert (kept - wanted).std() < min(0.3 * wanted.std(), 0.8 * (change(tuned) - wanted).std())
+
+
 def test_a_version_2_refiner_gives_its_old_output_quantizes_and_resumes(photos, tmp_path):
     frozen = Path(__file__).with_name("frozen")
     model = load_checkpoint(frozen / "refiner-2.safetensors")
@@ -239,12 +254,18 @@ def test_make_weights_goes_from_photos_to_a_bundle_with_a_refiner(photos, tmp_pa
         "DISTILL_OPTIONS": f"{TINY} --set=width=8 --backbone={tmp_path}/resnet.safetensors",
         "QUANTIZE_OPTIONS": "--batches=4 --tune=2 --sensitivity",
     }
-    command = ["make", "-o", ".venv/dev", "weights", *(f"{k}={v}" for k, v in settings.items())]
+    command = [
+        "make",
+        "-o",
+        ".venv/dev",
+        "weights-default",
+        *(f"{k}={v}" for k, v in settings.items()),
+    ]
     result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "refiner.sft.filters.weight" in result.stdout
     history = load_checkpoint(tmp_path / "shipped/base.safetensors").history
-    assert [entry["stage"] for entry in history[:3]] == ["base", "teacher", "refiner"]
+    assert [entry["stage"] for entry in history[:4]] == ["base", "base", "teacher", "refiner"]
     bundle = load_bundle(tmp_path / "shipped/onnx-int8")
     assert (
         25 < psnr(merged(BURST, model=bundle, steps=4), merged(BURST, model=bundle, steps=0)) < 80

@@ -17,11 +17,13 @@ from pocketburst.simulate import camera, protocol
 from pocketburst_train.data import protocol as batches
 from pocketburst_train.data.batches import make_batch
 from pocketburst_train.data.capture import SCENE_MARGIN, Rig, scene_side
+from pocketburst_train.data.mix import Mix, Shares
 from pocketburst_train.data.photos import Photos
 from pocketburst_train.fit.base import BaseConfig, BaseStage
 from pocketburst_train.fit.config import read_settings
 from pocketburst_train.fit.loss import squared_errors, training_loss
 from pocketburst_train.fit.muon import Muon
+from pocketburst_train.fit.pool import RECENT, Pool
 from pocketburst_train.fit.run_state import Run
 from pocketburst_train.model.model import SHIPPED_CHECKPOINT, load_checkpoint
 
@@ -105,11 +107,40 @@ def test_a_run_learns_with_only_torch_and_logs_pictures(photos, tmp_path):
     assert -20 < low < -1 < 1 < high < 20
 
 
-def test_a_resumed_run_equals_an_unbroken_one(photos, tmp_path):
-    run(*arguments(photos, tmp_path / "whole"), "--steps", 6)
-    run(*arguments(photos, tmp_path / "parts", "steps=6"), "--pause-after=0")
+@pytest.mark.parametrize("settings", [[], ["reuse=2", "rule_every=0"]], ids=["fresh", "reused"])
+def test_a_resumed_run_equals_an_unbroken_one(photos, tmp_path, settings):
+    run(*arguments(photos, tmp_path / "whole", *settings), "--steps", 6)
+    run(*arguments(photos, tmp_path / "parts", "steps=6", *settings), "--pause-after=0")
     run("train", "base", photos, "-o", tmp_path / "parts")
     assert torch.equal(weights(tmp_path / "whole"), weights(tmp_path / "parts"))
+
+
+def test_workers_make_the_batches_that_the_run_itself_would(photos):
+    source = Photos([photos / "a.JPG"], scene_side(8), CPU)
+    alone, helped = (Mix(source, Shares(0.5, 0.3, 0.3), 2, workers) for workers in (0, 1))
+    try:
+        pairs = [(alone((0, index))[0], helped((0, index))[0]) for index in (2, 0, 3, 4, 5)]
+    finally:
+        helped.close()
+    assert {batch.inputs.parts for batch, _ in pairs} == {1, 4}
+    assert all(all(map(torch.equal, *pair)) for pair in pairs)
+
+
+@pytest.mark.parametrize(("count", "rows"), [(1, 1), (6, 6), (20, 20), (96, 5)])
+def test_a_pool_makes_each_batch_once_and_holds_only_recent_ones(count, rows):
+    made = []
+    pool = Pool(lambda key: made.append(key[-1]) or [torch.full((rows,), key[-1])], count, 4)
+    for step in range(400):
+        (drawn,) = pool.draw((0, step))
+        assert len(drawn) == count and step // 4 - RECENT < drawn.min() <= drawn.max() <= step // 4
+    assert len(made) == len(set(made)) > 80 and len(pool.batches) <= RECENT
+
+
+def test_a_new_network_takes_another_ones_rule(photos, tmp_path):
+    run(*arguments(photos, tmp_path, "steps=2", "rule_every=0"), "--rule=shipped")
+    made, source = load_checkpoint(tmp_path / "base.safetensors"), load_checkpoint()
+    assert np.array_equal(made.rejection_rule(), source.rejection_rule())
+    assert made.history[:-1] == source.history
 
 
 def test_two_processes_share_a_run_and_stop_on_time(photos, tmp_path):
@@ -185,7 +216,7 @@ def test_bad_settings_are_named(photos, tmp_path, setting, message):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("version", "grid"), [(2, 4), (3, 2), (4, 3)])
+@pytest.mark.parametrize(("version", "grid"), [(2, 4), (3, 2), (4, 3), (5, 4)])
 def test_later_checkpoints_and_runs_still_open(tmp_path, version, grid):
     frozen = Path(__file__).parent / "frozen"
     model = load_checkpoint(frozen / f"checkpoint-{version}.safetensors")
