@@ -9,7 +9,7 @@ from skimage import data
 
 from pocketburst.burst.frame import Rect
 from pocketburst.kernels.buffer import Buffer
-from pocketburst.kernels.layout import NOISY_CHANNELS, RULE_SIZE, STATE
+from pocketburst.kernels.layout import NOISY_CHANNELS, RULE_SIZE, SAMPLE_UNIT, STATE
 from pocketburst.kernels.library import run
 from pocketburst.pipeline import records
 from pocketburst.pipeline.merge import FLOATS
@@ -50,7 +50,8 @@ def test_the_differentiable_merge_is_the_kernels(photos, frames, grid, coarse_bl
     assert twin.features.requires_grad and not kernels.features.requires_grad
     # The kernels round the samples to 16 bits, which shows where the spread is only faint noise.
     errors = (twin.features - kernels.features).abs()
-    assert errors.max() < 0.05 and errors.mean((0, 1, 2)).max() < 1e-3
+    code = F.max_pool2d(1 / (SAMPLE_UNIT * kernels.spread), 2).movedim(1, 3)
+    assert (errors < 0.02 + code).all() and errors.mean((0, 1, 2)).max() < 1e-3
     torch.testing.assert_close(twin.base, kernels.base, atol=2e-4, rtol=0)
     torch.testing.assert_close(twin.spread, kernels.spread, atol=0, rtol=0.02)
 
