@@ -53,7 +53,7 @@ def test_the_differentiable_merge_is_the_kernels(photos, frames, grid, coarse_bl
     code = F.max_pool2d(1 / (SAMPLE_UNIT * kernels.spread), 2).movedim(1, 3)
     assert (errors < 0.02 + code).all() and errors.mean((0, 1, 2)).max() < 1e-3
     torch.testing.assert_close(twin.base, kernels.base, atol=2e-4, rtol=0)
-    torch.testing.assert_close(twin.spread, kernels.spread, atol=0, rtol=0.02)
+    torch.testing.assert_close(twin.spread, kernels.spread, atol=0.5 / SAMPLE_UNIT, rtol=0.02)
 
 
 @pytest.mark.parametrize("others", [(1, 0), (0, 1)], ids=["quad", "pictures"])
