@@ -3,10 +3,12 @@
 libultrahdr joins the two, and writes their index (MPF) and the ISO 21496-1 metadata. imagecodecs
 ships that library, but wraps only the call that tone-maps a base image of its own, so the C
 functions are called here. Its build leaves out the XMP form of the metadata, which version 1.0 of
-the format requires, so both images bring that along.
+the format requires, so that is added here.
 """
 
 import ctypes
+import re
+import struct
 from functools import cache
 from typing import Any
 
@@ -20,7 +22,8 @@ MAX_SIDE = 8192  # libultrahdr's limit
 
 _MAP_QUALITY = 90
 _BASE_IMAGE, _BT_709, _UNSPECIFIED = 2, 0, -1
-_BETWEEN_IMAGES = b"\xff\xd9\xff\xd8"
+_MPF_SEGMENT = re.compile(rb"\xff\xe2(..)MPF\0MM", re.DOTALL)
+_MPF_SIZES = struct.Struct(">4xI12xI8x")  # In its two entries, with which that segment ends.
 _XMP = (
     '<x:xmpmeta xmlns:x="adobe:ns:meta/">'
     '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
@@ -90,13 +93,21 @@ def encoder_library() -> ctypes.CDLL:
 def with_gain_map(base: bytes, gains: GainMap) -> bytes:
     """A JPEG in sRGB as Ultra HDR. Its pixels, EXIF and profile stay as they are."""
     second = bytes(imagecodecs.jpeg8_encode(gains.codes, _MAP_QUALITY, subsampling="444"))
-    # The base's XMP states the map's final length, which a small trial shows.
-    trial = _joined(second, second, gains)
-    if b"hdrgm:Version" in trial:  # This build writes the XMP itself.
+    if b"hdrgm:Version" in _joined(second, second, gains):  # This build writes the XMP itself.
         return _joined(base, second, gains)
     described = with_xmp(second, _OF_MAP.format(offset=OFFSET, **gains._asdict()))
-    added = len(trial) - (trial.rindex(_BETWEEN_IMAGES) + 2) - len(second)
-    return _joined(with_xmp(base, _OF_BASE.format(length=len(described) + added)), described, gains)
+    return _with_directory(_joined(base, described, gains))
+
+
+def _with_directory(joined: bytes) -> bytes:
+    """Gives the base image its XMP, which libultrahdr 2 would drop if it were there before."""
+    index = next(_MPF_SEGMENT.finditer(joined))
+    entries = index.start(1) + int.from_bytes(index[1]) - _MPF_SIZES.size
+    _, length = _MPF_SIZES.unpack_from(joined, entries)
+    # The XMP goes before the index, from which offsets count. So only the base's size changes.
+    head = with_xmp(joined[: entries + 4], _OF_BASE.format(length=length))
+    rest = memoryview(joined)[entries + 8 :]
+    return b"".join([head, struct.pack(">I", len(head) + 4 + len(rest) - length), rest])
 
 
 def _joined(base: bytes, second: bytes, gains: GainMap) -> bytes:
