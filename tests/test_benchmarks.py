@@ -34,7 +34,7 @@ def table(script, *args, rounds=("--rounds=1",)):
 
 
 def test_stages_have_floors_from_their_macs_and_bytes():
-    rows = table(printed("speed.py", DEMO_BURST, "--only=stages"))
+    rows = table("speed.py", DEMO_BURST, "--only=stages")
     for stage in (
         "read",
         "bad pixels",

@@ -149,7 +149,7 @@ def _is_photo_of(path: Path, group: Group) -> bool:
     return taken is None or None in times or taken in times
 
 
-def _finish(task: _Task, line: _Line) -> str:
+def _finish(task: _Task, line: "_Line") -> str:
     """Merges and saves the task's burst if it was read, and says how it ended."""
     for note in task.notes:
         line.note(note)

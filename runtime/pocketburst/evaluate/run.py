@@ -37,7 +37,7 @@ class Evaluation:
         self.bursts: list[list[Row]] = []
         self._folder = TemporaryDirectory(prefix="pocketburst-")  # For Inception's features.
 
-    def __enter__(self) -> Evaluation:
+    def __enter__(self) -> "Evaluation":
         return self
 
     def __exit__(self, *error: object) -> None:
