@@ -93,7 +93,9 @@ def test_integer_predictors_that_look_further_back(foreign_raw, predictor, dista
     ids=["plain", "Deflate", "JPEG XL"],
 )
 def test_floating_point(foreign_raw, dtype, options):
-    samples = (RGB / 900 - 0.01).astype(dtype)
+    # libjxl 0.13 cannot encode float32 of both signs without loss.
+    lowest = 0 if dtype == "f4" and "encode" in options else -0.01
+    samples = (RGB / 900 + lowest).astype(dtype)
     frame = read(dng(foreign_raw, samples, options))
     np.testing.assert_allclose(light(frame), samples.clip(max=1), atol=1e-5)
 
