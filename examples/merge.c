@@ -37,18 +37,18 @@ typedef struct {
 static void *start(void *own) {
   share *mine = own;
   mine->work(mine->job, mine->index);
-  return NULL;
+  return nullptr;
 }
 
-static void spread(void *user, int count, pocketburst_work *work, void *job) {
+static void spread(void *, int count, pocketburst_work *work, void *job) {
   share shares[THREADS];
   int started = 1;
   for (; started < count; started++) {
     shares[started] = (share){.work = work, .job = job, .index = started};
-    if (pthread_create(&shares[started].thread, NULL, start, &shares[started])) break;
+    if (pthread_create(&shares[started].thread, nullptr, start, &shares[started])) break;
   }
   work(job, 0);
-  while (--started) pthread_join(shares[started].thread, NULL);
+  while (--started) pthread_join(shares[started].thread, nullptr);
 }
 
 /* The network -------------------------------------------------------------------------------- */
@@ -86,7 +86,7 @@ static runtime load(const char *folder, const char *file) {
 }
 
 /* ONNX Runtime reads and writes the library's memory without a copy. */
-static int run(void *user, int thread, const pocketburst_tensor *inputs, int input_count,
+static int run(void *user, int /* thread */, const pocketburst_tensor *inputs, int input_count,
                const pocketburst_tensor *outputs, int output_count) {
   static const ONNXTensorElementDataType types[] = {
       [POCKETBURST_FLOAT32] = ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT,
@@ -94,7 +94,7 @@ static int run(void *user, int thread, const pocketburst_tensor *inputs, int inp
       [POCKETBURST_INT8] = ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8};
   const runtime *ort = user;
   const char *names[MAX_TENSORS];
-  OrtValue *values[MAX_TENSORS] = {0};
+  OrtValue *values[MAX_TENSORS] = {};
   int count = input_count + output_count, failed = 0;
   for (int n = 0; n < count && !failed; n++) {
     const pocketburst_tensor *one = n < input_count ? &inputs[n] : &outputs[n - input_count];
@@ -104,9 +104,9 @@ static int run(void *user, int thread, const pocketburst_tensor *inputs, int inp
                                  types[one->type], &values[n]));
   }
   failed = failed ||
-           has_failed(ort, ort->api->Run(ort->session, NULL, names, (const OrtValue *const *)values,
-                                         input_count, names + input_count, output_count,
-                                         values + input_count));
+           has_failed(ort, ort->api->Run(ort->session, nullptr, names,
+                                         (const OrtValue *const *)values, input_count,
+                                         names + input_count, output_count, values + input_count));
   for (int n = 0; n < count; n++) ort->api->ReleaseValue(values[n]);
   return failed;
 }
@@ -116,7 +116,7 @@ static int run(void *user, int thread, const pocketburst_tensor *inputs, int inp
 static void add(pocketburst *burst, const char *path, int width, int height) {
   FILE *file = fopen(path, "rb");
   long bytes = file && !fseek(file, 0, SEEK_END) ? ftell(file) : 0;
-  void *rows = bytes > 0 ? malloc(bytes) : NULL;
+  void *rows = bytes > 0 ? malloc(bytes) : nullptr;
   if (!rows || fseek(file, 0, SEEK_SET) || fread(rows, bytes, 1, file) != 1)
     fail(path, "cannot be read");
   /* A camera states its own calibration with each frame. Noise that is left out is estimated. */
@@ -142,7 +142,7 @@ typedef struct {
   size_t stride;
 } canvas;
 
-static int paste(void *user, int thread, const pocketburst_tile *tile) {
+static int paste(void *user, int /* thread */, const pocketburst_tile *tile) {
   canvas *photo = user;
   pocketburst_rect place = tile->place;
   for (int y = 0; y < place.height; y++)
@@ -157,7 +157,7 @@ int main(int count, char **words) {
   if (width < 1 || height < 1) fail("usage", "merge BUNDLE WIDTH HEIGHT OUT.ppm FRAME...");
 
   pocketburst *burst;
-  check(NULL,
+  check(nullptr,
         pocketburst_create(&(pocketburst_threads){.count = THREADS, .spread = spread}, &burst));
   check(burst, pocketburst_keep(burst, KEPT_FRAMES));
   for (int n = 5; n < count; n++) add(burst, words[n], width, height);

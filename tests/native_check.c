@@ -17,7 +17,9 @@ static atomic_int allocations_left = -1;
 static atomic_long pixels, checksum;
 
 void *__real_malloc(size_t bytes);
-void *__wrap_malloc(size_t bytes) { return allocations_left-- == 0 ? NULL : __real_malloc(bytes); }
+void *__wrap_malloc(size_t bytes) {
+  return allocations_left-- == 0 ? nullptr : __real_malloc(bytes);
+}
 
 typedef struct {
   pocketburst_work *work;
@@ -28,7 +30,7 @@ typedef struct {
 static void *start(void *own) {
   share *mine = own;
   mine->work(mine->job, mine->thread);
-  return NULL;
+  return nullptr;
 }
 
 static void spread(void *user, int count, pocketburst_work *work, void *job) {
@@ -36,9 +38,9 @@ static void spread(void *user, int count, pocketburst_work *work, void *job) {
   share shares[THREADS];
   for (int n = 0; n < count; n++) {
     shares[n] = (share){work, job, n};
-    CHECK(!pthread_create(&threads[n], NULL, start, &shares[n]));
+    CHECK(!pthread_create(&threads[n], nullptr, start, &shares[n]));
   }
-  for (int n = 0; n < count; n++) pthread_join(threads[n], NULL);
+  for (int n = 0; n < count; n++) pthread_join(threads[n], nullptr);
 }
 
 static int run(void *user, int thread, const pocketburst_tensor *inputs, int input_count,
@@ -104,7 +106,7 @@ static pocketburst_status add(pocketburst *burst, int width, int height, int ind
 
 static pocketburst *burst_of(int width, int height, int frames) {
   pocketburst *burst;
-  CHECK(!pocketburst_create(&(pocketburst_threads){NULL, THREADS, spread, NULL}, &burst));
+  CHECK(!pocketburst_create(&(pocketburst_threads){nullptr, THREADS, spread, nullptr}, &burst));
   CHECK(!pocketburst_keep(burst, frames));
   for (int n = 0; n <= frames; n++) CHECK(!add(burst, width, height, n));
   return burst;
@@ -144,7 +146,7 @@ static pocketburst_status render(pocketburst *burst, pocketburst_network network
   return status;
 }
 
-static void odd_sizes(void) {
+static void odd_sizes() {
   int sizes[][2] = {{16, 16}, {17, 531}, {275, 19}, {71, 53}};
   for (int n = 0; n < 12; n++) {
     int width = sizes[n % 4][0], height = sizes[n % 4][1], cut = n % 5;
@@ -154,7 +156,7 @@ static void odd_sizes(void) {
     CHECK(!pocketburst_sharpest(burst, &reference));
     CHECK(!pocketburst_preview(burst, &(pocketburst_photo){reference, region, .take = take}));
     int steps = (int[]){0, 1, 2, 4}[n / 3];
-    CHECK(!render(burst, network_of(n % 3 ? 3 : 2, 1 << n / 4, steps, n / 2 % 3), region, NULL));
+    CHECK(!render(burst, network_of(n % 3 ? 3 : 2, 1 << n / 4, steps, n / 2 % 3), region, nullptr));
     pocketburst_destroy(burst);
   }
 }
@@ -169,12 +171,12 @@ static void failures(int version) {
   pocketburst_network network = network_of(version, kind == QUAD ? 2 : 1, 2, POCKETBURST_UINT8);
   pocketburst_rect region = {0, 0, 90, 20};
   CHECK(!pocketburst_preview(burst, &(pocketburst_photo){.region = region, .take = take}));
-  CHECK(!render(burst, network, region, NULL));
+  CHECK(!render(burst, network, region, nullptr));
   long first = checksum;
   CHECK(render(burst, network, (pocketburst_rect){0, 0, 271, 35}, burst) == POCKETBURST_CANCELLED);
   int failed = 0;
   for (pocketburst_status status;
-       allocations_left = failed, status = render(burst, network, region, NULL); failed++)
+       allocations_left = failed, status = render(burst, network, region, nullptr); failed++)
     CHECK(status == POCKETBURST_NO_MEMORY);
   allocations_left = -1;
   CHECK(failed > 30 && checksum == first);
@@ -206,7 +208,7 @@ static void memory(pocketburst_frame frame, int frames, pocketburst_network netw
   for (int n = 0; n < 3; n++) frame.neutral[n] = frame.camera_to_srgb[4 * n] = 1;
   held = peak = 0;
   pocketburst *burst;
-  CHECK(!pocketburst_create(NULL, &burst) && !pocketburst_keep(burst, frames));
+  CHECK(!pocketburst_create(nullptr, &burst) && !pocketburst_keep(burst, frames));
   for (int n = 0; n <= frames; n++) {
     frame.data = noise + n;
     as_kind(&frame);
@@ -221,7 +223,7 @@ static void memory(pocketburst_frame frame, int frames, pocketburst_network netw
   free(noise);
 }
 
-static void memories(void) {
+static void memories() {
   __sanitizer_install_malloc_and_free_hooks(taken, freed);
   pocketburst_network usual = network_of(3, 2, 1, POCKETBURST_UINT8);
   memory((pocketburst_frame){.width = 2000, .height = 1500}, 4, usual, 32);
@@ -230,7 +232,7 @@ static void memories(void) {
   memory((pocketburst_frame){.width = 600, .height = 400}, 1, network_of(2, 4, 2, 0), 128);
   for (kind = QUAD; kind <= YUV; kind++)
     memory((pocketburst_frame){.width = 1200, .height = 400}, 3, usual, 128);
-  CHECK(!pocketburst_memory(&(pocketburst_frame){0}, 8, 1, &usual));
+  CHECK(!pocketburst_memory(&(pocketburst_frame){}, 8, 1, &usual));
 }
 #endif
 

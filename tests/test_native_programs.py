@@ -33,7 +33,7 @@ pytestmark = pytest.mark.skipif(
 
 
 def gcc(folder, *arguments):
-    subprocess.run(["gcc", "-std=c11", "-g", "-pthread", *arguments], cwd=folder, check=True)
+    subprocess.run(["gcc", "-std=c23", "-g", "-pthread", *arguments], cwd=folder, check=True)
 
 
 @pytest.fixture(scope="module", params=["address,undefined", "thread"])
@@ -70,7 +70,7 @@ def bundle(tmp_path_factory):
 def assert_the_example_gives_pythons_photo(bundle, folder, *library):
     onnx = bundle / "onnx"
     runtime = f"-I{onnx}/headers", onnx / "libonnxruntime.so.1", f"-Wl,-rpath,{onnx}"
-    strict = "-Wall", "-Werror", f"-I{bundle}/library"
+    strict = "-Wall", "-Wextra", "-Werror", f"-I{bundle}/library"
     gcc(folder, *strict, ROOT / "examples" / "merge.c", *library, *runtime, "-o", "merge")
     frames = [
         Frame(shot.mosaic // 4, "RGGB", 64, 1023, neutral=(0.5, 1, 0.625))
@@ -84,6 +84,14 @@ def assert_the_example_gives_pythons_photo(bundle, folder, *library):
     assert sorted(result.stdout.splitlines()) == ["1 of 2", "2 of 2"]
     theirs = enhance(Burst(frames[2:])).pixels
     np.testing.assert_array_equal(Image.open(folder / "photo.ppm"), theirs)
+
+
+@pytest.mark.parametrize("standard", ["c99", "c23", "c++11", "c++23"])
+def test_the_headers_suit_an_app_in_older_c_or_in_cpp(bundle, tmp_path, standard):
+    source = tmp_path / ("app.cpp" if "++" in standard else "app.c")
+    source.write_text('#include "bundle.h"\n')
+    strict = f"-std={standard}", "-Wall", "-Wextra", "-pedantic", "-Werror"
+    gcc(tmp_path, *strict, f"-I{bundle}/library", "-fsyntax-only", source)
 
 
 def test_the_example_builds_from_an_export_alone(bundle, tmp_path):

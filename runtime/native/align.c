@@ -6,7 +6,7 @@
 #include "host.h"
 
 enum { PANEL_SIDE = PB_PANEL_BLOCKS * PB_BLOCK };
-static const rect ONE_PANEL = {0, 0, 1, 1};
+static constexpr rect ONE_PANEL = {0, 0, 1, 1};
 
 /* Without the border. */
 static int32_t height_of(array level) { return level.axis[1].extent - 2 * PB_PYRAMID_BORDER; }
@@ -124,7 +124,7 @@ coarse_alignment pbh_align_coarsely(task *t, task *pyramids, const stack *frames
   while (greater(height_of(levels[coarse.finest]), width_of(levels[coarse.finest])) > PANEL_SIDE)
     coarse.finest++;
   enum { MAY_FLICKER, FLICKERS };
-  int32_t verdicts[2] = {0};
+  int32_t verdicts[2] = {};
   /* Again ignoring bands if there may be some, and plainly once more if there were none. */
   for (int pass = 0; pass < 3; pass++) {
     coarse.flickers = pass == 1;

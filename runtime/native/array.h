@@ -104,6 +104,6 @@ static inline halide_buffer_t *described(argument *room, array view) {
 }
 
 /* An array as a kernel's argument. */
-#define A(view) described(&(argument){0}, view)
+#define A(view) described(&(argument){}, view)
 
 #endif

@@ -36,13 +36,13 @@ static void exchange(const frame *source, const int32_t *list, array originals, 
 }
 
 filled_pixels pbh_fill_bad_pixels(task *t, const stack *frames) {
-  if (frames->frames[0]->kind == PICTURE) return (filled_pixels){0}; /* Its camera has done so. */
+  if (frames->frames[0]->kind == PICTURE) return (filled_pixels){}; /* Its camera has done so. */
   int32_t room = frames->width * frames->height / PB_PIXELS_PER_SUSPECT;
   array suspects = pbh_empty(t, I32, SHAPE(2 + room));
   RUN(t, find_suspects, A(frames->frames[0]->mosaic), A(frames->frames[frames->count - 1]->mosaic),
       A(at(frames->calibrations, 0)), frames->count > 1, A(suspects));
   const int32_t *list = (const int32_t *)suspects.data; /* Their count, then their places. */
-  if (!pbh_ok(t) || !list[0]) return (filled_pixels){0};
+  if (!pbh_ok(t) || !list[0]) return (filled_pixels){};
 
   array originals =
       pbh_empty(t, U16, SHAPE(frames->count, list[0], pixels_under(frames->frames[0])));

@@ -7,7 +7,7 @@
 pocketburst_status pocketburst_create(const pocketburst_threads *threads, pocketburst **burst) {
   pocketburst_threads lent = threads ? *threads : (pocketburst_threads){.count = 1};
   if (!burst) return POCKETBURST_INVALID;
-  *burst = NULL;
+  *burst = nullptr;
   if (lent.count < 1 || lent.count > POCKETBURST_MAX_THREADS || (lent.count > 1 && !lent.spread))
     return POCKETBURST_INVALID;
   if (!(*burst = calloc(1, sizeof **burst))) return POCKETBURST_NO_MEMORY;
@@ -73,7 +73,7 @@ pocketburst_status pocketburst_add_frame(pocketburst *burst, const pocketburst_f
 
 stack pbh_merging_order(task *t, int32_t reference) {
   pocketburst *burst = t->burst;
-  stack ordered = {0};
+  stack ordered = {};
   int32_t order[POCKETBURST_MAX_FRAMES];
   if (!REQUIRE(t, burst->count, "the burst has no frames")) return ordered;
   RUN(t, rank, A(surveys(burst, burst->count)), reference,

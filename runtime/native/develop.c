@@ -31,7 +31,7 @@ static array tints_of(task *t, const aligned_burst *burst, array maps, tile plac
 static array enlarged(task *t, array rgb, int32_t left, int32_t top, int32_t zoom, int32_t width,
                       int32_t height) {
   array large = pbh_empty(t, U8, SHAPE(height, width, 3));
-  RUN(t, enlarge_u8, A(placed(rgb, (rect){0})), (float)left, (float)top, zoom, A(large));
+  RUN(t, enlarge_u8, A(placed(rgb, (rect){})), (float)left, (float)top, zoom, A(large));
   return large;
 }
 

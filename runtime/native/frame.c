@@ -11,7 +11,7 @@ void pbh_free_frame(frame *kept) {
   free(kept->image.data);
   free(kept->mosaic.data);
   free(kept->shading.data);
-  *kept = (frame){0};
+  *kept = (frame){};
 }
 
 /* No range holds a NaN. */
@@ -175,7 +175,7 @@ static void copy_frame(task *t, frame *kept, const pocketburst_frame *given) {
   shape grid =
       given->shading ? SHAPE(given->shading_rows, given->shading_columns, 3) : SHAPE(1, 1, 3);
   free(kept->shading.data);
-  *kept = (frame){kind_of(given), width, height, kept->image, kept->mosaic, {0}, {0}};
+  *kept = (frame){kind_of(given), width, height, kept->image, kept->mosaic, {}, {}};
   if (kept->kind == QUAD) reserve(t, &kept->image, U16, SHAPE(height, width));
   if (kept->kind == PICTURE) reserve(t, &kept->image, U8, SHAPE(height, 3 * width));
   reserve(t, &kept->mosaic, U16, SHAPE(height / step_of(kept), width / step_of(kept)));

@@ -6,7 +6,6 @@
 #define POCKETBURST_HOST_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #include "array.h"
 #include "support.h"
@@ -67,12 +66,14 @@ task pbh_begin(pocketburst *burst);
 pocketburst_status pbh_end(task *t);
 
 /* A task whose memory can be freed sooner than its parent's. */
-static inline task pbh_branch(const task *t) { return (task){t->burst, t->thread, NULL, NULL}; }
+static inline task pbh_branch(const task *t) {
+  return (task){t->burst, t->thread, nullptr, nullptr};
+}
 void pbh_release(task *t);
 
 bool pbh_ok(task *t);
-void pbh_fail(task *t, pocketburst_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]]
+void pbh_fail(task *t, pocketburst_status status, const char *format, ...);
 void pbh_stage(task *t, const char *name);
 
 /* Refuses an argument unless a condition holds, and gives whether all is well so far. */

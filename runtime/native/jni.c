@@ -36,7 +36,7 @@ static int begin_callback(JNIEnv *env) {
 }
 
 static int end_callback(JNIEnv *env) {
-  PopLocalFrame(NULL);
+  PopLocalFrame(nullptr);
   return ExceptionCheck();
 }
 
@@ -55,7 +55,7 @@ static void stage(void *user, int thread, const char *name) {
   JNIEnv *env = host->callers[thread].env;
   jobject self = host->callers[thread].self;
   if (!begin_callback(env)) return;
-  jobject text = name ? NewStringUTF(name) : NULL;
+  jobject text = name ? NewStringUTF(name) : nullptr;
   if (text || !name) CallVoidMethod(self, host->stage, thread, text);
   end_callback(env);
 }
@@ -74,8 +74,8 @@ static int bind(binding *host, int thread, const pocketburst_tensor *tensor, int
   jobject self = host->callers[thread].self;
   if (!begin_callback(env)) return 1;
   jobject name = NewStringUTF(tensor->name);
-  jobject data = name ? NewDirectByteBuffer(tensor->data, (int64_t)tensor->bytes) : NULL;
-  jobject shape = data ? NewLongArray(tensor->rank) : NULL;
+  jobject data = name ? NewDirectByteBuffer(tensor->data, (int64_t)tensor->bytes) : nullptr;
+  jobject shape = data ? NewLongArray(tensor->rank) : nullptr;
   if (shape) {
     SetLongArrayRegion(shape, 0, tensor->rank, tensor->shape);
     CallVoidMethod(self, host->bind, thread, name, is_output, data, tensor->type, shape);
@@ -115,7 +115,7 @@ static pocketburst_photo photo_of(JNIEnv *env, int64_t handle, jobject view) {
   int32_t v[7];
   GetIntArrayRegion(view, 0, 7, v);
   pocketburst_photo photo = {
-      v[0], {v[1], v[2], v[3], v[4]}, (pocketburst_look)v[5], 0, NULL, bound(handle), take};
+      v[0], {v[1], v[2], v[3], v[4]}, (pocketburst_look)v[5], 0, nullptr, bound(handle), take};
   memcpy(&photo.exposure, &v[6], sizeof photo.exposure);
   return photo;
 }
@@ -149,14 +149,13 @@ EXPORT int32_t NATIVE(keep)(JNIEnv *env, jobject self, int64_t handle, int32_t f
 }
 
 /* Another thread may be inside the host, so this one does not enter it. */
-EXPORT void NATIVE(cancel)(JNIEnv *env, jobject self, int64_t handle) {
-  (void)env, (void)self;
+EXPORT void NATIVE(cancel)(JNIEnv *, jobject, int64_t handle) {
   pocketburst_cancel(bound(handle)->burst);
 }
 
 static const uint8_t *plane(JNIEnv *env, jobject planes, int32_t index) {
   jobject buffer = GetObjectArrayElement(planes, index);
-  return buffer ? GetDirectBufferAddress(buffer) : NULL;
+  return buffer ? GetDirectBufferAddress(buffer) : nullptr;
 }
 
 EXPORT int32_t NATIVE(addFrame)(JNIEnv *env, jobject self, int64_t handle, jobject sizes,
@@ -173,7 +172,7 @@ EXPORT int32_t NATIVE(addFrame)(JNIEnv *env, jobject self, int64_t handle, jobje
       .stride_bytes = (size_t)l[1],
       .left = l[2],
       .chroma = {plane(env, planes, 1), plane(env, planes, 2), (size_t)l[3], l[4], 0, 0},
-      .fill = data ? NULL : fill,
+      .fill = data ? nullptr : fill,
       .user = bound(handle),
       .width = s[0],
       .height = s[1],
@@ -192,7 +191,7 @@ EXPORT int32_t NATIVE(addFrame)(JNIEnv *env, jobject self, int64_t handle, jobje
   };
   memcpy(frame.camera_to_srgb, v + 15, sizeof frame.camera_to_srgb);
   bound(handle)->frame_bytes = (int64_t)frame.width * frame.height * 2;
-  float *gains = shading ? GetFloatArrayElements(shading, NULL) : NULL;
+  float *gains = shading ? GetFloatArrayElements(shading, nullptr) : nullptr;
   if (shading && !gains) return POCKETBURST_NO_MEMORY;
   frame.shading = gains;
   pocketburst_status status = pocketburst_add_frame(enter(env, self, handle), &frame);
@@ -241,7 +240,7 @@ EXPORT int32_t NATIVE(render)(JNIEnv *env, jobject self, int64_t handle, jobject
   for (int i = 0; i < PORTS; i++)
     *ports[i] = (pocketburst_port){(pocketburst_type)type[i], scale[i], zero_point[i]};
   pocketburst_photo photo = photo_of(env, handle, view);
-  float *rule = GetFloatArrayElements(rejection, NULL);
+  float *rule = GetFloatArrayElements(rejection, nullptr);
   if (!rule) return POCKETBURST_NO_MEMORY;
   network.rejection = rule;
   pocketburst_status status = pocketburst_render(enter(env, self, handle), &network, &photo);

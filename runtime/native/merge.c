@@ -6,7 +6,7 @@
 /* (frames, ...) floats, repeated for each part. */
 static array for_each_part(task *t, array values, int32_t parts) {
   if (parts == 1) return values;
-  shape sizes = {values.rank, {0}};
+  shape sizes = {values.rank, {}};
   for (int n = 0; n < values.rank; n++) sizes.extent[n] = values.axis[n].extent;
   size_t bytes = shape_bytes(F32, sizes);
   sizes.extent[0] *= parts;

@@ -53,8 +53,8 @@ typedef struct {
 
 static probe_runs probes_along(int32_t pixels) {
   int32_t blocks = pixels / PB_BLOCK_PIXELS, panels = blocks / PB_PANEL_BLOCKS;
-  if (!panels) return (probe_runs){1, blocks, {0}};
-  probe_runs runs = {lesser(panels, PB_PROBES), PB_PANEL_BLOCKS - 2, {0}};
+  if (!panels) return (probe_runs){1, blocks, {}};
+  probe_runs runs = {lesser(panels, PB_PROBES), PB_PANEL_BLOCKS - 2, {}};
   for (int n = 0; n < runs.count; n++)
     runs.starts[n] = (2 * n + 1) * panels / (2 * runs.count) * PB_PANEL_BLOCKS + 1;
   return runs;

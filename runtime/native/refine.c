@@ -4,7 +4,7 @@
 #include "host.h"
 
 enum { VERSION = 3 }; /* Of the newest bundle. */
-static const pocketburst_port FLOATS = {POCKETBURST_FLOAT32, 1, 0};
+static constexpr pocketburst_port FLOATS = {POCKETBURST_FLOAT32, 1, 0};
 
 bool pbh_in_blocks(const pocketburst_network *network) { return network->version < VERSION; }
 
@@ -67,7 +67,7 @@ bool pbh_check_network(task *t, const pocketburst_network *n) {
 static pocketburst_tensor tensor(const char *name, array values, pocketburst_port port,
                                  shape size) {
   pocketburst_tensor result = {name,      values.data, shape_bytes(values.type, size),
-                               port.type, size.rank,   {0}};
+                               port.type, size.rank,   {}};
   for (int n = 0; n < size.rank; n++) result.shape[n] = size.extent[n];
   return result;
 }
@@ -146,7 +146,7 @@ static detail run_in_blocks(task *t, const pocketburst_network *n, const merged_
   int32_t channels = points + ceil_div(points, 4) + 4;
   array features = pbh_features(t, merged, whole, n->grid, FLOATS);
   array blocks = pbh_empty(t, F32, SHAPE(across, across, channels, side, side));
-  RUN(t, features_in_blocks, A(placed(features, (rect){0})), n->grid, n->coarse_blurs, A(blocks));
+  RUN(t, features_in_blocks, A(placed(features, (rect){})), n->grid, n->coarse_blurs, A(blocks));
   shape size = SHAPE(cells.height, cells.width, 4 * n->scale * n->scale, 3);
   array by_pixel = placed(pbh_empty(t, F32, size), cells);
   pocketburst_tensor inputs[5] = {

@@ -164,7 +164,7 @@ static void render_tile(task *t, const void *context, int index) {
 /* A copy of another frame has no share. */
 static void write_shares(task *t, const render_plan *plan, float *shares) {
   const stack *frames = plan->burst.frames;
-  double used[POCKETBURST_MAX_FRAMES] = {0};
+  double used[POCKETBURST_MAX_FRAMES] = {};
   for (int n = 0; n < plan->to.total * frames->count; n++)
     used[n % frames->count] += ((const float *)plan->zones.data)[n];
   for (int n = 0; n < t->burst->count; n++) shares[n] = 0;
@@ -190,7 +190,7 @@ static void render(task *t, const pocketburst_network *network, const pocketburs
       .down = tiles_along(network, sensor[PB_FRAME_RED_Y], region.y, region.height),
   };
   plan.to =
-      (delivery){photo, network->scale / step, plan.across.count * plan.down.count, &done, {0}};
+      (delivery){photo, network->scale / step, plan.across.count * plan.down.count, &done, {}};
   rect area = tile_at(&plan, 0, PB_MOTTLE_REACH).window;
   rect last = tile_at(&plan, plan.to.total - 1, PB_MOTTLE_REACH).window;
   area.width = last.x + last.width - area.x;

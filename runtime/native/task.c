@@ -19,7 +19,7 @@ task pbh_begin(pocketburst *burst) {
 
 pocketburst_status pbh_end(task *t) {
   pbh_release(t);
-  pbh_stage(t, NULL);
+  pbh_stage(t, nullptr);
   if (t->burst->status == POCKETBURST_CANCELLED) t->burst->cancelled = false;
   return (pocketburst_status)t->burst->status;
 }
@@ -55,16 +55,16 @@ void pbh_stage(task *t, const char *name) {
  * for much the same sizes in the same order, so a tile seldom allocates or faults in fresh pages.
  */
 array pbh_empty(task *t, element type, shape sizes) {
-  if (!pbh_ok(t)) return wrapped(NULL, type, sizes);
+  if (!pbh_ok(t)) return wrapped(nullptr, type, sizes);
   size_t bytes = shape_bytes(type, sizes);
   struct block **link = t->last_used ? &t->last_used->next : &t->blocks, *spare = *link;
   if (!spare || spare->bytes < bytes) {
-    struct block *next = spare ? spare->next : NULL;
+    struct block *next = spare ? spare->next : nullptr;
     free(spare);
     if (!(*link = malloc(sizeof **link + bytes))) {
       *link = next;
       pbh_fail(t, POCKETBURST_NO_MEMORY, "not enough memory for %zu bytes", bytes);
-      return wrapped(NULL, type, sizes);
+      return wrapped(nullptr, type, sizes);
     }
     (*link)->next = next;
     (*link)->bytes = bytes;
@@ -85,7 +85,7 @@ void pbh_release(task *t) {
     next = t->blocks->next;
     free(t->blocks);
   }
-  t->last_used = NULL;
+  t->last_used = nullptr;
 }
 
 typedef struct {
@@ -100,12 +100,13 @@ typedef struct {
 static void work(void *job, int thread) {
   loop *shared = job;
   task own = {.burst = shared->burst, .thread = thread};
-  for (int index; pbh_ok(&own) && (index = shared->next++) < shared->count; own.last_used = NULL) {
+  for (int index; pbh_ok(&own) && (index = shared->next++) < shared->count;
+       own.last_used = nullptr) {
     pbh_stage(&own, shared->stage);
     shared->step(&own, shared->context, index);
   }
   pbh_release(&own);
-  pbh_stage(&own, NULL);
+  pbh_stage(&own, nullptr);
 }
 
 void pbh_each(task *t, const char *stage, int count, step_function *step, const void *context) {

@@ -15,7 +15,7 @@ from pocketburst_kernels.build.paths import HERE, INCLUDE, NATIVE, WORK
 from pocketburst_kernels.build.platforms import Platform
 
 ZIG = Path(ziglang.__file__).parent
-C_FLAGS = ["-std=c11", "-O2", "-g0", "-fPIC", "-Wall", "-Wextra", "-fno-stack-protector"]
+C_FLAGS = ["-std=c23", "-O2", "-g0", "-fPIC", "-Wall", "-Wextra", "-fno-stack-protector"]
 ELF_EXPORTS = "{ global: pb_*; pocketburst_*; Java_*; JNI_*; local: *; };"
 
 # All that the library may take from Android 7. The linker is given empty libraries with these

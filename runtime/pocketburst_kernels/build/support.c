@@ -15,32 +15,31 @@ int _fltused;
 #endif
 
 #ifdef __ANDROID__
-/* Android's loader supports _Thread_local only from Android 10. */
+/* Android's loader supports thread_local only from Android 10. */
 #include <pthread.h>
 
 static pthread_key_t key;
 static bool has_key;
 
-__attribute__((constructor)) static void make_key(void) {
+[[gnu::constructor]] static void make_key() {
   has_key = pthread_key_create(&key, free) == 0;
 }
 
 /* Returns NULL when memory has run out. */
-static char *thread_message(void) {
-  if (!has_key) return NULL;
+static char *thread_message() {
+  if (!has_key) return nullptr;
   if (!pthread_getspecific(key)) pthread_setspecific(key, calloc(MESSAGE_SIZE, 1));
   return pthread_getspecific(key);
 }
 #else
-static char *thread_message(void) {
-  static _Thread_local char message[MESSAGE_SIZE];
+static char *thread_message() {
+  static thread_local char message[MESSAGE_SIZE];
   return message;
 }
 #endif
 
 /* Halide's own handler aborts the process. After this one, the kernel returns its error code. */
-static void keep_message(void *context, const char *text) {
-  (void)context;
+static void keep_message(void *, const char *text) {
   char *message = thread_message();
   if (!message) return;
   size_t length = strlen(text);
@@ -58,7 +57,7 @@ static const char *const NAMES[] = {
 
 static bool has(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
-static enum variant newest_variant(void) {
+static enum variant newest_variant() {
   unsigned a, b, c, d, saved;
   __cpuid(1, a, b, c, d);
   if (!has(c, bit_SSSE3 | bit_SSE4_1)) return UNSUPPORTED;
@@ -73,11 +72,11 @@ static enum variant newest_variant(void) {
 #else
 static const char *const NAMES[] = {[UNSUPPORTED] = "none", [NEON] = "neon"};
 
-static enum variant newest_variant(void) { return NEON; }
+static enum variant newest_variant() { return NEON; }
 #endif
 
 /* POCKETBURST_SIMD names an older instruction set, to test it or to match another processor. */
-__attribute__((constructor)) static void start(void) {
+[[gnu::constructor]] static void start() {
   halide_set_error_handler(keep_message);
   enum variant newest = newest_variant();
   const char *wanted = getenv("POCKETBURST_SIMD");
@@ -89,16 +88,16 @@ __attribute__((constructor)) static void start(void) {
 
 bool processor_runs(enum variant variant) { return variant <= chosen; }
 
-int refuse_processor(void) {
-  keep_message(NULL, newest_variant() == UNSUPPORTED
+int refuse_processor() {
+  keep_message(nullptr, newest_variant() == UNSUPPORTED
                          ? "this processor lacks SSE4.1, which the kernels need"
                          : "this processor or library lacks the instruction set in POCKETBURST_SIMD");
   return halide_error_code_generic_error;
 }
 
-EXPORT const char *pb_kernel_error(void) {
+EXPORT const char *pb_kernel_error() {
   const char *message = thread_message();
   return message ? message : "out of memory";
 }
 
-EXPORT const char *pb_kernel_variant(void) { return NAMES[chosen]; }
+EXPORT const char *pb_kernel_variant() { return NAMES[chosen]; }

@@ -1,5 +1,4 @@
 /* What the generated entry points need from support.c. */
-#include <stdbool.h>
 
 #ifdef _WIN32
 #define EXPORT __declspec(dllexport)
@@ -13,4 +12,4 @@ enum variant { UNSUPPORTED = 1, SSE4, NEON = SSE4, AVX2, AVX512 };
 bool processor_runs(enum variant variant);
 
 /* Sets the thread's message and returns an error code. */
-int refuse_processor(void);
+int refuse_processor();
