@@ -10,7 +10,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from android_demo.tools.jvm import build_launcher, classpath, core_classpath, library_path
+from android_demo.tools.jvm import (
+    NATIVE_ACCESS,
+    build_launcher,
+    classpath,
+    core_classpath,
+    library_path,
+)
 from android_demo.tools.shell import BRIEF_JVM, PROJECT, SHIPPED, MissingToolsError, run
 from PIL import ExifTags, Image
 
@@ -205,6 +211,7 @@ def test_the_logic_behind_the_camera(jvm, tmp_path):
         "java",
         *BRIEF_JVM,
         "-Xcheck:jni",  # It prints a warning at any misuse of JNI.
+        NATIVE_ACCESS,
         library_path(),
         "-cp",
         classpath(core_classpath()),

@@ -25,6 +25,7 @@ CORE = PROJECT / "core" / "src" / "main" / "java"
 PHONE_LIMITS = ("-Xmx160m", "-XX:MaxDirectMemorySize=96m")
 # Like Android's, the collector then gives back what it frees.
 SMALL_HEAP = ("-Xms16m", "-Xmn8m", "-XX:-ShrinkHeapInSteps")
+NATIVE_ACCESS = "--enable-native-access=ALL-UNNAMED"  # Or loading a library prints a warning.
 
 
 def classpath(paths: Sequence[Path]) -> str:
@@ -40,10 +41,15 @@ def library_path() -> str:
     return f"-Djava.library.path={PACKAGE / 'kernels' / 'lib' / f'{system}-{machine}'}"
 
 
-def compile_java(output: Path, sources: Sequence[Path], against: Sequence[Path]) -> None:
-    """Compiles folders of sources into an empty folder of Java 8 classes."""
+def compile_java(
+    output: Path, sources: Sequence[Path], against: Sequence[Path], for_android: bool = True
+) -> None:
+    """Compiles folders of sources into an empty folder.
+
+    Android's classes are Java 8's, since dx reads nothing newer.
+    """
     shutil.rmtree(output, ignore_errors=True)
-    options = ("--release", "8", "-encoding", "UTF-8", "-proc:none", "-Xlint:-options")
+    options = ("--release", "8" if for_android else "25", "-proc:none", "-Xlint:-options")
     flags = (f"-J{flag}" for flag in BRIEF_JVM)
     run("javac", *flags, *options, "-cp", classpath(against), "-d", output, *files_in(*sources))
 
@@ -64,7 +70,8 @@ def core_classpath() -> list[Path]:
 
 def build_launcher() -> Path:
     """The core's command line. It has the shipped bundle, and only a phone's heap."""
-    java = shlex.join(["java", *BRIEF_JVM, *PHONE_LIMITS, *SMALL_HEAP, library_path()])
+    options = *BRIEF_JVM, *PHONE_LIMITS, *SMALL_HEAP, NATIVE_ACCESS, library_path()
+    java = shlex.join(["java", *options])
     main = ["-cp", classpath(core_classpath()), "org.pocketburst.core.run.Main"]
     main += ["--model", str(SHIPPED / "onnx-int8")]
     launcher = BUILD / "pocketburst-jvm"

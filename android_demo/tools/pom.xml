@@ -9,7 +9,7 @@
     <plugins>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
-        <version>2.8</version>
+        <version>3.11.0</version>
         <configuration>
           <stripVersion>true</stripVersion>
           <overWriteReleases>true</overWriteReleases>
@@ -23,8 +23,9 @@
             <artifactItem>
               <groupId>com.microsoft.onnxruntime</groupId>
               <artifactId>onnxruntime</artifactId>
-              <version>1.29.0</version>
+              <version>1.32.0</version>
             </artifactItem>
+            <!-- The oldest release that a bundle must run on. -->
             <artifactItem>
               <groupId>org.tensorflow</groupId>
               <artifactId>tensorflow-lite</artifactId>
@@ -62,7 +63,7 @@
             <artifactItem>
               <groupId>org.ow2.asm</groupId>
               <artifactId>asm-commons</artifactId>
-              <version>9.7</version>
+              <version>9.11.1</version>
             </artifactItem>
             <artifactItem>
               <groupId>com.jakewharton.android.repackaged</groupId>
@@ -78,12 +79,12 @@
             <artifactItem>
               <groupId>org.codehaus.mojo</groupId>
               <artifactId>animal-sniffer</artifactId>
-              <version>1.24</version>
+              <version>1.29.1</version>
             </artifactItem>
             <artifactItem>
               <groupId>org.ow2.asm</groupId>
               <artifactId>asm</artifactId>
-              <version>9.7</version>
+              <version>9.11.1</version>
             </artifactItem>
           </artifactItems>
         </configuration>

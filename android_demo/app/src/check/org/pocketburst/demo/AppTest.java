@@ -10,13 +10,11 @@ import static org.junit.Assert.assertTrue;
 import android.app.Activity;
 import android.app.Application;
 import android.app.Notification;
-import android.content.Context;
 import android.content.Intent;
 import android.graphics.Canvas;
 import android.graphics.ImageFormat;
 import android.graphics.Rect;
 import android.graphics.SurfaceTexture;
-import android.hardware.camera2.CameraManager;
 import android.hardware.camera2.CaptureRequest;
 import android.media.Image;
 import android.os.Bundle;
@@ -27,6 +25,7 @@ import android.view.View;
 import android.widget.TextView;
 import java.io.File;
 import java.nio.file.Files;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
@@ -51,6 +50,7 @@ import org.robolectric.shadows.ShadowLooper;
 import org.robolectric.shadows.ShadowPendingIntent;
 import org.robolectric.shadows.ShadowPowerManager;
 import org.robolectric.shadows.ShadowService;
+import org.robolectric.shadows.ShadowSystemClock;
 import org.robolectric.shadows.ShadowToast;
 import org.robolectric.util.ReflectionHelpers;
 
@@ -61,7 +61,6 @@ import org.robolectric.util.ReflectionHelpers;
 @RunWith(RobolectricTestRunner.class)
 @Config(
     sdk = 24,
-    manifest = "AndroidManifest.xml",
     shadows = {
       Shadows.Metadata.class,
       Shadows.Manager.class,
@@ -71,6 +70,11 @@ import org.robolectric.util.ReflectionHelpers;
       Shadows.Creator.class
     })
 public class AppTest {
+  /** Milliseconds for the screen to draw, which holds up the main thread's other messages. */
+  private static final int MOMENT = 40;
+
+  private static final int STEP = 8;
+
   private Application app;
   private Darkroom darkroom;
   private List<Frame> frames;
@@ -79,13 +83,10 @@ public class AppTest {
   /** One test, since the camera's thread would not outlive Robolectric's reset between two. */
   @Test
   public void use() throws Exception {
-    ShadowChoreographer.setPostCallbackDelay(16); // Or an animation never lets the clock move.
-    ShadowChoreographer.setPostFrameCallbackDelay(16);
-    app = RuntimeEnvironment.application;
+    ShadowChoreographer.setPaused(true); // Or an endless animation moves the clock on its own.
+    app = RuntimeEnvironment.getApplication();
     darkroom = App.darkroom(app);
     frames = Dng.readBurst(App.sampleBurst(app));
-    shadowOf(app).setSystemService(Context.CAMERA_SERVICE, new CameraManager(app));
-    shadowOf(Looper.getMainLooper()).pause();
     shadowOf(Camera.THREAD.getLooper()).pause();
     assertTrue(Robolectric.buildActivity(ResultActivity.class).create().get().isFinishing());
     withoutPermissionTheShutterReplaysTheSample();
@@ -251,15 +252,15 @@ public class AppTest {
   private void leavingReleasesTheCamera() throws Exception {
     FakeCamera camera = comeBack();
     camera.client.onDisconnected(camera);
-    pass(10);
+    pass(MOMENT);
     assertEquals(app.getString(R.string.camera_lost), text(screen.get(), R.id.message));
     screen.get().findViewById(R.id.remedy).performClick();
     screen.pause(); // Before it has opened.
-    pass(10);
+    pass(MOMENT);
     assertFalse(camera.isOpen);
 
     screen.resume();
-    pass(10);
+    pass(MOMENT);
     screen.get().findViewById(R.id.shutter).performClick();
     pass(100);
     screen.pause(); // In the middle of a burst.
@@ -272,7 +273,7 @@ public class AppTest {
 
     camera.hasRaw = false;
     screen.resume();
-    pass(10);
+    pass(MOMENT);
     assertEquals(app.getString(R.string.no_raw), text(screen.get(), R.id.message));
   }
 
@@ -309,7 +310,7 @@ public class AppTest {
     PreviewView view = (PreviewView) screen.get().findViewById(R.id.preview);
     ReflectionHelpers.setField(view, "mSurface", new SurfaceTexture(0));
     view.getSurfaceTextureListener().onSurfaceTextureAvailable(view.getSurfaceTexture(), 320, 480);
-    pass(10);
+    pass(MOMENT);
   }
 
   private ActivityController<ResultActivity> followToResult() {
@@ -319,7 +320,7 @@ public class AppTest {
     }
     assertEquals(ResultActivity.class.getName(), last.getComponent().getClassName());
     screen.pause().stop();
-    pass(10);
+    pass(MOMENT);
     return Robolectric.buildActivity(ResultActivity.class).setup();
   }
 
@@ -331,9 +332,10 @@ public class AppTest {
 
   /** Runs the main and the camera's thread for some milliseconds of their clocks. */
   private void pass(int milliseconds) {
-    for (int i = 0; i < milliseconds; i++) {
-      shadowOf(Camera.THREAD.getLooper()).idle(1, TimeUnit.MILLISECONDS);
-      shadowOf(Looper.getMainLooper()).idle(1, TimeUnit.MILLISECONDS);
+    for (int i = 0; i < milliseconds; i += STEP) {
+      ShadowSystemClock.advanceBy(Duration.ofMillis(STEP));
+      shadowOf(Camera.THREAD.getLooper()).idle();
+      shadowOf(Looper.getMainLooper()).idle();
     }
   }
 
@@ -341,9 +343,10 @@ public class AppTest {
     Semaphore idle = new Semaphore(0);
     darkroom.thread.execute(idle::release);
     assertTrue(idle.tryAcquire(5, TimeUnit.MINUTES));
-    pass(10);
+    pass(MOMENT);
   }
 
+  // Robolectric's own shadowOf has overloads for classes that Android 7 lacks.
   private static ShadowApplication shadowOf(Application app) {
     return Shadow.extract(app);
   }

@@ -30,8 +30,10 @@ public final class Shadows {
   public static class Metadata {
     final Map<String, Object> values = new HashMap<>();
 
+    @Implementation
     public void __constructor__() {}
 
+    @Implementation
     public void __constructor__(CameraMetadataNative other) {
       values.putAll(Shadow.<Metadata>extract(other).values);
     }
@@ -92,6 +94,7 @@ public final class Shadows {
 
   @Implements(ImageReader.class)
   public static class Reader {
+    @Implementation
     public void __constructor__(int width, int height, int format, int images) {
       FakeCamera.current.room = images;
     }
@@ -125,6 +128,7 @@ public final class Shadows {
   /** Writes only the pixels. */
   @Implements(DngCreator.class)
   public static class Creator {
+    @Implementation
     public void __constructor__(CameraCharacteristics traits, CaptureResult result) {}
 
     @Implementation
