@@ -107,34 +107,40 @@ static void align_top(task *t, coarse_alignment *coarse, int top, array exposure
   }
 }
 
+/* Goes on from the rough exposures. Gives whether there may be bands, or, if the alignment ignores
+ * them, whether there are. */
+static bool align_overview(task *t, coarse_alignment *coarse, const stack *frames, array thumbnails,
+                           int top) {
+  lighting *light = &coarse->light;
+  int32_t height = thumbnails.axis[2].extent, width = thumbnails.axis[3].extent, verdicts[2] = {};
+  align_top(t, coarse, top, light->exposures);
+  measure_exposures(t, coarse, frames, thumbnails, true);
+  light->bands = pbh_empty(t, F32, SHAPE(frames->count, 3, height));
+  light->lit = pbh_empty(t, F32, SHAPE(height, width));
+  RUN(t, find_bands, A(light->views), A(light->exposures), A(light->bands), A(light->lit),
+      A(wrapped(verdicts, I32, SHAPE(2))));
+  return verdicts[coarse->flickers];
+}
+
 coarse_alignment pbh_align_coarsely(task *t, task *pyramids, const stack *frames) {
   coarse_alignment coarse = {.calibrations = frames->calibrations};
   array thumbnails = thumbnails_of(pyramids, frames);
   int32_t count = frames->count, height = thumbnails.axis[2].extent,
           width = thumbnails.axis[3].extent;
   lighting *light = &coarse.light;
-  light->bands = pbh_empty(t, F32, SHAPE(count, 3, height));
-  light->lit = pbh_empty(t, F32, SHAPE(height, width));
-  light->uneven = pbh_empty(t, F32, SHAPE(count, height, width));
-  array still = coarse.motion = no_motion(t, count, ONE_PANEL);
+  coarse.motion = no_motion(t, count, ONE_PANEL);
   measure_exposures(t, &coarse, frames, thumbnails, false);
-  array rough = light->exposures;
-  int top = build_pyramids(pyramids, frames, rough, coarse.levels) - 1;
+  int top = build_pyramids(pyramids, frames, light->exposures, coarse.levels) - 1;
   const array *levels = coarse.levels;
   while (greater(height_of(levels[coarse.finest]), width_of(levels[coarse.finest])) > PANEL_SIDE)
     coarse.finest++;
-  enum { MAY_FLICKER, FLICKERS };
-  int32_t verdicts[2] = {};
-  /* Again ignoring bands if there may be some, and plainly once more if there were none. */
-  for (int pass = 0; pass < 3; pass++) {
-    coarse.flickers = pass == 1;
-    coarse.motion = still;
-    align_top(t, &coarse, top, rough);
-    measure_exposures(t, &coarse, frames, thumbnails, true);
-    RUN(t, find_bands, A(light->views), A(light->exposures), A(light->bands), A(light->lit),
-        A(wrapped(verdicts, I32, SHAPE(2))));
-    if (coarse.flickers ? verdicts[FLICKERS] : !verdicts[MAY_FLICKER]) break;
-  }
+  coarse_alignment banded = coarse;
+  banded.flickers = true;
+  /* Ignoring bands costs the alignment some of its evidence, so they have to be confirmed. */
+  if (align_overview(t, &coarse, frames, thumbnails, top) &&
+      align_overview(t, &banded, frames, thumbnails, top))
+    coarse = banded;
+  light->uneven = pbh_empty(t, F32, SHAPE(count, height, width));
   RUN(t, uneven, A(light->views), A(light->exposures), A(light->bands), A(light->lit),
       A(light->uneven));
   return coarse;

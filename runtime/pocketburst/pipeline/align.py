@@ -162,10 +162,10 @@ def align_coarsely(frames: Sequence[Frame], mapper: Mapper = map) -> CoarseAlign
     still = _no_motion(count, Rect(0, 0, 1, 1))
     _, rough = measure_exposures(still, False)
     levels = build_pyramids(frames, calibrations, rough, mapper)
-    bands, lit = Buffer.empty((count, 3, size[0])), Buffer.empty(size)
 
-    def align_top(flickers: bool) -> tuple[Buffer, Buffer, Buffer, list[int]]:
-        motion = still
+    def align_top(flickers: bool) -> tuple[Buffer, tuple[Buffer, Buffer, Buffer, Buffer], bool]:
+        """The last is whether there may be bands, or, if they were ignored, whether there are."""
+        motion, bands, lit = still, Buffer.empty((count, 3, size[0])), Buffer.empty(size)
         with stage("align"):
             for number in reversed(range(finest, len(levels))):
                 for turn in range(TOP_ROUNDS if count > 1 else 0):
@@ -175,14 +175,13 @@ def align_coarsely(frames: Sequence[Frame], mapper: Mapper = map) -> CoarseAlign
         views, exposures = measure_exposures(motion, True)
         with stage("exposure"):
             verdicts = run("find_bands", views, exposures, bands, lit, Buffer(np.zeros(2, "i4")))
-        return motion, views, exposures, verdicts.array.tolist()
+        return motion, (views, exposures, bands, lit), bool(verdicts.array[int(flickers)])
 
-    motion, views, exposures, (flickers, _) = align_top(False)
+    motion, seen, flickers = align_top(False)
     if flickers:
-        motion, views, exposures, (_, flickers) = align_top(True)
-        if not flickers:  # Ignoring bands costs the alignment some of its evidence.
-            motion, views, exposures, _ = align_top(False)
+        banded_motion, banded, flickers = align_top(True)
+        if flickers:  # Ignoring bands costs the alignment evidence, so they have to be confirmed.
+            motion, seen = banded_motion, banded
     with stage("exposure"):
-        uneven = run("uneven", views, exposures, bands, lit, Buffer.empty((count, *size)))
-    light = Light(views, exposures, bands, lit, uneven)
-    return CoarseAlignment(levels[:finest], calibrations, motion, bool(flickers), light)
+        uneven = run("uneven", *seen, Buffer.empty((count, *size)))
+    return CoarseAlignment(levels[:finest], calibrations, motion, flickers, Light(*seen, uneven))
