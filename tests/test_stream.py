@@ -37,6 +37,19 @@ def test_a_ring_keeps_copies_of_the_latest_frames(frames):
     assert psnr(preview.pixels / 255, photo.pixels / 255) > 25
 
 
+def test_a_render_uses_what_was_measured_on_arrival(frames, monkeypatch):
+    stream = Stream()
+    for frame in frames:
+        stream.add(frame)
+    monkeypatch.setattr("pocketburst.pipeline.reference.survey", None)
+    assert (
+        stream.render(scale=1, reference=3).reference.mosaic.tolist() == frames[3].mosaic.tolist()
+    )
+    for call in stream.render, stream.preview:
+        with pytest.raises(PocketburstError, match="reference must be from 0 to 4"):
+            call(reference=5)
+
+
 def test_cancelling_ends_one_render_and_frames_may_arrive_meanwhile(frames):
     stream, seen = Stream(), []
     stream.add(frames[0])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pocketburst.burst.frame import Burst, Rect
+from pocketburst.burst.frame import Burst, Floats, Rect
 from pocketburst.burst.stack import Stack
 from pocketburst.errors import PocketburstError
 from pocketburst.files.photo import Photo
@@ -28,7 +28,7 @@ from pocketburst.pipeline.develop import Developer, Finish
 from pocketburst.pipeline.merge import merge
 from pocketburst.pipeline.prepare import prepare
 from pocketburst.pipeline.records import red_site
-from pocketburst.pipeline.reference import merging_order
+from pocketburst.pipeline.reference import check_reference, merging_order
 from pocketburst.pipeline.refine import Network, NetworkInBlocks, Sampler
 from pocketburst.pipeline.spans import stage
 from pocketburst.pipeline.tiles import Tile, covered_blocks, plan_tiles
@@ -47,11 +47,9 @@ def plan_view(
         raise PocketburstError(f"scale must be 1, 2 or 4, got {scale}")
     if crop is not None and (len(crop) != 4 or not all(isinstance(v, Integral) for v in crop)):
         raise PocketburstError(f"crop must be four whole numbers, X,Y,W,H, got {crop}")
-    count = len(burst.frames)
+    check_reference(reference, len(burst.frames))
     if reference is None:
         reference = merging_order(burst.frames)[0]
-    elif not isinstance(reference, Integral) or not 0 <= reference < count:
-        raise PocketburstError(f"reference must be from 0 to {count - 1}, got {reference}")
     area = None if crop is None else Rect(*map(int, crop))
     return reference, View(burst.frames[reference], area, scale, upright)
 
@@ -90,6 +88,7 @@ def enhance(
     frames_used: bool = False,
     shift: float = 0.0,
     in_place: bool = False,
+    surveys: Sequence[Floats] | None = None,
     model: Bundle | str | PathLike[str] | None = None,
     threads: int | None = None,
     progress: Callable[[int, int], object] | None = None,
@@ -117,6 +116,7 @@ def enhance(
         frames_used: Whether to fill `Photo.frames_used`.
         shift: Sensor pixels, under 1, by which to move the output's grid right and down.
         in_place: Whether bad pixels may be filled in the burst's own arrays, which saves a copy.
+        surveys: What a `Stream` has measured of each frame on its arrival.
         model: A bundle or its folder; the shipped int8 bundle by default.
         threads: One per core by default. The result does not depend on it.
         progress: Called with the number of finished tiles and their total.
@@ -128,8 +128,8 @@ def enhance(
     finish = _finish(stack, color, also, look, exposure)
     if not abs(shift) < 1:
         raise PocketburstError(f"shift must be under one sensor pixel, got {shift}")
-    order = merging_order(burst.frames) if reference is None else []
-    reference, view = plan_view(burst, scale, crop, order[0] if order else reference, upright)
+    order = merging_order(burst.frames, reference, surveys)
+    reference, view = plan_view(burst, scale, crop, order[0], upright)
     bundle = model if isinstance(model, Bundle) else load_bundle(model)
     frame = burst.frames[reference]
     step = sensors.step(frame)
@@ -166,7 +166,6 @@ def enhance(
     bundle.use_threads(thread_count(threads))
     with threaded_map(threads) as mapper:
         loading = mapper(bundle.graph, [network.name])
-        order = order or merging_order(burst.frames, reference)
         plan = partial(plan_tiles, sensors.guide_region(canvases.region, frame), red, network)
         area = covered_blocks(plan(MOTTLE_REACH))
         aligned = prepare([burst.frames[index] for index in order], area, in_place, mapper)

@@ -54,13 +54,13 @@ class Stream:
             _gathered([self._ring[0][0] if self._ring else frame, frame])
             self._ring.append((frame, measured))
 
-    def _held(self, reference: int | None) -> tuple[Burst | Stack, int]:
+    def _held(self) -> tuple[Burst | Stack, Sequence[Floats]]:
         with self._lock:
             held = list(self._ring)
         if not held:
             raise PocketburstError("the stream has no frames")
         frames, surveys = zip(*held, strict=True)
-        return _gathered(frames), ranked(surveys)[0] if reference is None else reference
+        return _gathered(frames), surveys
 
     def preview(
         self,
@@ -72,8 +72,8 @@ class Stream:
         upright: bool = True,
     ) -> Photo:
         """The reference alone at scale 1, without its lens warps. The arguments are `enhance`'s."""
-        burst, reference = self._held(reference)
-        _, view = plan_view(burst, 1, crop, reference, upright)
+        burst, surveys = self._held()
+        reference, view = plan_view(burst, 1, crop, ranked(surveys, reference)[0], upright)
         if isinstance(burst, Stack):
             if exposure:
                 raise PocketburstError("exposure applies to RAW frames only")
@@ -86,11 +86,7 @@ class Stream:
         return Photo(single_frame(frame, view, Finish(("srgb",), look, exposure)), "srgb", frame)
 
     def render(
-        self,
-        *,
-        reference: int | None = None,
-        progress: Callable[[int, int], object] | None = None,
-        **options: Any,
+        self, *, progress: Callable[[int, int], object] | None = None, **options: Any
     ) -> Photo:
         """`enhance` on the ring's frames, which are numbered from the oldest.
 
@@ -109,9 +105,9 @@ class Stream:
             check()
 
         check()
-        burst, reference = self._held(reference)
+        burst, surveys = self._held()
         options["in_place"] = False  # Later renders share the frames.
-        return enhance(burst, reference=reference, progress=report, **options)
+        return enhance(burst, surveys=surveys, progress=report, **options)
 
     def cancel(self) -> None:
         """Ends the render that is under way when its next tile is done, or else the next render."""
