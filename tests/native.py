@@ -12,6 +12,7 @@ from pocketburst.kernels.library import library_path
 
 OK, INVALID, NO_MEMORY, CANCELLED, CALLBACK_FAILED = range(5)
 LOOKS = {"natural": 0, "neutral": 1}
+COLORS = {"srgb": 0, "srgb16": 1, "linear": 2}
 RAW16, RAW10, YUV420 = range(3)
 TYPES = ("float32", "uint8", "int8")
 Address, Int, Float, Size = C.c_void_p, C.c_int32, C.c_float, C.c_size_t
@@ -69,7 +70,12 @@ Network = structure(
 Tile = structure(place=Int * 4, pixels=Address, stride_bytes=Size, done=Int, total=Int)
 Take = C.CFUNCTYPE(Int, Address, Int, C.POINTER(Tile))
 Photo = structure(
-    reference=Int, region=Int * 4, look=Int, exposure=Float, shares=Address, user=Address, take=Take
+    reference=Int,
+    region=Int * 4,
+    **each(Int, "color look"),
+    exposure=Float,
+    **each(Address, "shares user"),
+    take=Take,
 )
 
 
@@ -171,22 +177,33 @@ class Host:
         return index.value
 
     def _picture(
-        self, name, region, reference, scale, *network, take=None, look="natural", exposure=0
+        self,
+        name,
+        region,
+        reference,
+        scale,
+        *network,
+        take=None,
+        color="srgb",
+        look="natural",
+        exposure=0,
     ):
+        depth = 1 if color == "srgb" else 2
         sums = np.zeros((max(region[3], 0) * scale, max(region[2], 0) * scale, 3), np.uint16)
 
         def paste(_, thread, pointer):
             """It adds, so that a pixel that comes twice shows."""
             tile = pointer.contents
             (x, y, width, height), stride = tile.place, tile.stride_bytes
-            memory = _memory(tile.pixels, stride * (height - 1) + 3 * width)
-            rows = np.ndarray((height, width, 3), np.uint8, memory, strides=(stride, 3, 1))
+            memory = _memory(tile.pixels, stride * (height - 1) + 3 * depth * width)
+            strides = stride, 3 * depth, depth
+            rows = np.ndarray((height, width, 3), f"u{depth}", memory, strides=strides)
             sums[y : y + height, x : x + width] += rows
             self.progress.append((tile.done, tile.total))
             return (take and take()) or 0
 
         self.shares = np.zeros(MAX_FRAMES, np.float32)
-        finish = LOOKS.get(look, look), exposure, self.shares.ctypes.data
+        finish = COLORS.get(color, color), LOOKS.get(look, look), exposure, self.shares.ctypes.data
         self.call(name, *network, Photo(reference, tuple(region), *finish, None, Take(paste)))
         return sums
 
@@ -194,7 +211,7 @@ class Host:
         return self._picture("preview", region, reference, 1, **finish)
 
     def render(self, bundle, region, reference=0, scale=2, steps=None, take=None, **changes):
-        """(height, width, 3) sRGB. `take` is called after each tile, and may return a failure."""
+        """(height, width, 3) codes. `take` is called after each tile, and may return a failure."""
         steps = int(bundle.has_refiner) if steps is None else steps
         name = graph_name(scale * self.step if scale in bundle.scales else 2, steps > 0)
         graph, (inputs, outputs) = bundle.graph(name), bundle.ports(name)
@@ -224,6 +241,6 @@ class Host:
         }
         for key, port in ({} if bundle.in_blocks else inputs | outputs).items():
             fields[key] = Port(TYPES.index(port.dtype), port.scale, port.zero_point)
-        finish = {key: changes.pop(key) for key in ("look", "exposure") if key in changes}
+        finish = {key: changes.pop(key) for key in ("color", "look", "exposure") if key in changes}
         network = Network(**fields | changes)
         return self._picture("render", region, reference, scale, network, take=take, **finish)

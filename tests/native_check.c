@@ -15,6 +15,7 @@ static float rule[MAX_RULE];
 static size_t rule_length;
 static atomic_int allocations_left = -1;
 static atomic_long pixels, checksum;
+static pocketburst_color color;
 
 void *__real_malloc(size_t bytes);
 void *__wrap_malloc(size_t bytes) {
@@ -55,9 +56,9 @@ static int run(void *user, int thread, const pocketburst_tensor *inputs, int inp
 
 /* `user` is a burst to cancel, or NULL. */
 static int take(void *user, int thread, const pocketburst_tile *tile) {
-  long sum = 0;
+  long sum = 0, row = (color == POCKETBURST_SRGB8 ? 3 : 6) * tile->place.width;
   for (int y = 0; y < tile->place.height; y++)
-    for (int x = 0; x < 3 * tile->place.width; x++) sum += tile->pixels[y * tile->stride_bytes + x];
+    for (int x = 0; x < row; x++) sum += tile->pixels[y * tile->stride_bytes + x];
   checksum += sum;
   pixels += tile->place.width * tile->place.height;
   pocketburst_cancel(user);
@@ -139,7 +140,8 @@ static pocketburst_status render(pocketburst *burst, pocketburst_network network
   pixels = checksum = 0;
   pocketburst_status status = pocketburst_render(
       burst, &network,
-      &(pocketburst_photo){.region = region, .shares = shares, .user = to_cancel, .take = take});
+      &(pocketburst_photo){
+          .region = region, .color = color, .shares = shares, .user = to_cancel, .take = take});
   int scale = network.scale / (kind == QUAD ? 2 : 1);
   CHECK(status || pixels == region.width * region.height * scale * scale);
   CHECK(!status == !*pocketburst_message(burst));
@@ -156,7 +158,9 @@ static void odd_sizes() {
     CHECK(!pocketburst_sharpest(burst, &reference));
     CHECK(!pocketburst_preview(burst, &(pocketburst_photo){reference, region, .take = take}));
     int steps = (int[]){0, 1, 2, 4}[n / 3];
+    color = n % 5 % 3;
     CHECK(!render(burst, network_of(n % 3 ? 3 : 2, 1 << n / 4, steps, n / 2 % 3), region, nullptr));
+    color = POCKETBURST_SRGB8;
     pocketburst_destroy(burst);
   }
 }
@@ -215,7 +219,9 @@ static void memory(pocketburst_frame frame, int frames, pocketburst_network netw
     CHECK(!pocketburst_add_frame(burst, &frame));
   }
   pocketburst_photo photo = {.region = {0, 0, frame.width, 3 * tile}, .take = drop};
-  CHECK(!pocketburst_preview(burst, &photo) && !pocketburst_render(burst, &network, &photo));
+  CHECK(!pocketburst_preview(burst, &photo));
+  if (kind != YUV) photo.color = POCKETBURST_SRGB16;
+  CHECK(!pocketburst_render(burst, &network, &photo));
   long bound = pocketburst_memory(&frame, frames, 1, &network);
   if (getenv("SHOW")) printf("%ld %ld\n", (long)peak, bound);
   CHECK(peak <= bound && bound < 4 * peak);
@@ -230,6 +236,9 @@ static void memories() {
   memory((pocketburst_frame){.width = 600, .height = 400}, 8, usual, 128);
   memory((pocketburst_frame){.width = 600, .height = 400}, 1, network_of(3, 4, 4, 0), 128);
   memory((pocketburst_frame){.width = 600, .height = 400}, 1, network_of(2, 4, 2, 0), 128);
+  pocketburst_network wide = usual;
+  wide.halo = 16;
+  memory((pocketburst_frame){.width = 600, .height = 400}, 8, wide, 128);
   for (kind = QUAD; kind <= YUV; kind++)
     memory((pocketburst_frame){.width = 1200, .height = 400}, 3, usual, 128);
   CHECK(!pocketburst_memory(&(pocketburst_frame){}, 8, 1, &usual));

@@ -64,6 +64,17 @@ class Recast(Wrapped):
         )
 
 
+class Widened(Wrapped):
+    """The default bundle, as if its network read 16 more cells around a tile."""
+
+    def halo(self, name):
+        return self.bundle.halo(name) + 16
+
+    def graph(self, name):
+        graph = self.bundle.graph(name)
+        return lambda features, *rest: graph(features[:, 16:-16, 16:-16].copy(), *rest)
+
+
 @pytest.fixture(scope="module")
 def demo():
     return read_burst(DEMO_BURST)
@@ -154,7 +165,15 @@ def test_copies_and_stated_exposures_are_treated_as_python_does():
     assert_same_photo([*frames, frames[1], brighter, frames[0]])
 
 
-@pytest.mark.parametrize("finish", [{}, {"look": "neutral", "exposure": -1.5}])
+@pytest.mark.parametrize(
+    "finish",
+    [
+        {},
+        {"look": "neutral", "exposure": -1.5},
+        {"color": "srgb16", "exposure": 0.5},
+        {"color": "linear", "crop": (7, 3, 131, 90)},
+    ],
+)
 def test_a_bracket_gives_pythons_photo(finish):
     view = scene(150, 100) * np.linspace(0.3, 6, 300, dtype=np.float32)[:, None]
     frames = [
@@ -184,6 +203,15 @@ def test_a_very_noisy_burst_gives_pythons_photo(kind, tmp_path):
     assert prepare(frames).margin
     bundle = load_bundle(thawed("bundle-v2", tmp_path) if kind == "old" else None)
     assert_same_photo(frames, Recast("int8") if kind == "fixed" else bundle, steps=2, scale=1)
+
+
+def test_a_wide_halo_changes_nothing_in_either_host(demo):
+    wide = assert_same_photo(demo.frames, Widened(load_bundle()), scale=1)
+    np.testing.assert_array_equal(wide.pixels, enhance(demo, scale=1, upright=False).pixels)
+
+
+def test_float_tensors_give_pythons_16_bit_photo(demo):
+    assert_same_photo(demo.frames, Recast("float32"), (3, 5, 70, 41), color="linear")
 
 
 def streamed(frames):
@@ -240,6 +268,7 @@ def test_yuv_frames_give_pythons_photo(count, scale, is_video):
     ours = host.render(load_bundle(), crop, reference, scale)
     np.testing.assert_array_equal(ours, stream.render(crop=crop, scale=scale).pixels)
     assert "RAW frames only" in refusal(host.preview, crop, exposure=1)
+    assert "RAW frames only" in refusal(host.render, load_bundle(), crop, color="srgb16")
 
 
 @pytest.mark.parametrize("is_quad", [False, True])
@@ -385,6 +414,8 @@ def test_a_bad_frame_is_refused(frame, changes, message):
         ({"state": Port(2, 1, 128)}, "the port state"),
         ({"change": Port(0)}, "one size of type"),
         ({"run": Run()}, "NULL"),
+        ({"color": 3}, "color must be"),
+        ({"color": "linear", "exposure": 1}, "linear output keeps"),
         ({"look": 2}, "look must be"),
         ({"exposure": np.nan}, "within 10 stops"),
         ({"reference": 1}, "reference must be from 0 to 0"),
@@ -408,4 +439,5 @@ def test_missing_and_surplus_things_are_refused(frame):
     for name, count in ("add_frame", 1), ("sharpest", 1), ("preview", 1), ("render", 2):
         assert "NULL" in refusal(host.call, name, *[None] * count)
         assert host.library[f"pocketburst_{name}"](None, None, None) == INVALID
+    assert "8-bit sRGB only" in refusal(Host([frame]).preview, CORNER, color="linear")
     assert f"at most {MAX_FRAMES} frames" in refusal(Host([frame] * MAX_FRAMES).add, frame)

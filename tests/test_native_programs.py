@@ -32,8 +32,10 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def gcc(folder, *arguments):
-    subprocess.run(["gcc", "-std=c23", "-g", "-pthread", *arguments], cwd=folder, check=True)
+def gcc(folder, *arguments, standard="c23"):
+    subprocess.run(
+        ["gcc", f"-std={standard}", "-g", "-pthread", *arguments], cwd=folder, check=True
+    )
 
 
 @pytest.fixture(scope="module", params=["address,undefined", "thread"])
@@ -90,8 +92,8 @@ def assert_the_example_gives_pythons_photo(bundle, folder, *library):
 def test_the_headers_suit_an_app_in_older_c_or_in_cpp(bundle, tmp_path, standard):
     source = tmp_path / ("app.cpp" if "++" in standard else "app.c")
     source.write_text('#include "bundle.h"\n')
-    strict = f"-std={standard}", "-Wall", "-Wextra", "-pedantic", "-Werror"
-    gcc(tmp_path, *strict, f"-I{bundle}/library", "-fsyntax-only", source)
+    strict = "-Wall", "-Wextra", "-pedantic", "-Werror"
+    gcc(tmp_path, *strict, f"-I{bundle}/library", "-fsyntax-only", source, standard=standard)
 
 
 def test_the_example_builds_from_an_export_alone(bundle, tmp_path):

@@ -1,4 +1,4 @@
-/* Camera RGB to sRGB codes, from the network's detail or from one frame. */
+/* Camera RGB to output codes, from the network's detail or from one frame. */
 #include "host.h"
 
 /* The arguments that each kernel with colour takes. */
@@ -8,13 +8,15 @@
 
 developer pbh_developer(task *t, const aligned_burst *burst, const pocketburst_photo *photo) {
   const frame *reference = burst->frames->frames[0];
-  bool is_natural = photo->look == POCKETBURST_NATURAL && reference->kind != PICTURE;
+  bool is_linear = photo->color == POCKETBURST_LINEAR16;
+  bool is_natural = photo->look == POCKETBURST_NATURAL && reference->kind != PICTURE && !is_linear;
   array grid = pbh_filled(t, 0, SHAPE(PB_LOOK_POINTS, PB_LOOK_POINTS, PB_LOOK_FIELDS));
   if (is_natural)
     RUN(t, plan_look, A(burst->light.views), A(calibration_of(reference)), A(reference->shading),
         A(burst->light.exposures), A(burst->highlights), A(burst->levels), A(grid));
-  return (developer){burst, grid, photo->exposure,
-                     is_natural ? PB_COLOR_NATURAL : PB_COLOR_NEUTRAL};
+  int32_t mode = is_linear ? PB_COLOR_LINEAR : is_natural ? PB_COLOR_NATURAL : PB_COLOR_NEUTRAL;
+  element codes = photo->color == POCKETBURST_SRGB8 ? U8 : U16;
+  return (developer){burst, grid, photo->exposure, mode, codes};
 }
 
 /* What removes colour mottle from a tile. */
@@ -51,11 +53,17 @@ array pbh_develop(task *t, const developer *with, const merged_window *merged, d
                   tile place, int32_t scale) {
   int32_t zoom = 2 * scale, height = place.cells.height, width = place.cells.width;
   array tints = tints_of(t, with->burst, merged->maps, place);
-  array pixels = pbh_empty(t, U8, SHAPE(height, zoom, width, 3 * zoom));
-  RUN_FOR(t, lacking.base, develop_u8_u8, develop_f32_u8, A(lacking.base), PORT(lacking.base_port),
-          A(lacking.change), PORT(lacking.change_port), lacking.strength, A(merged->maps), A(tints),
-          A(with->burst->noise), COLOUR(with), place.window.x * PB_BLOCK, place.window.y * PB_BLOCK,
-          with->exposure, with->mode, A(moved(moved(pixels, 0, place.cells.y), 2, place.cells.x)));
+  array pixels = pbh_empty(t, with->codes, SHAPE(height, zoom, width, 3 * zoom));
+#define ARGUMENTS                                                                         \
+  A(lacking.base), PORT(lacking.base_port), A(lacking.change), PORT(lacking.change_port), \
+      lacking.strength, A(merged->maps), A(tints), A(with->burst->noise), COLOUR(with),   \
+      place.window.x *PB_BLOCK, place.window.y *PB_BLOCK, with->exposure, with->mode,     \
+      A(moved(moved(pixels, 0, place.cells.y), 2, place.cells.x))
+  if (with->codes == U8)
+    RUN_FOR(t, lacking.base, develop_u8_u8, develop_f32_u8, ARGUMENTS);
+  else
+    RUN_FOR(t, lacking.base, develop_u8_u16, develop_f32_u16, ARGUMENTS);
+#undef ARGUMENTS
   pixels = reshaped(pixels, SHAPE(height * zoom, width * zoom, 3));
   return regraded(t, with->burst->frames, pixels, place, scale);
 }

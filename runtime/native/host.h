@@ -276,11 +276,12 @@ typedef struct {
   array grid; /* The look. */
   float exposure;
   int32_t mode;
+  element codes;
 } developer;
 
 developer pbh_developer(task *t, const aligned_burst *burst, const pocketburst_photo *photo);
 
-/* (rows, columns, 3) sRGB for a tile's cells. */
+/* (rows, columns, 3) codes for a tile's cells. */
 array pbh_develop(task *t, const developer *with, const merged_window *merged, detail lacking,
                   tile place, int32_t scale);
 

@@ -19,6 +19,7 @@ typedef struct {
   pocketburst *burst;
   jmethodID spread, stage, fill, bind, run, take;
   int64_t frame_bytes; /* Of the frame that is being added. */
+  int32_t pixel_bytes; /* Of the photo that is being made. */
   caller callers[];    /* For each thread. The first is the one that called into the host. */
 } binding;
 
@@ -103,7 +104,7 @@ static int take(void *user, int thread, const pocketburst_tile *tile) {
   if (!begin_callback(env)) return 1;
   pocketburst_rect place = tile->place;
   int32_t stride = (int32_t)tile->stride_bytes;
-  int64_t bytes = (int64_t)stride * (place.height - 1) + 3 * place.width;
+  int64_t bytes = (int64_t)stride * (place.height - 1) + host->pixel_bytes * place.width;
   jobject pixels = NewDirectByteBuffer((void *)tile->pixels, bytes);
   if (pixels)
     CallVoidMethod(self, host->take, thread, place.x, place.y, place.width, place.height, pixels,
@@ -112,11 +113,18 @@ static int take(void *user, int thread, const pocketburst_tile *tile) {
 }
 
 static pocketburst_photo photo_of(JNIEnv *env, int64_t handle, jobject view) {
-  int32_t v[7];
-  GetIntArrayRegion(view, 0, 7, v);
+  int32_t v[8];
+  GetIntArrayRegion(view, 0, 8, v);
   pocketburst_photo photo = {
-      v[0], {v[1], v[2], v[3], v[4]}, (pocketburst_look)v[5], 0, nullptr, bound(handle), take};
-  memcpy(&photo.exposure, &v[6], sizeof photo.exposure);
+      .reference = v[0],
+      .region = {v[1], v[2], v[3], v[4]},
+      .color = (pocketburst_color)v[5],
+      .look = (pocketburst_look)v[6],
+      .user = bound(handle),
+      .take = take,
+  };
+  memcpy(&photo.exposure, &v[7], sizeof photo.exposure);
+  bound(handle)->pixel_bytes = photo.color == POCKETBURST_SRGB8 ? 3 : 6;
   return photo;
 }
 

@@ -31,7 +31,7 @@ static size_t tile_bytes(const pocketburst_network *network, size_t planes, bool
   size_t states = squared(tile + 2) * 4 * (3 * PB_STATE + PB_TINT_FIELDS);
   /* A window has samples and trust for each plane, then its maps and the kernels' own. */
   return window * (5 * planes / 2 + 6 * PB_MAP_FIELDS) + features +
-         pixels * (2 * out + 1 + 4 * is_picture) + states + THREAD_BYTES;
+         pixels * (2 * out + (is_picture ? 5 : 2)) + states + THREAD_BYTES;
 }
 
 size_t pocketburst_memory(const pocketburst_frame *like, int32_t frames, int32_t threads,

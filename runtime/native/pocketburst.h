@@ -174,7 +174,7 @@ typedef struct {
 /* A part of the photo, valid until the callback returns. */
 typedef struct {
   pocketburst_rect place; /* In the photo's pixels. */
-  const uint8_t *pixels;  /* 8-bit sRGB, as R, G, B. */
+  const uint8_t *pixels;  /* R, G, B in the photo's color. Cast it to uint16_t for 16-bit codes. */
   size_t stride_bytes;
   int32_t done, total; /* Tiles so far, this one included, and in all. */
 } pocketburst_tile;
@@ -184,10 +184,20 @@ typedef enum {
   POCKETBURST_NEUTRAL = 1  /* Plain sRGB. */
 } pocketburst_look;
 
+/* A preview, and the photo of YUV frames, can only be the first. */
+typedef enum {
+  POCKETBURST_SRGB8 = 0,
+  POCKETBURST_SRGB16 = 1,
+  /* Camera RGB in 16 bits, with black at 0 and the reference's white at 65535. Its shading is
+     corrected, and it has no white balance, look or exposure. */
+  POCKETBURST_LINEAR16 = 2
+} pocketburst_color;
+
 /* The photo is never whole in the library's memory, and is not turned upright. */
 typedef struct {
   int32_t reference;       /* The frame whose view it shows. */
   pocketburst_rect region; /* The sensor pixels that it shows. */
+  pocketburst_color color;
   pocketburst_look look;
   float exposure; /* Stops by which to brighten it. */
   /* NULL, or room for each frame's share of the photo's area, from 0 to 1, which a render fills. */
@@ -231,9 +241,9 @@ POCKETBURST_API pocketburst_status pocketburst_render(pocketburst *burst,
                                                       const pocketburst_network *network,
                                                       const pocketburst_photo *photo);
 
-/* The most bytes that a burst allocates at once, with so many frames like this one, for any region
- * and scene. The runtime's memory is not counted. Only sizes and kinds are read, so it can be asked
- * before the camera starts. It is 0 if an argument is NULL or out of range. */
+/* The most bytes that a burst allocates at once, with so many frames like this one, for any region,
+ * scene and color. The runtime's memory is not counted. Only sizes and kinds are read, so it can
+ * be asked before the camera starts. It is 0 if an argument is NULL or out of range. */
 POCKETBURST_API size_t pocketburst_memory(const pocketburst_frame *like, int32_t frames,
                                           int32_t threads, const pocketburst_network *network);
 

@@ -26,6 +26,12 @@ static bool check_photo(task *t, const pocketburst_photo *photo) {
                  region.width, region.height, width, height) &&
          REQUIRE(t, burst->frames[0].kind != PICTURE || !photo->exposure,
                  "exposure applies to RAW frames only") &&
+         REQUIRE(t, photo->color >= POCKETBURST_SRGB8 && photo->color <= POCKETBURST_LINEAR16,
+                 "color must be from 0 to 2, got %d", photo->color) &&
+         REQUIRE(t, burst->frames[0].kind != PICTURE || photo->color == POCKETBURST_SRGB8,
+                 "color applies to RAW frames only") &&
+         REQUIRE(t, photo->color != POCKETBURST_LINEAR16 || !photo->exposure,
+                 "exposure applies to sRGB output; linear output keeps the sensor's") &&
          REQUIRE(t, photo->look == POCKETBURST_NATURAL || photo->look == POCKETBURST_NEUTRAL,
                  "look must be 0 or 1, got %d", photo->look) &&
          REQUIRE(t, photo->exposure >= -MAX_STOPS && photo->exposure <= MAX_STOPS,
@@ -43,7 +49,7 @@ static void deliver(task *t, const delivery *to, array pixels, rect wanted) {
   pocketburst_tile shown = {
       .place = {(left - region.x) * scale, (top - region.y) * scale, width, height},
       .pixels = part(part(pixels, 0, top * scale, height), 1, left * scale, width).data,
-      .stride_bytes = (size_t)pixels.axis[0].stride,
+      .stride_bytes = (size_t)pixels.axis[0].stride * element_bytes(pixels.type),
       .done = ++*to->done,
       .total = to->total,
   };
@@ -78,7 +84,9 @@ static void preview(task *t, const pocketburst_photo *photo) {
 pocketburst_status pocketburst_preview(pocketburst *burst, const pocketburst_photo *photo) {
   if (!burst) return POCKETBURST_INVALID;
   task t = pbh_begin(burst);
-  if (check_photo(&t, photo)) preview(&t, photo);
+  if (check_photo(&t, photo) &&
+      REQUIRE(&t, photo->color == POCKETBURST_SRGB8, "a preview is in 8-bit sRGB only"))
+    preview(&t, photo);
   return pbh_end(&t);
 }
 

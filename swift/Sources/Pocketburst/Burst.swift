@@ -31,12 +31,14 @@ public final class Burst {
     /// Gives the photo to `take` tile by tile, on several threads. Without a network it is the preview.
     public func render(
         _ region: pocketburst_rect, with network: CoreMLNetwork?,
+        color: pocketburst_color = POCKETBURST_SRGB8,
         take: @escaping (pocketburst_tile) -> Void
     ) throws {
         let taker = Unmanaged.passRetained(Taker(take))
         defer { taker.release() }
         var photo = pocketburst_photo()
         photo.region = region
+        photo.color = color
         photo.user = taker.toOpaque()
         photo.take = { user, _, tile in
             Unmanaged<Taker>.fromOpaque(user!).takeUnretainedValue().take(tile!.pointee)
