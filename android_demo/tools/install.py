@@ -10,7 +10,7 @@ POM = TOOLS / "pom.xml"
 FRAMEWORK = Path("/usr/share/android-framework-res/framework-res.apk")
 
 # What has to be there -> the Debian package that holds it.
-JAVA = {"javac": "default-jdk-headless", "mvn": "maven"}
+JAVA = {"javac": "openjdk-25-jdk-headless", "mvn": "maven"}
 ANDROID = {
     "aapt2": "aapt",
     "aapt": "aapt",
