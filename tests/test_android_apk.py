@@ -117,12 +117,16 @@ def test_the_app_shoots_replays_saves_and_benchmarks(apk, tmp_path):
     for name, frames, options, orientation in (
         ("sample", burst, {}, 1),
         ("zoomed", burst, zoom, 6),
+        ("ring", burst, zoom, 6),
         ("bracket", Burst([*burst.frames[:6], *darker]), zoom | {"model": tflite}, 6),
         ("tflite", burst, {"model": tflite}, 1),
     ):
         enhance(frames, scale=4, **options).save(tmp_path / "python.jpg")
         assert psnr(picture(tmp_path / f"{name}.jpg"), picture(tmp_path / "python.jpg")) > 45
         assert Image.open(tmp_path / f"{name}.jpg").getexif()[Base.Orientation] == orientation
+    for index, frame in enumerate(burst.frames):  # The fake DngCreator writes only the pixels.
+        saved = np.fromfile(tmp_path / f"ring-{index}.raw", np.uint16).reshape(208, 308)
+        np.testing.assert_array_equal(saved[4:-4, 4:-4], frame.mosaic)
     raw16, raw10, yuv = (
         picture(tmp_path / f"{code}.ppm") for code in (32, 37, 35)
     )  # ImageFormat's.

@@ -28,7 +28,7 @@ from pocketburst.pipeline.develop import Developer, Finish
 from pocketburst.pipeline.prepare import prepare
 from pocketburst.profile.record import read_profile
 from scenes import BLACK, WHITE, burst_of, psnr, scene, shoot
-from test_native import faulty_frames
+from test_native import as_quad, faulty_frames
 
 CHECKS = PROJECT / "core" / "src" / "check"
 PARITY_DB = 50
@@ -120,6 +120,21 @@ def test_the_refiners_options_match_python(parity, steps):
 def test_a_phones_faults_are_handled_as_python_does(parity, tmp_path, pattern, count, noise):
     frames = faulty_frames(pattern, count, noise)
     assert parity(saved(frames, tmp_path, compress=count == 3)) > PARITY_DB
+
+
+def test_quad_bayer_dngs_are_merged_as_python_does(parity, tmp_path):
+    frames = list(map(as_quad, faulty_frames("GRBG", 3, None, 151, 83), range(3)))
+    assert parity(saved(frames, tmp_path, compress=False), scale=1) > PARITY_DB
+
+
+@pytest.mark.parametrize("color", ["srgb16", "linear"])
+def test_sixteen_bits_match_python(jvm, tmp_path, color):
+    jvm(DEMO_BURST, "-o", tmp_path / "java.ppm", "--color", color)
+    java = cv2.imread(tmp_path / "java.ppm", cv2.IMREAD_UNCHANGED)[..., ::-1]
+    python = enhance(read_burst(DEMO_BURST), color=color, upright=False).pixels
+    assert java.dtype == np.uint16
+    with np.errstate(divide="ignore"):
+        assert psnr(java / 65535, python / 65535) > PARITY_DB
 
 
 @pytest.mark.parametrize("forward", [False, True])
@@ -231,6 +246,7 @@ def test_the_logic_behind_the_camera(jvm, tmp_path):
         (["--crop", "0,0,9999,9"], "is not inside"),
         (["--model", "nowhere"], "manifest.json cannot be read"),
         (["--zoom", "2"], "there is no option zoom"),
+        (["--color", "linear"], "16 bits must end in .ppm"),
         (["-o", "photo.dng"], "must end in .jpg or .ppm"),
     ],
 )

@@ -6,6 +6,7 @@ import java.nio.CharBuffer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CancellationException;
+import java.util.concurrent.atomic.AtomicLong;
 import org.pocketburst.core.burst.Frame;
 import org.pocketburst.core.burst.Mosaic;
 import org.pocketburst.core.camera.Pairing;
@@ -16,6 +17,7 @@ import org.pocketburst.core.files.Dng;
 import org.pocketburst.core.graphs.Bundle;
 import org.pocketburst.core.merge.Enhance;
 import org.pocketburst.core.merge.Options;
+import org.pocketburst.core.photo.Tiles;
 
 /** The parts of the core that only the app calls. Usage: CameraChecks EMPTY_FOLDER SHIPPED */
 public final class CameraChecks {
@@ -43,7 +45,7 @@ public final class CameraChecks {
         image.putChar(i / 40 * stride + i % 40 * 2, (char) (40000 + i));
       ByteBuffer copy = Mosaic.spool(image, 40, 30, stride, scratch);
       same(2400, copy.capacity());
-      mosaic = new Mosaic(copy, 80, 16, Shooting.active(40, 30, new Rect(3, 2, 35, 26)));
+      mosaic = new Mosaic(copy, 80, 16, Shooting.active(40, 30, new Rect(3, 2, 35, 26), 2));
       same("34 26", mosaic.width + " " + mosaic.height);
       CharBuffer counts = CharBuffer.allocate(34 * 26);
       mosaic.copyTo(counts);
@@ -51,7 +53,8 @@ public final class CameraChecks {
       same(40000 + 27 * 40 + 37, (int) counts.get(34 * 26 - 1));
     }
     same(0, scratch.list().length);
-    same(S8, Shooting.active(4032, 3024, new Rect(8, 8, 4032, 3024)));
+    same(S8, Shooting.active(4032, 3024, new Rect(8, 8, 4032, 3024), 2));
+    same("4,4,34,24", Shooting.active(40, 30, new Rect(3, 2, 35, 26), 4));
     return mosaic;
   }
 
@@ -107,6 +110,9 @@ public final class CameraChecks {
     Options close = Shooting.options(S8, 4, 8_000_000_000L);
     same("1512,1134,1008,756 4 4", close.crop + " " + close.scale + " " + close.threads);
     same(1, Shooting.options(size(8160, 6120), 1, 0).scale);
+    same(true, Shooting.keepsRing(S8, 33_333_333, 3_700_000_000L));
+    same(false, Shooting.keepsRing(S8, 66_666_666, 8_000_000_000L));
+    same(false, Shooting.keepsRing(S8, 33_333_333, 1_900_000_000L));
     same("8 4", Shooting.frames(S8) + " " + Shooting.frames(size(8160, 6120)));
   }
 
@@ -157,6 +163,15 @@ public final class CameraChecks {
         same(0, scratch.list().length);
       }
       ring.write(photo, bundle, (done, tiles) -> {});
+      options.color = Options.Color.LINEAR;
+      AtomicLong pixels = new AtomicLong();
+      Tiles counter =
+          (place, rgb, stride) -> {
+            same(stride * (place.height - 1) + 6 * place.width, rgb.remaining());
+            pixels.addAndGet(place.width * place.height);
+          };
+      ring.render(counter, bundle, (done, tiles) -> {});
+      same(4 * ring.region().width * ring.region().height, pixels);
       same(true, frames.indexOf(ring.reference()) >= frames.size() - 2);
     }
     same("[photo.jpg]", Arrays.toString(scratch.list()));

@@ -5,9 +5,11 @@ import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
 import static org.junit.Assert.assertNotNull;
 import static org.junit.Assert.assertNull;
+import static org.junit.Assert.assertThrows;
 import static org.junit.Assert.assertTrue;
 
 import android.app.Activity;
+import android.app.ActivityManager;
 import android.app.Application;
 import android.app.Notification;
 import android.content.Intent;
@@ -20,10 +22,13 @@ import android.media.Image;
 import android.os.Bundle;
 import android.os.Environment;
 import android.os.Looper;
+import android.util.Size;
 import android.view.MotionEvent;
 import android.view.View;
 import android.widget.TextView;
 import java.io.File;
+import java.io.FileOutputStream;
+import java.io.OutputStream;
 import java.nio.file.Files;
 import java.time.Duration;
 import java.util.List;
@@ -34,6 +39,7 @@ import org.junit.runner.RunWith;
 import org.pocketburst.android.Assets;
 import org.pocketburst.android.Camera2;
 import org.pocketburst.core.burst.Frame;
+import org.pocketburst.core.common.Refusal;
 import org.pocketburst.core.files.Dng;
 import org.pocketburst.core.merge.Enhance;
 import org.pocketburst.core.merge.Options;
@@ -44,6 +50,7 @@ import org.robolectric.android.controller.ActivityController;
 import org.robolectric.android.controller.ServiceController;
 import org.robolectric.annotation.Config;
 import org.robolectric.shadow.api.Shadow;
+import org.robolectric.shadows.ShadowActivityManager;
 import org.robolectric.shadows.ShadowApplication;
 import org.robolectric.shadows.ShadowChoreographer;
 import org.robolectric.shadows.ShadowLooper;
@@ -63,6 +70,7 @@ import org.robolectric.util.ReflectionHelpers;
     sdk = 24,
     shadows = {
       Shadows.Metadata.class,
+      Shadows.Traits.class,
       Shadows.Manager.class,
       Shadows.Streams.class,
       Shadows.Reader.class,
@@ -87,16 +95,23 @@ public class AppTest {
     app = RuntimeEnvironment.getApplication();
     darkroom = App.darkroom(app);
     frames = Dng.readBurst(App.sampleBurst(app));
+    ActivityManager.MemoryInfo memory = new ActivityManager.MemoryInfo();
+    memory.totalMem = 4_000_000_000L;
+    Shadow.<ShadowActivityManager>extract(app.getSystemService(ActivityManager.class))
+        .setMemoryInfo(memory);
     shadowOf(Camera.THREAD.getLooper()).pause();
     assertTrue(Robolectric.buildActivity(ResultActivity.class).create().get().isFinishing());
     withoutPermissionTheShutterReplaysTheSample();
     aZoomedBurstIsMergedAndSavedInTheBackground();
+    theShutterTakesTheFramesFromBeforeIt();
+    aRingThatIsNotSteadyGivesWayToABurst();
     aBracketIsShotAndMergedOnEachRuntime();
     theServiceIsInTheForegroundAndCancels();
     aFaultyCameraStillGivesAPhoto();
     leavingReleasesTheCamera();
     theBenchmarkWritesItsFiles();
     theLibraryMergesARingOfImages();
+    theLibraryKnowsQuadBayerImages();
   }
 
   private void withoutPermissionTheShutterReplaysTheSample() throws Exception {
@@ -165,8 +180,50 @@ public class AppTest {
     result.pause().stop().destroy();
   }
 
+  private void theShutterTakesTheFramesFromBeforeIt() throws Exception {
+    FakeCamera camera = comeBack(true);
+    click(screen.get(), R.id.zoom2);
+    while (camera.streamed % 8 != 0) pass(STEP); // The ring now holds the demo's frames in order.
+    screen.get().findViewById(R.id.shutter).performClick();
+    int before = camera.streamed;
+    shadowOf(Camera.THREAD.getLooper()).idle();
+    assertEquals(before, camera.streamed);
+    assertEquals(0, camera.held);
+    pass(MOMENT);
+    assertTrue(camera.burst.isEmpty());
+    ActivityController<ResultActivity> result = followToResult();
+    assertEquals(0, camera.held);
+    finishWork();
+    Files.copy(darkroom.job.after.toPath(), new File("ring.jpg").toPath());
+    click(result.get(), R.id.save_dngs);
+    finishWork();
+    assertEquals(Job.Saving.DONE, darkroom.job.dngs);
+    for (int i = 0; i < 8; i++) {
+      try (OutputStream out = new FileOutputStream("ring-" + i + ".raw")) {
+        darkroom.job.shot.writeDng(i, out);
+      }
+    }
+    result.pause().stop().destroy();
+  }
+
+  private void aRingThatIsNotSteadyGivesWayToABurst() throws Exception {
+    for (boolean isScanning : new boolean[] {true, false}) {
+      FakeCamera camera = comeBack(true);
+      pass(400);
+      camera.isScanning = isScanning;
+      camera.lostResults = isScanning ? 0 : 5;
+      pass(200);
+      click(screen.get(), R.id.shutter);
+      assertEquals(8, camera.burst.size());
+      followToResult().pause().stop().destroy();
+      finishWork();
+      assertNull(darkroom.job.error);
+      assertEquals(0, camera.held);
+    }
+  }
+
   private void aBracketIsShotAndMergedOnEachRuntime() throws Exception {
-    FakeCamera camera = comeBack();
+    FakeCamera camera = comeBack(true);
     click(screen.get(), R.id.bracket);
     click(screen.get(), R.id.backend);
     click(screen.get(), R.id.shutter);
@@ -228,6 +285,16 @@ public class AppTest {
         ring.write(new File(format + ".ppm"), Assets.bundle(app), (done, tiles) -> {});
       }
     }
+  }
+
+  private void theLibraryKnowsQuadBayerImages() {
+    FakeCamera camera = new FakeCamera(frames);
+    Image image = camera.image(0, ImageFormat.RAW10);
+    assertFalse(new Camera2(camera.traits()).frame(image, camera.result(0)).isQuad);
+    camera.binning = new Size(2, 2);
+    assertTrue(new Camera2(camera.traits()).frame(image, camera.result(0)).isQuad);
+    camera.binning = new Size(3, 3);
+    assertThrows(Refusal.class, () -> new Camera2(camera.traits()).frame(image, camera.result(0)));
   }
 
   private void aFaultyCameraStillGivesAPhoto() throws Exception {
@@ -298,7 +365,12 @@ public class AppTest {
   }
 
   private FakeCamera comeBack() {
+    return comeBack(false);
+  }
+
+  private FakeCamera comeBack(boolean isFast) {
     FakeCamera camera = new FakeCamera(frames);
+    camera.isFast = isFast;
     screen.restart().start().resume();
     showPreview();
     assertTrue(camera.isOpen);

@@ -30,6 +30,11 @@ import org.robolectric.shadow.api.Shadow;
 final class FakeCamera extends CameraDevice {
   static FakeCamera current;
 
+  static final CameraCharacteristics.Key<Size> BINNING =
+      new CameraCharacteristics.Key<>("android.sensor.info.binningFactor", Size.class);
+  static final CaptureResult.Key<Boolean> BINNING_USED =
+      new CaptureResult.Key<>("android.sensor.rawBinningFactorUsed", boolean.class);
+
   private static final int BORDER = 4, PADDING = 24, LOCK_FRAMES = 3;
   private static final Matrix SRGB_TO_D50 =
       new Matrix(
@@ -48,8 +53,17 @@ final class FakeCamera extends CameraDevice {
   /** Its locks never report, its shading is out of range, and DngCreator refuses its frames. */
   boolean isSloppy;
 
-  /** Images that the reader can hold. */
-  int room;
+  /** Whether RAW frames can keep up with the preview, and whether its lens is still moving. */
+  boolean isFast, isScanning;
+
+  /** Its squares of one colour, or null for a Bayer sensor. */
+  Size binning;
+
+  /** Images that the reader can hold, and that the app holds. */
+  int room, held;
+
+  /** RAW frames that the preview has given, and the results that it has yet to lose. */
+  int streamed, lostResults;
 
   /** Indices of a frame that fails, and of one that vanishes without a word. */
   int failing = -1, vanishing = -1;
@@ -95,6 +109,7 @@ final class FakeCamera extends CameraDevice {
     Arrays.setAll(forward, i -> rational(matrix[i]));
     data.set(SENSOR_FORWARD_MATRIX1, new ColorSpaceTransform(forward));
     data.set(SENSOR_REFERENCE_ILLUMINANT2, (byte) 17);
+    data.set(BINNING, binning);
     return new CameraCharacteristics(data);
   }
 
@@ -104,13 +119,21 @@ final class FakeCamera extends CameraDevice {
     handler.post(() -> callback.onOpened(this));
   }
 
+  Image acquire(int buffersNeeded) {
+    if (queue.isEmpty()) return null;
+    if (held + buffersNeeded > room) throw new Error("the app holds too many images");
+    held++;
+    return queue.poll();
+  }
+
   @SuppressWarnings("unchecked")
   TotalCaptureResult result(int index) {
-    Frame frame = frames.get(index);
+    Frame frame = frames.get(index % frames.size());
     CameraMetadataNative data = new CameraMetadataNative();
-    data.set(
-        CaptureResult.CONTROL_AF_STATE,
-        focusLocked ? CONTROL_AF_STATE_FOCUSED_LOCKED : CONTROL_AF_STATE_PASSIVE_SCAN);
+    int lens =
+        isFast && !isScanning ? CONTROL_AF_STATE_PASSIVE_FOCUSED : CONTROL_AF_STATE_PASSIVE_SCAN;
+    data.set(CaptureResult.CONTROL_AF_STATE, focusLocked ? CONTROL_AF_STATE_FOCUSED_LOCKED : lens);
+    data.set(BINNING_USED, binning != null);
     data.set(
         CaptureResult.CONTROL_AE_STATE,
         exposureLocked ? CONTROL_AE_STATE_LOCKED : CONTROL_AE_STATE_CONVERGED);
@@ -143,7 +166,7 @@ final class FakeCamera extends CameraDevice {
 
   /** YUV has the counts for its luma, and one colour. */
   Image image(int index, int format) {
-    Frame frame = frames.get(index);
+    Frame frame = frames.get(index % frames.size());
     int stride = 2 * size.getWidth() + PADDING, width = frame.mosaic.width;
     ByteBuffer bytes = ByteBuffer.allocateDirect(stride * size.getHeight() - PADDING);
     char[] counts = new char[width * frame.mosaic.height];
@@ -190,7 +213,8 @@ final class FakeCamera extends CameraDevice {
       }
 
       public void close() { // The camera would use the buffer again.
-        for (int i = 0; i < bytes.capacity(); i++) bytes.put(i, (byte) 0);
+        bytes.put(0, new byte[bytes.capacity()]);
+        held--;
       }
     };
   }
@@ -216,6 +240,7 @@ final class FakeCamera extends CameraDevice {
         CaptureRequest request, CaptureCallback callback, Handler handler) {
       checkOpen();
       repeating = request;
+      if (request.containsTarget(raw)) stream(request, callback, handler);
       boolean locks = Boolean.TRUE.equals(request.get(CaptureRequest.CONTROL_AE_LOCK));
       exposureLocked &= locks;
       for (int i = 1; locks && i <= LOCK_FRAMES; i++) {
@@ -228,6 +253,26 @@ final class FakeCamera extends CameraDevice {
             10 * i);
       }
       return 0;
+    }
+
+    /** Every other image comes before its result. */
+    private void stream(CaptureRequest request, CaptureCallback callback, Handler handler) {
+      Runnable frame =
+          () -> {
+            if (repeating != request || !isOpen) return;
+            int index = streamed++;
+            if (index % 2 == 0) deliver(index);
+            if (lostResults > 0) lostResults--;
+            else callback.onCaptureCompleted(this, request, result(index));
+            if (index % 2 == 1) deliver(index);
+            stream(request, callback, handler);
+          };
+      handler.postDelayed(frame, 32);
+    }
+
+    private void deliver(int index) {
+      queue.add(image(index, ImageFormat.RAW_SENSOR));
+      images.onImageAvailable(ImageReader.newInstance(1, 1, 0, room));
     }
 
     public int capture(CaptureRequest request, CaptureCallback callback, Handler handler) {
@@ -256,12 +301,7 @@ final class FakeCamera extends CameraDevice {
         } else if (i != vanishing) {
           handler.postDelayed(
               () -> callback.onCaptureCompleted(this, request, result(index)), 33 * i + 5);
-          handler.postDelayed(
-              () -> {
-                queue.add(image(index, ImageFormat.RAW_SENSOR));
-                images.onImageAvailable(ImageReader.newInstance(1, 1, 0, 1));
-              },
-              33 * i + i % 2 * 10);
+          handler.postDelayed(() -> deliver(index), 33 * i + i % 2 * 10);
         }
       }
       return 0;

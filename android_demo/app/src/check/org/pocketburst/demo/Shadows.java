@@ -17,6 +17,7 @@ import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.channels.Channels;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import org.robolectric.annotation.Implementation;
@@ -55,6 +56,20 @@ public final class Shadows {
     }
   }
 
+  /** It lists only keys of Android 12, which the library looks for by name. */
+  @Implements(CameraCharacteristics.class)
+  public static class Traits {
+    @Implementation
+    public List<CameraCharacteristics.Key<?>> getKeys() {
+      return List.of(FakeCamera.BINNING);
+    }
+
+    @Implementation
+    public List<CaptureResult.Key<?>> getAvailableCaptureResultKeys() {
+      return List.of(FakeCamera.BINNING_USED);
+    }
+  }
+
   @Implements(CameraManager.class)
   public static class Manager {
     @Implementation
@@ -79,6 +94,11 @@ public final class Shadows {
     public Size[] getOutputSizes(int format) {
       Size own = FakeCamera.current.size;
       return new Size[] {new Size(64, 48), own, new Size(2 * own.getWidth(), 2 * own.getHeight())};
+    }
+
+    @Implementation
+    public long getOutputMinFrameDuration(int format, Size size) {
+      return FakeCamera.current.isFast ? 33_333_333 : 100_000_000;
     }
 
     @Implementation
@@ -112,7 +132,12 @@ public final class Shadows {
 
     @Implementation
     public Image acquireNextImage() {
-      return FakeCamera.current.queue.poll();
+      return FakeCamera.current.acquire(1);
+    }
+
+    @Implementation
+    public Image acquireLatestImage() {
+      return FakeCamera.current.acquire(2);
     }
 
     @Implementation

@@ -1,6 +1,7 @@
 package org.pocketburst.demo;
 
 import android.Manifest;
+import android.app.ActivityManager;
 import android.app.Application;
 import android.content.Context;
 import android.content.pm.PackageManager;
@@ -8,7 +9,10 @@ import android.system.ErrnoException;
 import android.system.Os;
 import java.io.File;
 import java.io.IOException;
+import org.pocketburst.core.camera.Shooting;
+import org.pocketburst.core.common.Rect;
 import org.pocketburst.core.files.Streams;
+import org.pocketburst.core.merge.Options;
 
 /** What outlives the activities, and the burst among the assets. */
 public final class App extends Application {
@@ -35,6 +39,17 @@ public final class App extends Application {
   static boolean mayUseCamera(Context context) {
     return context.checkSelfPermission(Manifest.permission.CAMERA)
         == PackageManager.PERMISSION_GRANTED;
+  }
+
+  /** The phone's, in bytes. */
+  static long memory(Context context) {
+    ActivityManager.MemoryInfo memory = new ActivityManager.MemoryInfo();
+    context.getSystemService(ActivityManager.class).getMemoryInfo(memory);
+    return memory.totalMem;
+  }
+
+  static Options options(Context context, Rect visible, double zoom) {
+    return Shooting.options(visible, zoom, memory(context));
   }
 
   /** Copies the bundled burst to a folder, since frames are read from files. */

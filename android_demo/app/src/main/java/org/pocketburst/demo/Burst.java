@@ -12,13 +12,11 @@ import android.media.ImageReader;
 import android.view.Surface;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.List;
-import org.pocketburst.core.burst.Mosaic;
 import org.pocketburst.core.camera.Pairing;
 
-/** One press of the shutter, on the camera's thread: lock the settings, then take RAW frames. */
+/** A shot that the ring cannot give, on the camera's thread: lock settings, then take frames. */
 final class Burst extends CameraCaptureSession.CaptureCallback {
   /** How long to wait for focus and exposure to settle, for the locks, and for each frame. */
   private static final int SETTLE_MS = 1500, LOCK_MS = 1000, FRAME_MS = 4000;
@@ -88,15 +86,7 @@ final class Burst extends CameraCaptureSession.CaptureCallback {
   static void receive(ImageReader reader, Burst burst) throws IOException, CameraAccessException {
     try (Image image = reader.acquireNextImage()) {
       if (image == null || burst == null || burst.state != State.SHOOTING) return;
-      Image.Plane plane = image.getPlanes()[0];
-      burst.frames.addImage(
-          image.getTimestamp(),
-          Mosaic.spool(
-              plane.getBuffer().order(ByteOrder.nativeOrder()),
-              image.getWidth(),
-              image.getHeight(),
-              plane.getRowStride(),
-              burst.camera.context.getCacheDir()));
+      burst.frames.addImage(image.getTimestamp(), burst.camera.store(image));
     }
     burst.advance();
   }

@@ -10,6 +10,7 @@ import android.hardware.camera2.CameraDevice;
 import android.hardware.camera2.CameraManager;
 import android.hardware.camera2.CaptureRequest;
 import android.hardware.camera2.params.MeteringRectangle;
+import android.media.Image;
 import android.media.ImageReader;
 import android.os.Handler;
 import android.os.HandlerThread;
@@ -17,7 +18,11 @@ import android.os.Looper;
 import android.util.Log;
 import android.view.Surface;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.Arrays;
+import org.pocketburst.core.burst.Mosaic;
+import org.pocketburst.core.camera.Shooting;
 import org.pocketburst.core.camera.Viewfinder;
 import org.pocketburst.core.common.Rect;
 
@@ -56,7 +61,8 @@ final class Camera {
   private Surface preview;
   private Rect metered;
   private Burst burst;
-  private boolean closed;
+  private Ring ring; // Null during a burst.
+  private boolean keepsRing, closed;
 
   Camera(Context context, SurfaceTexture texture, Listener listener) {
     this.context = context.getApplicationContext();
@@ -89,8 +95,20 @@ final class Camera {
     post(
         () -> {
           if (burst != null) return;
-          burst = new Burst(this, Viewfinder.orientation(sensor.mounted, held), isBracket);
-          burst.start();
+          int orientation = Viewfinder.orientation(sensor.mounted, held);
+          if (!isBracket && ring != null && ring.isReady()) {
+            ring.take(
+                orientation,
+                shot -> {
+                  develop(shot);
+                  announceShot();
+                });
+            resume();
+          } else {
+            closeRing();
+            burst = new Burst(this, orientation, isBracket);
+            burst.start();
+          }
         });
   }
 
@@ -135,12 +153,18 @@ final class Camera {
   private void configure(SurfaceTexture texture) throws CameraAccessException {
     texture.setDefaultBufferSize(sensor.preview.getWidth(), sensor.preview.getHeight());
     preview = new Surface(texture);
+    keepsRing = Shooting.keepsRing(sensor.visible(), sensor.frameNanos, App.memory(context));
     // Room for a whole burst, or the camera would stall or drop frames while one is being stored.
+    int room = sensor.frames() + (keepsRing ? Shooting.SPARE_BUFFERS : 0);
     reader =
         ImageReader.newInstance(
-            sensor.raw.getWidth(), sensor.raw.getHeight(), ImageFormat.RAW_SENSOR, sensor.frames());
-    reader.setOnImageAvailableListener(
-        source -> attempt(() -> Burst.receive(source, burst)), THREAD);
+            sensor.raw.getWidth(), sensor.raw.getHeight(), ImageFormat.RAW_SENSOR, room);
+    Step receive =
+        () -> {
+          if (ring != null) ring.receive(reader);
+          else Burst.receive(reader, burst);
+        };
+    reader.setOnImageAvailableListener(source -> attempt(receive), THREAD);
     CameraCaptureSession.StateCallback callback =
         new CameraCaptureSession.StateCallback() {
           @Override
@@ -193,30 +217,67 @@ final class Camera {
     return request;
   }
 
+  /** Starts the preview with an empty ring, since frames from before have other settings. */
   private void resume() throws CameraAccessException {
-    if (session != null) session.setRepeatingRequest(request().build(), null, THREAD);
+    if (session == null) return;
+    closeRing();
+    CaptureRequest.Builder request = request();
+    if (keepsRing) {
+      ring = new Ring(this);
+      request.addTarget(reader.getSurface());
+    }
+    session.setRepeatingRequest(request.build(), ring, THREAD);
+  }
+
+  void abandonRing() throws CameraAccessException {
+    keepsRing = false;
+    resume();
+  }
+
+  private void closeRing() {
+    if (ring != null) ring.close();
+    ring = null;
+  }
+
+  /** Copies a RAW image to a file, since a burst would fill the heap. */
+  ByteBuffer store(Image image) throws IOException {
+    Image.Plane plane = image.getPlanes()[0];
+    return Mosaic.spool(
+        plane.getBuffer().order(ByteOrder.nativeOrder()),
+        image.getWidth(),
+        image.getHeight(),
+        plane.getRowStride(),
+        context.getCacheDir());
   }
 
   /** Hands the burst over, and lets focus and exposure go. */
   void finishBurst() throws CameraAccessException {
-    if (!develop()) {
+    if (!endBurst()) {
       fail(R.string.no_frames);
       return;
     }
-    main.post(
-        () -> {
-          if (listener != null) listener.onShot();
-        });
+    announceShot();
     CaptureRequest.Builder cancel = request();
     cancel.set(CaptureRequest.CONTROL_AF_TRIGGER, CaptureRequest.CONTROL_AF_TRIGGER_CANCEL);
     if (sensor.focuses) session.capture(cancel.build(), null, THREAD);
     resume();
   }
 
-  private boolean develop() {
+  private void announceShot() {
+    main.post(
+        () -> {
+          if (listener != null) listener.onShot();
+        });
+  }
+
+  private void develop(Shot shot) {
+    main.post(() -> App.darkroom(context).develop(shot, true));
+  }
+
+  private boolean endBurst() {
     Shot shot = burst == null ? null : burst.end();
     burst = null;
-    if (shot != null) main.post(() -> App.darkroom(context).develop(shot, true));
+    if (shot != null) develop(shot);
     return shot != null;
   }
 
@@ -246,7 +307,8 @@ final class Camera {
   private void release() {
     if (closed) return;
     closed = true;
-    develop();
+    endBurst();
+    closeRing();
     if (device != null) device.close(); // This closes the session too.
     if (reader != null) reader.close();
     if (preview != null) preview.release();

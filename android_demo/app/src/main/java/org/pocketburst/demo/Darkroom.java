@@ -1,6 +1,5 @@
 package org.pocketburst.demo;
 
-import android.app.ActivityManager;
 import android.content.Context;
 import android.content.Intent;
 import android.os.Handler;
@@ -16,13 +15,10 @@ import java.util.Locale;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
-import org.pocketburst.core.burst.Frame;
-import org.pocketburst.core.camera.Shooting;
 import org.pocketburst.core.camera.Viewfinder;
 import org.pocketburst.core.common.Refusal;
 import org.pocketburst.core.files.Streams;
 import org.pocketburst.core.merge.Enhance;
-import org.pocketburst.core.merge.Options;
 
 /**
  * Merges and saves, one task at a time. It belongs to the process, so its work goes on while
@@ -106,20 +102,16 @@ final class Darkroom {
     File folder = new File(context.getCacheDir(), "photos");
     File[] earlier = folder.listFiles();
     for (int i = 0; earlier != null && i < earlier.length; i++) earlier[i].delete();
-    ActivityManager.MemoryInfo memory = new ActivityManager.MemoryInfo();
-    context.getSystemService(ActivityManager.class).getMemoryInfo(memory);
     Runtime.getRuntime().gc(); // Only a collection unmaps the last burst.
 
     long start = System.nanoTime();
-    List<Frame> frames = job.shot.frames();
-    job.frames = frames.size();
-    Options options = Shooting.options(frames.get(0).visible, job.shot.zoom, memory.totalMem);
+    job.frames = job.shot.count();
     File before = new File(folder, start + "-before.jpg"), after = new File(folder, start + ".jpg");
-    try (Enhance merge = new Enhance(frames, options)) {
+    try (Enhance merge = job.shot.open(context)) {
       job.merge = merge;
       if (job.cancelled) merge.cancel();
-      job.width = merge.region().width * options.scale;
-      job.height = merge.region().height * options.scale;
+      job.width = merge.region().width * merge.options.scale;
+      job.height = merge.region().height * merge.options.scale;
       job.turn = Viewfinder.degrees(merge.reference().orientation);
       merge.writeSingleFrame(before);
       job.before = before;

@@ -42,6 +42,9 @@ final class Sensor {
   /** Degrees clockwise that turn the sensor's picture to the phone's natural orientation. */
   final int mounted;
 
+  /** The least time from one RAW frame to the next. */
+  final long frameNanos;
+
   final float maxZoom;
   final boolean focuses;
 
@@ -71,6 +74,7 @@ final class Sensor {
             shapes(streams.getHighResolutionOutputSizes(ImageFormat.RAW_SENSOR)),
             shapes(traits.get(SENSOR_INFO_PIXEL_ARRAY_SIZE)).get(0));
     raw = new Size(chosen.width, chosen.height);
+    frameNanos = streams.getOutputMinFrameDuration(ImageFormat.RAW_SENSOR, raw);
     array = rect(traits.get(SENSOR_INFO_ACTIVE_ARRAY_SIZE));
     reader = new Camera2(traits);
     Size[] sizes = streams.getOutputSizes(SurfaceTexture.class);
@@ -85,8 +89,14 @@ final class Sensor {
             CameraMetadata.CONTROL_AF_MODE_CONTINUOUS_PICTURE);
   }
 
+  /** The size of a frame. */
+  Rect visible() {
+    Rect active = reader.active(raw.getWidth(), raw.getHeight());
+    return new Rect(0, 0, active.width, active.height);
+  }
+
   int frames() {
-    return Shooting.frames(reader.active(raw.getWidth(), raw.getHeight()));
+    return Shooting.frames(visible());
   }
 
   static double number(Number value, double otherwise) {

@@ -31,8 +31,11 @@ import android.util.Log;
 import android.util.Pair;
 import android.util.Range;
 import android.util.Rational;
+import android.util.Size;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.HashMap;
+import java.util.Map;
 import org.pocketburst.core.burst.Calibration;
 import org.pocketburst.core.burst.Frame;
 import org.pocketburst.core.burst.Mosaic;
@@ -42,11 +45,22 @@ import org.pocketburst.core.common.Refusal;
 
 /** Makes frames of one camera's images and capture results. Any key of a result may be missing. */
 public final class Camera2 {
+  // Android 12's keys, which older releases do not list.
+  private static final String BINNING = "android.sensor.info.binningFactor",
+      BINNING_USED = "android.sensor.rawBinningFactorUsed",
+      LARGEST_AREA = "android.sensor.info.preCorrectionActiveArraySizeMaximumResolution";
+
   private final CameraCharacteristics traits;
   private final Calibration colour = new Calibration();
+  private final Map<String, CameraCharacteristics.Key<?>> traitKeys = new HashMap<>();
+  private final Map<String, CaptureResult.Key<?>> resultKeys = new HashMap<>();
 
   public Camera2(CameraCharacteristics traits) {
     this.traits = traits;
+    for (CameraCharacteristics.Key<?> key : traits.getKeys()) traitKeys.put(key.getName(), key);
+    for (CaptureResult.Key<?> key : traits.getAvailableCaptureResultKeys()) {
+      resultKeys.put(key.getName(), key);
+    }
     colour.set(
         0,
         (int) number(traits.get(SENSOR_REFERENCE_ILLUMINANT1), 0),
@@ -76,7 +90,10 @@ public final class Camera2 {
     ByteBuffer pixels = planes[0].getBuffer();
     int stride = planes[0].getRowStride();
     if (format == ImageFormat.RAW_SENSOR) return frame(pixels, width, height, stride, result);
-    if (isRaw) return calibrated(Mosaic.raw10(pixels, stride, active(width, height)), result);
+    if (isRaw) {
+      Rect area = active(width, height, isQuad(result));
+      return calibrated(Mosaic.raw10(pixels, stride, area), result);
+    }
     Image.Plane blue = planes[1], red = planes[2];
     Mosaic picture =
         Mosaic.yuv(
@@ -94,18 +111,40 @@ public final class Camera2 {
   /** For a copy of a RAW_SENSOR image, with `stride` bytes from one row to the next. */
   public Frame frame(ByteBuffer pixels, int width, int height, int stride, CaptureResult result) {
     ByteBuffer counts = pixels.duplicate().order(ByteOrder.nativeOrder());
-    return calibrated(new Mosaic(counts, stride, 16, active(width, height)), result);
+    return calibrated(
+        new Mosaic(counts, stride, 16, active(width, height, isQuad(result))), result);
   }
 
-  /** The part of a RAW image of this size that sees light. */
+  /** The part of a Bayer image of this size that sees light. */
   public Rect active(int width, int height) {
+    return active(width, height, false);
+  }
+
+  private Rect active(int width, int height, boolean isQuad) {
     android.graphics.Rect area = traits.get(SENSOR_INFO_PRE_CORRECTION_ACTIVE_ARRAY_SIZE);
     if (area == null) area = traits.get(SENSOR_INFO_ACTIVE_ARRAY_SIZE);
-    // The stated area is not that of a Quad Bayer sensor at its maximum resolution.
-    if (width > traits.get(SENSOR_INFO_PIXEL_ARRAY_SIZE).getWidth())
-      return new Rect(0, 0, width, height);
-    return Shooting.active(
-        width, height, new Rect(area.left, area.top, area.width(), area.height()));
+    if (width > traits.get(SENSOR_INFO_PIXEL_ARRAY_SIZE).getWidth()) {
+      area = (android.graphics.Rect) trait(LARGEST_AREA);
+    }
+    if (area == null) return new Rect(0, 0, width, height);
+    Rect stated = new Rect(area.left, area.top, area.width(), area.height());
+    return Shooting.active(width, height, stated, isQuad ? 4 : 2);
+  }
+
+  /** A sensor at its maximum resolution may leave its squares of one colour as they are. */
+  private boolean isQuad(CaptureResult result) {
+    CaptureResult.Key<?> used = resultKeys.get(BINNING_USED);
+    if (used == null || !Boolean.TRUE.equals(result.get(used))) return false;
+    Object square = trait(BINNING);
+    Refusal.unless(
+        new Size(2, 2).equals(square),
+        "the sensor has squares of %s pixels of one colour; only those of 2x2 can be merged",
+        square);
+    return true;
+  }
+
+  private Object trait(String name) {
+    return traitKeys.containsKey(name) ? traits.get(traitKeys.get(name)) : null;
   }
 
   /** Whether the camera takes manual exposures, which `darken` needs. */
@@ -142,6 +181,7 @@ public final class Camera2 {
             Frame.PATTERNS.get(traits.get(SENSOR_INFO_COLOR_FILTER_ARRANGEMENT)),
             Shooting.black(result.get(CaptureResult.SENSOR_DYNAMIC_BLACK_LEVEL), black),
             white > 0 ? white : traits.get(SENSOR_INFO_WHITE_LEVEL));
+    frame.isQuad = isQuad(result);
 
     Rational[] grey = result.get(CaptureResult.SENSOR_NEUTRAL_COLOR_POINT);
     double[] neutral = new double[grey == null ? 0 : grey.length];

@@ -14,7 +14,23 @@ public final class Shooting {
   /** Bytes of memory above which a phone can run four threads at any scale. */
   private static final long AMPLE_MEMORY = 5_000_000_000L;
 
+  /** A slower RAW stream would hold the preview under 20 frames a second. */
+  private static final long RING_FRAME_NANOS = 50_000_000;
+
+  /** The ring may take one in so many of the phone's bytes. */
+  private static final int RING_SHARE = 6;
+
+  /** RAW buffers beyond a burst's, for frames that are arriving or that lack their results yet. */
+  public static final int SPARE_BUFFERS = 4;
+
   private Shooting() {}
+
+  /** Whether a phone can afford to record RAW frames throughout the preview. */
+  public static boolean keepsRing(Rect sensor, long frameNanos, long memory) {
+    int held = 2 * frames(sensor) + SPARE_BUFFERS + 1; // By the camera, and by the ring.
+    long bytes = 2L * sensor.width * sensor.height * held;
+    return frameNanos <= RING_FRAME_NANOS && bytes <= memory / RING_SHARE;
+  }
 
   /**
    * The RAW size to ask for: the largest that shows the whole pixel array, and a fast one if any
@@ -42,12 +58,12 @@ public final class Shooting {
   }
 
   /**
-   * The part of a RAW buffer that sees light, from an even corner so that it keeps the sensor's
-   * pattern. A buffer holds either the whole pixel array, or the active area alone.
+   * The part of a RAW buffer that sees light, from a corner at which the sensor's pattern of
+   * `period` pixels starts. A buffer holds either the whole pixel array, or the active area alone.
    */
-  public static Rect active(int width, int height, Rect stated) {
+  public static Rect active(int width, int height, Rect stated, int period) {
     if (!stated.fits(width, height)) return new Rect(0, 0, width, height);
-    int x = stated.x % 2, y = stated.y % 2;
+    int x = Math.floorMod(-stated.x, period), y = Math.floorMod(-stated.y, period);
     return new Rect(stated.x + x, stated.y + y, stated.width - x, stated.height - y);
   }
 

@@ -19,7 +19,9 @@ import org.pocketburst.core.burst.Mosaic;
 import org.pocketburst.core.common.Rect;
 import org.pocketburst.core.common.Refusal;
 
-/** Reads uncompressed Bayer DNGs, as Android's DngCreator and the Python package write them. */
+/**
+ * Reads uncompressed Bayer and Quad Bayer DNGs, as DngCreator and the Python package write them.
+ */
 public final class Dng {
   private static final int WIDTH = 256,
       HEIGHT = 257,
@@ -98,12 +100,18 @@ public final class Dng {
     }
     Tags tags = new Tags(file, (int) main.number(EXIF, first), first, sensor);
     Refusal.unless(tags.number(PHOTOMETRIC, 0) == CFA, "not a Bayer mosaic");
+    double[] colours = tags.numbers(CFA_PATTERN);
+    boolean isQuad = colours.length == 16;
     StringBuilder pattern = new StringBuilder();
-    for (double site : tags.numbers(CFA_PATTERN))
-      pattern.append("RGB?".charAt(Math.min((int) site, 3)));
+    for (double site : isQuad ? meansOfSquares(colours) : colours)
+      pattern.append("RGB?".charAt(clamp((int) site, 0, 3)));
+    for (int i = 0; isQuad && i < colours.length; i++)
+      Refusal.unless(colours[i] == colours[i & 0b1010], "not a Bayer mosaic");
     double largest = Math.pow(2, tags.number(BITS, 0)) - 1;
     double white = Math.min(tags.number(WHITE, largest), largest);
-    Frame frame = new Frame(mosaic(path, file, tags), pattern.toString(), black(tags), white);
+    Frame frame =
+        new Frame(mosaic(path, file, tags), pattern.toString(), black(tags, isQuad), white);
+    frame.isQuad = isQuad;
 
     Calibration colour = new Calibration(tags.numbers(ANALOG_BALANCE));
     for (int i = 0; i < 2; i++) {
@@ -160,23 +168,37 @@ public final class Dng {
   }
 
   /** Offsets for rows and columns are averaged for each site. */
-  private static double[] black(Tags tags) {
+  private static double[] black(Tags tags, boolean isQuad) {
     double[] levels = tags.has(BLACK) ? tags.numbers(BLACK) : new double[1], black = new double[4];
+    if (isQuad && levels.length == 4) levels = new double[] {meanOfRuns(levels, 4, 0)};
+    if (isQuad && levels.length == 16) levels = meansOfSquares(levels);
     Refusal.unless(levels.length == 1 || levels.length == 4, "unsupported black level pattern");
+    int run = isQuad ? 2 : 1;
     for (int site = 0; site < 4; site++) {
       black[site] =
           levels[site % levels.length]
-              + meanOfParity(tags.numbers(BLACK_ROWS), site / 2)
-              + meanOfParity(tags.numbers(BLACK_COLUMNS), site % 2);
+              + meanOfRuns(tags.numbers(BLACK_ROWS), run, site / 2)
+              + meanOfRuns(tags.numbers(BLACK_COLUMNS), run, site % 2);
     }
     return black;
   }
 
-  private static double meanOfParity(double[] values, int parity) {
-    double mean = 0;
-    int pairs = values.length / 2;
-    for (int i = 0; i < pairs; i++) mean += values[2 * i + parity] / pairs;
-    return mean;
+  /** Of the even or the odd runs of so many values. */
+  private static double meanOfRuns(double[] values, int run, int parity) {
+    double sum = 0, count = 0;
+    for (int i = 0; i < values.length; i++) {
+      if (i / run % 2 != parity) continue;
+      sum += values[i];
+      count++;
+    }
+    return sum / Math.max(count, 1);
+  }
+
+  /** 4x4 values to 2x2. */
+  private static double[] meansOfSquares(double[] values) {
+    double[] means = new double[4];
+    for (int i = 0; i < 16; i++) means[i / 8 * 2 + i % 4 / 2] += values[i] / 4;
+    return means;
   }
 
   /** Android writes a GainMap for each Bayer site, all on one grid from corner to corner. */

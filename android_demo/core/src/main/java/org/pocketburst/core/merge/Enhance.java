@@ -11,6 +11,7 @@ import org.pocketburst.core.common.Workers;
 import org.pocketburst.core.graphs.Bundle;
 import org.pocketburst.core.graphs.Graph;
 import org.pocketburst.core.photo.Canvas;
+import org.pocketburst.core.photo.Tiles;
 
 /**
  * A burst to a photo. It copies and analyses each frame as it arrives, outside the heap. Its
@@ -23,9 +24,9 @@ public final class Enhance implements AutoCloseable {
   }
 
   public final Workers workers;
+  public final Options options;
 
   private final List<Frame> frames = new ArrayList<>();
-  private final Options options;
   private final int keep;
   private final Host host;
   private boolean closesItself;
@@ -60,6 +61,11 @@ public final class Enhance implements AutoCloseable {
     if (frames.size() > keep) frames.remove(0);
   }
 
+  /** The frames that it holds. */
+  public synchronized int count() {
+    return frames.size();
+  }
+
   /** The frame whose view the photo shows. */
   public synchronized Frame reference() {
     return frames.get(first());
@@ -74,18 +80,31 @@ public final class Enhance implements AutoCloseable {
   public synchronized void writeSingleFrame(File file) throws IOException {
     Rect region = region();
     Canvas.Painter painter = canvas -> host.preview(first(), region, options, canvas);
-    Canvas.write(file, reference(), region.width, region.height, painter);
+    Canvas.write(file, reference(), region.width, region.height, 8, painter);
   }
 
-  /** Writes the merged photo, whole or not at all, as a .jpg or .ppm file. */
+  /** Writes the merged photo, whole or not at all, as a .jpg or, in any color, a .ppm file. */
   public synchronized void write(File file, Bundle bundle, Progress progress) throws IOException {
     try {
       options.check();
       Rect region = region();
       int width = region.width * options.scale, height = region.height * options.scale;
-      Canvas.write(file, reference(), width, height, canvas -> draw(canvas, bundle, progress));
+      Canvas.Painter painter = canvas -> render(canvas, bundle, progress);
+      Canvas.write(file, reference(), width, height, options.color.bits, painter);
     } finally {
       if (closesItself) close();
+    }
+  }
+
+  /** Hands over the merged photo's pixels in place of a file. It is `region` times the scale. */
+  public synchronized void render(Tiles tiles, Bundle bundle, Progress progress) {
+    options.check();
+    int steps = options.steps(bundle);
+    boolean isQuad = reference().isQuad; // It is merged in squares of 2x2 pixels.
+    Refusal.unless(!isQuad || options.scale <= 2, "Quad Bayer frames take scale 1 or 2");
+    workers.enter(0, "load");
+    try (Graph graph = bundle.load(isQuad ? 2 * options.scale : options.scale, steps > 0)) {
+      host.render(first(), region(), graph, steps, options, tiles, progress);
     }
   }
 
@@ -103,16 +122,6 @@ public final class Enhance implements AutoCloseable {
     Refusal.unless(
         wanted >= 0 && wanted <= last, "reference must be from 0 to %d, got %d", last, wanted);
     return wanted;
-  }
-
-  private void draw(Canvas canvas, Bundle bundle, Progress progress) {
-    int steps = options.steps(bundle);
-    boolean isQuad = frames.get(0).isQuad; // It is merged in squares of 2x2 pixels.
-    Refusal.unless(!isQuad || options.scale <= 2, "Quad Bayer frames take scale 1 or 2");
-    workers.enter(0, "load");
-    try (Graph graph = bundle.load(isQuad ? 2 * options.scale : options.scale, steps > 0)) {
-      host.render(first(), region(), graph, steps, options, canvas, progress);
-    }
   }
 
   /** Frees the copies of the frames. */

@@ -13,7 +13,7 @@ import org.pocketburst.core.common.Refusal;
 import org.pocketburst.core.common.Workers;
 import org.pocketburst.core.graphs.Graph;
 import org.pocketburst.core.graphs.Tensor;
-import org.pocketburst.core.photo.Canvas;
+import org.pocketburst.core.photo.Tiles;
 
 /**
  * A burst in the C host of runtime/native. Its jni.c holds the native methods, and finds the
@@ -34,7 +34,7 @@ final class Host implements AutoCloseable {
   private long handle;
   private Mosaic mosaic;
   private Graph graph;
-  private Canvas canvas;
+  private Tiles canvas;
   private Enhance.Progress progress;
 
   Host(int keep, Workers workers) {
@@ -72,10 +72,10 @@ final class Host implements AutoCloseable {
     return index[0];
   }
 
-  void preview(int reference, Rect region, Options options, Canvas canvas) {
+  void preview(int reference, Rect region, Options options, Tiles canvas) {
     this.canvas = canvas;
     progress = (done, tiles) -> {};
-    check(preview(open(), view(reference, region, options)));
+    check(preview(open(), view(reference, region, Options.Color.SRGB, options)));
   }
 
   /** `steps` stands for the option, which may be unset. */
@@ -85,7 +85,7 @@ final class Host implements AutoCloseable {
       Graph graph,
       int steps,
       Options options,
-      Canvas canvas,
+      Tiles canvas,
       Enhance.Progress progress) {
     this.graph = graph;
     this.canvas = canvas;
@@ -95,14 +95,16 @@ final class Host implements AutoCloseable {
     int[] sizes = {
       of.version, of.scale, of.tile, of.halo, flexible, of.grid, of.coarseBlurs, steps, seed
     };
-    int[] view = view(reference, region, options);
+    int[] view = view(reference, region, options.color, options);
     float strength = (float) options.strength;
     check(render(open(), view, sizes, strength, of.rejection, of.types, of.scales, of.zeroPoints));
   }
 
-  private static int[] view(int reference, Rect region, Options options) {
+  private static int[] view(int reference, Rect area, Options.Color color, Options options) {
     int look = options.look.ordinal(), stops = Float.floatToIntBits((float) options.exposure);
-    return new int[] {reference, region.x, region.y, region.width, region.height, look, stops};
+    return new int[] {
+      reference, area.x, area.y, area.width, area.height, color.ordinal(), look, stops
+    };
   }
 
   private long open() {
@@ -170,7 +172,7 @@ final class Host implements AutoCloseable {
       int done,
       int all) {
     stage(thread, "encode");
-    canvas.paste(new Rect(x, y, width, height), rgb, stride);
+    canvas.paste(new Rect(x, y, width, height), rgb.order(ByteOrder.nativeOrder()), stride);
     progress.report(done, all);
   }
 

@@ -15,6 +15,19 @@ public final class Options {
     NEUTRAL
   }
 
+  /** As `pocketburst_color`. LINEAR is camera RGB with white at 65535, and has no look. */
+  public enum Color {
+    SRGB(8),
+    SRGB16(16),
+    LINEAR(16);
+
+    public final int bits;
+
+    Color(int bits) {
+      this.bits = bits;
+    }
+  }
+
   private static final int MAX_THREADS = 64;
   private static final double MAX_STRENGTH = 1.5;
 
@@ -27,6 +40,7 @@ public final class Options {
   /** Null for the sharpest frame, and for one step if the bundle has a refiner. */
   public Integer reference, steps;
 
+  public Color color = Color.SRGB;
   public Look look = Look.NATURAL;
 
   /** Stops by which to brighten the photo. */
@@ -62,6 +76,9 @@ public final class Options {
             break;
           case "strength":
             options.strength = Double.parseDouble(value);
+            break;
+          case "color":
+            options.color = Color.valueOf(value.toUpperCase(Locale.ROOT));
             break;
           case "look":
             options.look = Look.valueOf(value.toUpperCase(Locale.ROOT));

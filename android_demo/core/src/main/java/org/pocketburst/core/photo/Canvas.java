@@ -20,13 +20,13 @@ import org.pocketburst.core.files.Streams;
  * A photo that is never whole in memory. Threads paste tiles from the top down, and each strip of
  * rows goes to the file once it is full.
  */
-public final class Canvas {
+public final class Canvas implements Tiles {
   /** Pastes every pixel once. */
   public interface Painter {
     void paint(Canvas canvas);
   }
 
-  private final int width, height;
+  private final int width, height, pixelBytes;
   private final Format format;
   private final OutputStream out;
   private final byte[][] strips, encoded;
@@ -35,7 +35,8 @@ public final class Canvas {
   private final Queue<byte[]> spare = new ArrayDeque<>();
   private int written;
 
-  private Canvas(int width, int height, Format format, OutputStream out) {
+  private Canvas(int width, int height, int bits, Format format, OutputStream out) {
+    pixelBytes = 3 * bits / 8;
     this.width = width;
     this.height = height;
     this.format = format;
@@ -45,17 +46,19 @@ public final class Canvas {
     encoded = new byte[filled.length][];
   }
 
-  /** Writes a photo with a frame's EXIF, in the format that the file's suffix names. */
-  public static void write(File file, Frame frame, int width, int height, Painter painter)
+  /** Writes a photo of 8 or 16 bits with a frame's EXIF, in the format that its suffix names. */
+  public static void write(File file, Frame frame, int width, int height, int bits, Painter painter)
       throws IOException {
     String name = file.getName().toLowerCase(Locale.ROOT);
     Refusal.unless(name.matches("(?s).*\\.(jpe?g|ppm)"), "%s: must end in .jpg or .ppm", file);
-    Format format = name.endsWith(".ppm") ? new Ppm(width, height) : new Jpeg(width, height, frame);
+    boolean isPpm = name.endsWith(".ppm");
+    Refusal.unless(isPpm || bits == 8, "%s: a photo of 16 bits must end in .ppm", file);
+    Format format = isPpm ? new Ppm(width, height, bits) : new Jpeg(width, height, frame);
     Streams.write(
         file,
         out -> {
           out.write(format.head());
-          Canvas canvas = new Canvas(width, height, format, out);
+          Canvas canvas = new Canvas(width, height, bits, format, out);
           painter.paint(canvas);
           if (canvas.written < canvas.filled.length)
             throw new IllegalStateException("tiles are missing");
@@ -63,17 +66,15 @@ public final class Canvas {
         });
   }
 
-  /**
-   * Copies a tile's rows of 8-bit sRGB, which are `stride` bytes apart. Then it encodes the strips
-   * that are full, as every thread does before it starts its next tile.
-   */
+  /** Also encodes the strips that are full, as every thread does before its next tile. */
+  @Override
   public void paste(Rect place, ByteBuffer tile, int stride) {
     for (int row = place.y, bottom = place.y + place.height; row < bottom; ) {
       int index = row / STRIP, rows = Math.min((index + 1) * STRIP, bottom) - row;
       byte[] strip = strip(index);
       for (int end = row + rows; row < end; row++) {
         tile.position((row - place.y) * stride);
-        tile.get(strip, 3 * (row % STRIP * width + place.x), 3 * place.width);
+        tile.get(strip, pixelBytes * (row % STRIP * width + place.x), pixelBytes * place.width);
       }
       count(index, rows * place.width);
     }
@@ -88,7 +89,7 @@ public final class Canvas {
 
   private synchronized byte[] strip(int index) {
     if (strips[index] == null) {
-      strips[index] = spare.isEmpty() ? new byte[3 * width * STRIP] : spare.remove();
+      strips[index] = spare.isEmpty() ? new byte[pixelBytes * width * STRIP] : spare.remove();
     }
     return strips[index];
   }

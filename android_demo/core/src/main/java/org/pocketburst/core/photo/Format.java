@@ -7,7 +7,7 @@ interface Format {
 
   byte[] head();
 
-  /** Encodes `rows` rows of 8-bit sRGB. Several threads may call it at once. */
+  /** Encodes `rows` rows of R, G and B. Several threads may call it at once. */
   byte[] strip(int index, byte[] rgb, int rows);
 
   byte[] tail();

@@ -16,7 +16,8 @@ public final class Main {
   private static final String USAGE =
       "usage: pocketburst-jvm BURST -o OUT.{jpg,ppm} "
           + "[--model BUNDLE] [--scale N] [--crop X,Y,W,H] [--reference N] [--steps N] [--seed N] "
-          + "[--strength X] [--look natural|neutral] [--exposure STOPS] "
+          + "[--strength X] [--color srgb|srgb16|linear] [--look natural|neutral] "
+          + "[--exposure STOPS] "
           + "[--threads N] [--before FILE | --json FILE [--runs N]]";
 
   private Main() {}
