@@ -24,6 +24,8 @@ from pocketburst.burst.limits import MAX_FRAMES, MIN_SIDE
 from pocketburst.graphs import contract
 from pocketburst.graphs.bundle import DEMO_BURST, Wrapped, load_bundle
 from pocketburst.kernels import layout
+from pocketburst.kernels.library import run
+from pocketburst.pipeline import align
 from pocketburst.pipeline.prepare import prepare
 from pocketburst.pipeline.reference import merging_order
 from scenes import WHITE, burst_of, moved, psnr, scene, shake, shoot
@@ -194,6 +196,23 @@ def test_bands_of_flicker_give_pythons_photo():
     rows, view = np.arange(200)[:, None], scene(260, 200)
     frames = [shoot(view, i, gain=1 + 0.3 * np.sin(rows / 9 + 2 * i)) for i in range(5)]
     assert np.abs(prepare(frames).light.bands.array).max() > 0.1
+    assert_same_photo(frames, steps=0, scale=1)
+
+
+def test_flicker_that_is_not_confirmed_keeps_the_first_alignment(monkeypatch):
+    (rows, columns), view, verdicts = np.indices((200, 260)), scene(260, 200), []
+    slants = [np.sin(rows / 9 + i * (2 + columns / 70)) for i in range(5)]
+    frames = [shoot(view, i, gain=1 + 0.8 * slant) for i, slant in enumerate(slants)]
+
+    def spy(name, *arguments):
+        result = run(name, *arguments)
+        if name == "find_bands":
+            verdicts.append(result.array.tolist())
+        return result
+
+    monkeypatch.setattr(align, "run", spy)
+    assert not align.align_coarsely(frames).flickers
+    assert verdicts == [[1, 0], [1, 0]]
     assert_same_photo(frames, steps=0, scale=1)
 
 
