@@ -5,28 +5,32 @@ import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertFalse;
 import static org.junit.Assert.assertNotNull;
 import static org.junit.Assert.assertNull;
+import static org.junit.Assert.assertThrows;
 import static org.junit.Assert.assertTrue;
 
 import android.app.Activity;
+import android.app.ActivityManager;
 import android.app.Application;
 import android.app.Notification;
-import android.content.Context;
 import android.content.Intent;
 import android.graphics.Canvas;
 import android.graphics.ImageFormat;
 import android.graphics.Rect;
 import android.graphics.SurfaceTexture;
-import android.hardware.camera2.CameraManager;
 import android.hardware.camera2.CaptureRequest;
 import android.media.Image;
 import android.os.Bundle;
 import android.os.Environment;
 import android.os.Looper;
+import android.util.Size;
 import android.view.MotionEvent;
 import android.view.View;
 import android.widget.TextView;
 import java.io.File;
+import java.io.FileOutputStream;
+import java.io.OutputStream;
 import java.nio.file.Files;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
@@ -35,6 +39,7 @@ import org.junit.runner.RunWith;
 import org.pocketburst.android.Assets;
 import org.pocketburst.android.Camera2;
 import org.pocketburst.core.burst.Frame;
+import org.pocketburst.core.common.Refusal;
 import org.pocketburst.core.files.Dng;
 import org.pocketburst.core.merge.Enhance;
 import org.pocketburst.core.merge.Options;
@@ -45,12 +50,14 @@ import org.robolectric.android.controller.ActivityController;
 import org.robolectric.android.controller.ServiceController;
 import org.robolectric.annotation.Config;
 import org.robolectric.shadow.api.Shadow;
+import org.robolectric.shadows.ShadowActivityManager;
 import org.robolectric.shadows.ShadowApplication;
 import org.robolectric.shadows.ShadowChoreographer;
 import org.robolectric.shadows.ShadowLooper;
 import org.robolectric.shadows.ShadowPendingIntent;
 import org.robolectric.shadows.ShadowPowerManager;
 import org.robolectric.shadows.ShadowService;
+import org.robolectric.shadows.ShadowSystemClock;
 import org.robolectric.shadows.ShadowToast;
 import org.robolectric.util.ReflectionHelpers;
 
@@ -61,9 +68,9 @@ import org.robolectric.util.ReflectionHelpers;
 @RunWith(RobolectricTestRunner.class)
 @Config(
     sdk = 24,
-    manifest = "AndroidManifest.xml",
     shadows = {
       Shadows.Metadata.class,
+      Shadows.Traits.class,
       Shadows.Manager.class,
       Shadows.Streams.class,
       Shadows.Reader.class,
@@ -71,6 +78,11 @@ import org.robolectric.util.ReflectionHelpers;
       Shadows.Creator.class
     })
 public class AppTest {
+  /** Milliseconds for the screen to draw, which holds up the main thread's other messages. */
+  private static final int MOMENT = 40;
+
+  private static final int STEP = 8;
+
   private Application app;
   private Darkroom darkroom;
   private List<Frame> frames;
@@ -79,23 +91,27 @@ public class AppTest {
   /** One test, since the camera's thread would not outlive Robolectric's reset between two. */
   @Test
   public void use() throws Exception {
-    ShadowChoreographer.setPostCallbackDelay(16); // Or an animation never lets the clock move.
-    ShadowChoreographer.setPostFrameCallbackDelay(16);
-    app = RuntimeEnvironment.application;
+    ShadowChoreographer.setPaused(true); // Or an endless animation moves the clock on its own.
+    app = RuntimeEnvironment.getApplication();
     darkroom = App.darkroom(app);
     frames = Dng.readBurst(App.sampleBurst(app));
-    shadowOf(app).setSystemService(Context.CAMERA_SERVICE, new CameraManager(app));
-    shadowOf(Looper.getMainLooper()).pause();
+    ActivityManager.MemoryInfo memory = new ActivityManager.MemoryInfo();
+    memory.totalMem = 4_000_000_000L;
+    Shadow.<ShadowActivityManager>extract(app.getSystemService(ActivityManager.class))
+        .setMemoryInfo(memory);
     shadowOf(Camera.THREAD.getLooper()).pause();
     assertTrue(Robolectric.buildActivity(ResultActivity.class).create().get().isFinishing());
     withoutPermissionTheShutterReplaysTheSample();
     aZoomedBurstIsMergedAndSavedInTheBackground();
+    theShutterTakesTheFramesFromBeforeIt();
+    aRingThatIsNotSteadyGivesWayToABurst();
     aBracketIsShotAndMergedOnEachRuntime();
     theServiceIsInTheForegroundAndCancels();
     aFaultyCameraStillGivesAPhoto();
     leavingReleasesTheCamera();
     theBenchmarkWritesItsFiles();
     theLibraryMergesARingOfImages();
+    theLibraryKnowsQuadBayerImages();
   }
 
   private void withoutPermissionTheShutterReplaysTheSample() throws Exception {
@@ -164,8 +180,50 @@ public class AppTest {
     result.pause().stop().destroy();
   }
 
+  private void theShutterTakesTheFramesFromBeforeIt() throws Exception {
+    FakeCamera camera = comeBack(true);
+    click(screen.get(), R.id.zoom2);
+    while (camera.streamed % 8 != 0) pass(STEP); // The ring now holds the demo's frames in order.
+    screen.get().findViewById(R.id.shutter).performClick();
+    int before = camera.streamed;
+    shadowOf(Camera.THREAD.getLooper()).idle();
+    assertEquals(before, camera.streamed);
+    assertEquals(0, camera.held);
+    pass(MOMENT);
+    assertTrue(camera.burst.isEmpty());
+    ActivityController<ResultActivity> result = followToResult();
+    assertEquals(0, camera.held);
+    finishWork();
+    Files.copy(darkroom.job.after.toPath(), new File("ring.jpg").toPath());
+    click(result.get(), R.id.save_dngs);
+    finishWork();
+    assertEquals(Job.Saving.DONE, darkroom.job.dngs);
+    for (int i = 0; i < 8; i++) {
+      try (OutputStream out = new FileOutputStream("ring-" + i + ".raw")) {
+        darkroom.job.shot.writeDng(i, out);
+      }
+    }
+    result.pause().stop().destroy();
+  }
+
+  private void aRingThatIsNotSteadyGivesWayToABurst() throws Exception {
+    for (boolean isScanning : new boolean[] {true, false}) {
+      FakeCamera camera = comeBack(true);
+      pass(400);
+      camera.isScanning = isScanning;
+      camera.lostResults = isScanning ? 0 : 5;
+      pass(200);
+      click(screen.get(), R.id.shutter);
+      assertEquals(8, camera.burst.size());
+      followToResult().pause().stop().destroy();
+      finishWork();
+      assertNull(darkroom.job.error);
+      assertEquals(0, camera.held);
+    }
+  }
+
   private void aBracketIsShotAndMergedOnEachRuntime() throws Exception {
-    FakeCamera camera = comeBack();
+    FakeCamera camera = comeBack(true);
     click(screen.get(), R.id.bracket);
     click(screen.get(), R.id.backend);
     click(screen.get(), R.id.shutter);
@@ -229,6 +287,16 @@ public class AppTest {
     }
   }
 
+  private void theLibraryKnowsQuadBayerImages() {
+    FakeCamera camera = new FakeCamera(frames);
+    Image image = camera.image(0, ImageFormat.RAW10);
+    assertFalse(new Camera2(camera.traits()).frame(image, camera.result(0)).isQuad);
+    camera.binning = new Size(2, 2);
+    assertTrue(new Camera2(camera.traits()).frame(image, camera.result(0)).isQuad);
+    camera.binning = new Size(3, 3);
+    assertThrows(Refusal.class, () -> new Camera2(camera.traits()).frame(image, camera.result(0)));
+  }
+
   private void aFaultyCameraStillGivesAPhoto() throws Exception {
     FakeCamera camera = comeBack();
     camera.canFocus = false;
@@ -251,15 +319,15 @@ public class AppTest {
   private void leavingReleasesTheCamera() throws Exception {
     FakeCamera camera = comeBack();
     camera.client.onDisconnected(camera);
-    pass(10);
+    pass(MOMENT);
     assertEquals(app.getString(R.string.camera_lost), text(screen.get(), R.id.message));
     screen.get().findViewById(R.id.remedy).performClick();
     screen.pause(); // Before it has opened.
-    pass(10);
+    pass(MOMENT);
     assertFalse(camera.isOpen);
 
     screen.resume();
-    pass(10);
+    pass(MOMENT);
     screen.get().findViewById(R.id.shutter).performClick();
     pass(100);
     screen.pause(); // In the middle of a burst.
@@ -272,7 +340,7 @@ public class AppTest {
 
     camera.hasRaw = false;
     screen.resume();
-    pass(10);
+    pass(MOMENT);
     assertEquals(app.getString(R.string.no_raw), text(screen.get(), R.id.message));
   }
 
@@ -297,7 +365,12 @@ public class AppTest {
   }
 
   private FakeCamera comeBack() {
+    return comeBack(false);
+  }
+
+  private FakeCamera comeBack(boolean isFast) {
     FakeCamera camera = new FakeCamera(frames);
+    camera.isFast = isFast;
     screen.restart().start().resume();
     showPreview();
     assertTrue(camera.isOpen);
@@ -309,7 +382,7 @@ public class AppTest {
     PreviewView view = (PreviewView) screen.get().findViewById(R.id.preview);
     ReflectionHelpers.setField(view, "mSurface", new SurfaceTexture(0));
     view.getSurfaceTextureListener().onSurfaceTextureAvailable(view.getSurfaceTexture(), 320, 480);
-    pass(10);
+    pass(MOMENT);
   }
 
   private ActivityController<ResultActivity> followToResult() {
@@ -319,7 +392,7 @@ public class AppTest {
     }
     assertEquals(ResultActivity.class.getName(), last.getComponent().getClassName());
     screen.pause().stop();
-    pass(10);
+    pass(MOMENT);
     return Robolectric.buildActivity(ResultActivity.class).setup();
   }
 
@@ -331,9 +404,10 @@ public class AppTest {
 
   /** Runs the main and the camera's thread for some milliseconds of their clocks. */
   private void pass(int milliseconds) {
-    for (int i = 0; i < milliseconds; i++) {
-      shadowOf(Camera.THREAD.getLooper()).idle(1, TimeUnit.MILLISECONDS);
-      shadowOf(Looper.getMainLooper()).idle(1, TimeUnit.MILLISECONDS);
+    for (int i = 0; i < milliseconds; i += STEP) {
+      ShadowSystemClock.advanceBy(Duration.ofMillis(STEP));
+      shadowOf(Camera.THREAD.getLooper()).idle();
+      shadowOf(Looper.getMainLooper()).idle();
     }
   }
 
@@ -341,9 +415,10 @@ public class AppTest {
     Semaphore idle = new Semaphore(0);
     darkroom.thread.execute(idle::release);
     assertTrue(idle.tryAcquire(5, TimeUnit.MINUTES));
-    pass(10);
+    pass(MOMENT);
   }
 
+  // Robolectric's own shadowOf has overloads for classes that Android 7 lacks.
   private static ShadowApplication shadowOf(Application app) {
     return Shadow.extract(app);
   }
