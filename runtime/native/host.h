@@ -6,7 +6,6 @@
 #define POCKETBURST_HOST_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #include "array.h"
 #include "support.h"
@@ -67,12 +66,14 @@ task pbh_begin(pocketburst *burst);
 pocketburst_status pbh_end(task *t);
 
 /* A task whose memory can be freed sooner than its parent's. */
-static inline task pbh_branch(const task *t) { return (task){t->burst, t->thread, NULL, NULL}; }
+static inline task pbh_branch(const task *t) {
+  return (task){t->burst, t->thread, nullptr, nullptr};
+}
 void pbh_release(task *t);
 
 bool pbh_ok(task *t);
-void pbh_fail(task *t, pocketburst_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]]
+void pbh_fail(task *t, pocketburst_status status, const char *format, ...);
 void pbh_stage(task *t, const char *name);
 
 /* Refuses an argument unless a condition holds, and gives whether all is well so far. */
@@ -275,11 +276,12 @@ typedef struct {
   array grid; /* The look. */
   float exposure;
   int32_t mode;
+  element codes;
 } developer;
 
 developer pbh_developer(task *t, const aligned_burst *burst, const pocketburst_photo *photo);
 
-/* (rows, columns, 3) sRGB for a tile's cells. */
+/* (rows, columns, 3) codes for a tile's cells. */
 array pbh_develop(task *t, const developer *with, const merged_window *merged, detail lacking,
                   tile place, int32_t scale);
 

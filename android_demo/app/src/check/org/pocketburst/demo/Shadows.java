@@ -17,6 +17,7 @@ import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.channels.Channels;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import org.robolectric.annotation.Implementation;
@@ -30,8 +31,10 @@ public final class Shadows {
   public static class Metadata {
     final Map<String, Object> values = new HashMap<>();
 
+    @Implementation
     public void __constructor__() {}
 
+    @Implementation
     public void __constructor__(CameraMetadataNative other) {
       values.putAll(Shadow.<Metadata>extract(other).values);
     }
@@ -50,6 +53,20 @@ public final class Shadows {
     @Implementation
     public static CameraMetadataNative move(CameraMetadataNative other) {
       return other;
+    }
+  }
+
+  /** It lists only keys of Android 12, which the library looks for by name. */
+  @Implements(CameraCharacteristics.class)
+  public static class Traits {
+    @Implementation
+    public List<CameraCharacteristics.Key<?>> getKeys() {
+      return List.of(FakeCamera.BINNING);
+    }
+
+    @Implementation
+    public List<CaptureResult.Key<?>> getAvailableCaptureResultKeys() {
+      return List.of(FakeCamera.BINNING_USED);
     }
   }
 
@@ -80,6 +97,11 @@ public final class Shadows {
     }
 
     @Implementation
+    public long getOutputMinFrameDuration(int format, Size size) {
+      return FakeCamera.current.isFast ? 33_333_333 : 100_000_000;
+    }
+
+    @Implementation
     public Size[] getHighResolutionOutputSizes(int format) {
       return null;
     }
@@ -92,6 +114,7 @@ public final class Shadows {
 
   @Implements(ImageReader.class)
   public static class Reader {
+    @Implementation
     public void __constructor__(int width, int height, int format, int images) {
       FakeCamera.current.room = images;
     }
@@ -109,7 +132,12 @@ public final class Shadows {
 
     @Implementation
     public Image acquireNextImage() {
-      return FakeCamera.current.queue.poll();
+      return FakeCamera.current.acquire(1);
+    }
+
+    @Implementation
+    public Image acquireLatestImage() {
+      return FakeCamera.current.acquire(2);
     }
 
     @Implementation
@@ -125,6 +153,7 @@ public final class Shadows {
   /** Writes only the pixels. */
   @Implements(DngCreator.class)
   public static class Creator {
+    @Implementation
     public void __constructor__(CameraCharacteristics traits, CaptureResult result) {}
 
     @Implementation
