@@ -40,7 +40,7 @@ def _exposed(view: Floats, is_quad: bool, noise: Noise, rng: np.random.Generator
 def _quad_frames(views: Iterator[Floats], noise: Noise, rng: np.random.Generator) -> list[Frame]:
     counts = (BLACK + _exposed(view, True, noise, rng) * (WHITE - BLACK) for view in views)
     mosaics = (np.rint(each).clip(0, WHITE).astype(np.uint16) for each in counts)
-    black = np.array(BLACK)
+    black = np.array(BLACK, float)
     return [Frame(each, "RGGB", black, WHITE, noise=noise, is_quad=True) for each in mosaics]
 
 

@@ -108,7 +108,8 @@ class Run:
         self.model.to(device).to(memory_format=torch.channels_last)
         if "anchor" in saved:
             with reading():
-                self.stage.anchor = restore(*saved["anchor"], [kind.trains])
+                header, weights = saved["anchor"]
+                self.stage.anchor = restore(header, weights, [kind.trains])
         if self.stage.anchor:
             self.stage.anchor.to(device).to(memory_format=torch.channels_last)
         self.average = copy.deepcopy(self.model).requires_grad_(False).eval()
