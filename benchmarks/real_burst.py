@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pocketburst import Frame, enhance, read_burst
-from pocketburst.evaluate.sets.sample import unpack
+from pocketburst.evaluate.packing import unpack
 from pocketburst.files.dng import write_raw_dng
 from pocketburst.report.compare import libraw_photo, side_by_side
 from pocketburst.simulate.camera import camera_matrix
