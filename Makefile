@@ -83,7 +83,7 @@ bench: .venv/dev
 	$(BIN)/python benchmarks/tile.py
 	$(BIN)/pocketburst check --baseline benchmarks/baselines/shipped.json --only latency
 
-# After a change that is meant to move the gated figures.
+# After a change that is meant to move the figures that `check` compares.
 baselines: .venv/dev
 	$(BIN)/pocketburst check --baseline benchmarks/baselines/shipped.json --update
 	POCKETBURST_REBASE=1 $(BIN)/pytest tests/test_check_formats.py

@@ -23,7 +23,7 @@ from pocketburst.burst.frame import Rect
 from pocketburst.classical.calibrate import measure_levels
 from pocketburst.classical.dictionary import load_dictionary
 from pocketburst.classical.methods import DEFAULT_BLUR, METHODS
-from pocketburst.classical.operator import BLOCK
+from pocketburst.classical.operator import BLOCK_SAMPLES
 from pocketburst.classical.source import PlainSource
 from pocketburst.classical.tiles import Restorer
 from pocketburst.files.find import find_pictures
@@ -71,7 +71,7 @@ def registration_error(stack: Stack, method: str, shifts: np.ndarray) -> float:
     """RMS distance, in input pixels, over every block of the frames other than the reference."""
     source = PlainSource(stack, 0, None, map)
     levels = measure_levels(source, DEFAULT_BLUR)
-    blocks = Rect(0, 0, *(source.size // BLOCK))
+    blocks = Rect(0, 0, *(source.size // BLOCK_SAMPLES))
     restorer = Restorer(source, levels, method, SCALE, DEFAULT_BLUR, load_dictionary())
     motion = restorer.restore(blocks)[1]
     return float(np.sqrt(((motion - shifts)[:, :, 1:] ** 2).sum(-1).mean()))

@@ -17,7 +17,7 @@ from provenance import provenance
 from scores import Setting
 from tables import TABLES, Results
 
-from pocketburst.evaluate.perceptual.sources import FOLDER_VARIABLE
+from pocketburst.evaluate.perceptual.backbones import FOLDER_VARIABLE
 from pocketburst.files.output import atomic_path
 from pocketburst.files.versioned import write_json
 from pocketburst.graphs.bundle import DEMO_BURST

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pocketburst.check.baseline import Baseline
-from pocketburst.check.run import Gate
+from pocketburst.check.run import Checker
 from pocketburst.graphs.bundle import load_bundle
 from pocketburst.profile.replay import Job
 
@@ -54,16 +54,16 @@ def main() -> None:
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     with tempfile.TemporaryDirectory() as scratch:
         baseline, bundle = Baseline(Path(scratch, "baseline.json")), load_bundle()
-        gate, entry = Gate(baseline, Path(scratch), None, 1), baseline.own_entry(bundle)
-        gate.update(entry, bundle, ["latency"], lpips=False)
-        job = gate.job
+        checker, entry = Checker(baseline, Path(scratch), None, 1), baseline.own_entry(bundle)
+        checker.update(entry, bundle, ["latency"], lpips=False)
+        job = checker.job
         for count in args.rivals:
             rivals = [subprocess.Popen([sys.executable, "-c", RIVAL]) for _ in range(count)]
             try:
                 for fault in ("nothing", "30% work", "30% waiting"):
-                    gate.job = Slowed(job, fault)
+                    checker.job = Slowed(job, fault)
                     checks = [
-                        list(gate.check(entry, bundle, ["latency"])) for _ in range(args.trials)
+                        list(checker.check(entry, bundle, ["latency"])) for _ in range(args.trials)
                     ]
                     for verdicts in zip(*checks, strict=True):
                         changes = " ".join(f"{v.now / v.baseline - 1:+4.0%}" for v in verdicts)

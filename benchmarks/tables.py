@@ -143,7 +143,7 @@ def beside_control(result: dict) -> str:
         changes = ["", ""]
         if row is not base:
             interval = row.get("versus_first", {}).get(kid.key, {}).get("interval")
-            gap = f"{kid.text(row[kid.key] - base[kid.key], '+')} {kid.spread(interval)}"
+            gap = f"{kid.text(row[kid.key] - base[kid.key], '+')} {kid.plus_minus(interval)}"
             changes = [_lpips_change(row, base), gap.strip()]
         rows.append([name, *cells[:2], changes[0], cells[2], changes[1]])
     return markdown(

@@ -27,7 +27,7 @@ def exported(form, precision="int8"):
 
 def example(bundle, name):
     """Real inputs for one of the graphs of an exported bundle."""
-    from pocketburst_convert.source import encoded
+    from pocketburst_convert.torch_graph import encoded
 
     tensors, ports = exporter().source(name, "float").example, bundle.ports(name)[0]
     return [codes.numpy() for codes in map(encoded, tensors, ports.values())]

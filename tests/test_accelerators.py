@@ -20,8 +20,8 @@ from pocketburst.graphs.backend import Build
 from pocketburst.graphs.bundle import DEMO_BURST, open_backend
 from pocketburst.graphs.manifest import read_manifest
 from pocketburst_convert.export import Exporter, convert_graph, converter
-from pocketburst_convert.source import Source
 from pocketburst_convert.target import Target
+from pocketburst_convert.torch_graph import TorchGraph
 from scenes import burst_of, merged, psnr, scene
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -124,7 +124,7 @@ class Interrupted(nn.Module):
 
 def interrupted(form, between, folder):
     example = (torch.rand(1, 4, 8, 4),)
-    source = Source(Interrupted(between).eval(), example, ["features"], ["detail"], "fp16", {})
+    source = TorchGraph(Interrupted(between).eval(), example, ["features"], ["detail"], "fp16", {})
     path = folder / f"toy{converter(form).SUFFIX}"
     return source, convert_graph(form, source, path), path
 

@@ -37,8 +37,8 @@ def test_each_format_keeps_its_delegation_macs_and_size(form, tmp_path):
         shutil.rmtree(kept, ignore_errors=True)
         run(*check, shutil.copytree(exported(form), kept), "--update")
     run(*check, exported(form), "--strict", "--junit", tmp_path / "j.xml")
-    gated = {"off_delegate", "left_float", "macs/network_x2", "size_bytes"}
-    assert gated < cases(tmp_path / "j.xml", "system-out")
+    checked = {"off_delegate", "left_float", "macs/network_x2", "size_bytes"}
+    assert checked < cases(tmp_path / "j.xml", "system-out")
 
 
 @pytest.mark.parametrize("form", FORMATS)

@@ -1,4 +1,4 @@
-"""The latency gate on a simulated machine, whose clocks no real load can disturb.
+"""The latency check on a simulated machine, whose clocks no real load can disturb.
 
 benchmarks/slowdown.py plants the same faults on a real one.
 """
@@ -37,17 +37,17 @@ class Machine:
 
 @pytest.fixture
 def on(tmp_path, monkeypatch):
-    """Runs `Gate.update` or `Gate.check` on a machine, against one baseline."""
+    """Runs `Checker.update` or `Checker.check` on a machine, against one baseline."""
     baseline, bundle = Baseline(tmp_path / "base.json"), load_bundle()
-    gate = run.Gate(baseline, tmp_path, None, 1)
+    checker = run.Checker(baseline, tmp_path, None, 1)
 
     def call(machine, update=False):
         clocks = {"latency": lambda: machine.wall, "cpu_time": lambda: machine.cpu}
         reference = partial(machine.compute, 0.15)
         measure = partial(measure_ratios, reference=reference, clocks=clocks)
         monkeypatch.setattr(run, "measure_ratios", measure)
-        gate.job, arguments = machine, (baseline.own_entry(bundle), bundle, ["latency"])
-        verdicts = gate.update(*arguments, False) if update else gate.check(*arguments)
+        checker.job, arguments = machine, (baseline.own_entry(bundle), bundle, ["latency"])
+        verdicts = checker.update(*arguments, False) if update else checker.check(*arguments)
         return {verdict.key: verdict.status for verdict in verdicts}
 
     return call

@@ -8,7 +8,7 @@ from scipy import ndimage, optimize
 
 from pocketburst.classical.dictionary import load_dictionary, save_dictionary
 from pocketburst.classical.double import fit_theta, project
-from pocketburst.classical.operator import BLOCK, PAD, Camera, Observed
+from pocketburst.classical.operator import BLOCK_SAMPLES, PAD, Camera, Observed
 from pocketburst.classical.register import pooled
 from pocketburst.classical.solve import shift_and_add, smoothness, solve
 from pocketburst.classical.sparse import lasso
@@ -39,9 +39,9 @@ def test_the_camera_blurs_shifts_and_decimates():
     offsets = np.broadcast_to([1 / 3, -1 / 3], (2, 3, 1, 2))
     camera = Camera(offsets, 3, 1 / 3)
     picture = normal(np.random.default_rng(0), 1, *camera.shape)
-    seen = camera(picture)[0, :, :, 0].swapaxes(1, 2).reshape(2 * BLOCK, 3 * BLOCK)
+    seen = camera(picture)[0, :, :, 0].swapaxes(1, 2).reshape(2 * BLOCK_SAMPLES, 3 * BLOCK_SAMPLES)
     expected = ndimage.gaussian_filter(picture[0], 1)[3 * PAD :: 3, 3 * PAD + 2 :: 3]
-    np.testing.assert_allclose(seen, expected[: 2 * BLOCK, : 3 * BLOCK], atol=1e-4)
+    np.testing.assert_allclose(seen, expected[: 2 * BLOCK_SAMPLES, : 3 * BLOCK_SAMPLES], atol=1e-4)
 
 
 def test_the_solver_reaches_the_minimum():

@@ -13,7 +13,7 @@ from pocketburst.graphs.bundle import open_backend
 from pocketburst.graphs.formats import FORMATS
 from pocketburst_convert import verify
 from pocketburst_convert.export import convert_graph, converter
-from pocketburst_convert.source import Source
+from pocketburst_convert.torch_graph import TorchGraph
 from pocketburst_train.quantize.calibrate import snr_db
 from pocketburst_train.quantize.quantizer import quantize
 
@@ -35,7 +35,7 @@ class Toy(nn.Module):
 def toy(function, precision="float"):
     """A function of a convolution and an image."""
     ranges = {"features": (0, 1), "conv": (-1.5, 1.5)}
-    return Source(Toy(function).eval(), (IMAGE,), ["image"], ["result"], precision, ranges)
+    return TorchGraph(Toy(function).eval(), (IMAGE,), ["image"], ["result"], precision, ranges)
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_onnx_runtime_leaves_convolutions_on_signed_activations_in_float(convert
 
 
 def test_core_ml_corrupts_a_quantized_scalar(convert, monkeypatch):
-    monkeypatch.setattr(Source, "quantized", stock)
+    monkeypatch.setattr(TorchGraph, "quantized", stock)
     monkeypatch.setattr(verify, "check_operators", lambda *_: None)  # It would refuse it first.
     with pytest.raises(PocketburstError, match="matches PyTorch to only"):
         convert("coreml", toy(lambda conv, x: conv(x) + 1, "int8"))

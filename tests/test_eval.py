@@ -140,8 +140,8 @@ def test_the_written_camera_renders_the_truth_as_the_photo(tmp_path):
     run("simulate", *options, "--enlarge", 1.5)
     made = open_dataset(tmp_path / "set")
     assert [made.files.scene(name) for name in made.names] == ["small.png"] * 2
-    for _, truth, look in map(made.read, made.names):
-        gains = look.render(truth)[0, 0] ** 2.2 / camera.UNDO_TONE[colour]
+    for _, truth, display in map(made.read, made.names):
+        gains = display.render(truth)[0, 0] ** 2.2 / camera.UNDO_TONE[colour]
         assert gains == pytest.approx([gains[1]] * 3, rel=1e-3)
 
 

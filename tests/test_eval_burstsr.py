@@ -98,13 +98,13 @@ def test_damaged_metadata_is_read_or_refused(root, tmp_path):
 
 
 def test_the_real_metadata_gives_levels_noise_and_exposure(root):
-    burst, truth, look = open_dataset(root / "val").read("0001_0000")
+    burst, truth, display = open_dataset(root / "val").read("0001_0000")
     frame = burst.frames[13]
     assert (frame.white, frame.black.max(), frame.mosaic.shape) == (1023, 0, (160, 160))
     assert frame.noise.shot == pytest.approx([1.807e-4] * 3, rel=1e-3)
     codes = read_codes(root / "val/0001_0000/canon/im_raw.png", 3)
     assert np.allclose(truth, (codes - np.array([512, 511, 511])) / 16383 * GAIN, atol=1e-6)
-    assert look.neutral == pytest.approx([1024 / 2097, 1, 1024 / 1462])
+    assert display.neutral == pytest.approx([1024 / 2097, 1, 1024 / 1462])
 
 
 def test_official_synthetic_pickles_give_the_display_colours(tmp_path):
@@ -114,8 +114,8 @@ def test_official_synthetic_pickles_give_the_display_colours(tmp_path):
     matrix = torch.tensor([[0.6, 0.3, 0.1], [0.1, 0.7, 0.2], [0.0, 0.2, 0.8]]).inverse()
     meta = {"cam2rgb": matrix, "rgb_gain": 1.2, "red_gain": 2.0, "blue_gain": 1.6, "gamma": True}
     (tmp_path / "gt/0000/meta_info.pkl").write_bytes(pickle.dumps(meta))
-    look = open_dataset(tmp_path).read("0000").look
-    assert np.allclose(look.to_srgb, matrix) and np.allclose(look.neutral, [0.5, 1, 0.625])
+    display = open_dataset(tmp_path).read("0000").display
+    assert np.allclose(display.to_srgb, matrix) and np.allclose(display.neutral, [0.5, 1, 0.625])
 
 
 def test_the_command_scores_a_root_without_torch_and_names_its_protocol(root, tmp_path):

@@ -45,7 +45,7 @@ def groups_of(folder, **options):
 
 
 def sizes(folder):
-    return [len(group.looks) for group in groups_of(folder)]
+    return [len(group.candidates) for group in groups_of(folder)]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_brackets_stay_together(tmp_path, stops):
     for i, (name, ev) in enumerate((name, ev) for name in "ab" for ev in stops):
         write_raw_dng(tmp_path / f"{i}.dng", frame_of(name, i, stops=ev))
     groups = groups_of(tmp_path)
-    assert len(groups) == 2 and len(groups[0].looks) == len(stops)
+    assert len(groups) == 2 and len(groups[0].candidates) == len(stops)
 
 
 def test_a_quarter_of_the_picture_apart_is_one_scene(tmp_path):
@@ -125,7 +125,7 @@ def test_compressed_frames_group_alike_and_are_decoded_once(tmp_path):
     write_card(tmp_path, "aabb", compress=True)
     write_raw_dng(tmp_path / "4.dng", frame_of("b", 4))
     groups = list(group_files(tmp_path.iterdir(), True, "decoded", 1))
-    kept = [[look.frame is not None for look in group.looks] for group in groups]
+    kept = [[candidate.frame is not None for candidate in group.candidates] for group in groups]
     assert kept == [[True, True], [True, True, False]]
 
 
@@ -143,7 +143,7 @@ def test_a_damaged_file_spoils_only_a_burst_that_it_is_surely_in(
 ):
     path = write_card(tmp_path, "aaabbb", [0, 0, 0, 9, 9, 9]) / f"{broken}.dng"
     path.write_bytes(path.read_bytes()[:length])
-    assert [(len(group.looks), len(group.errors)) for group in groups_of(tmp_path)] == expected
+    assert [(len(group.candidates), len(group.errors)) for group in groups_of(tmp_path)] == expected
 
 
 def test_pictures_are_grouped_too(tmp_path):
@@ -152,7 +152,7 @@ def test_pictures_are_grouped_too(tmp_path):
     page = Image.fromarray(data.rocket()[:300, :500])
     page.save(tmp_path / "5.tif", save_all=True, append_images=[page])
     groups = group_files(tmp_path.iterdir(), False, "none", None)
-    assert [len(group.looks) for group in groups] == [3, 2, 1]
+    assert [len(group.candidates) for group in groups] == [3, 2, 1]
 
 
 def test_what_a_wildcard_brings_along_is_passed_over(tmp_path):

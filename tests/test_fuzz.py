@@ -201,7 +201,7 @@ def test_pickles(tmp_path):
 
     def use(rng):
         sample = dataset.read(crop.name, 1)
-        assert np.isfinite(sample.look.render(sample.truth)).all()
+        assert np.isfinite(sample.display.render(sample.truth)).all()
 
     fuzz(path, lambda rng: mutate.pickled(rng, rng.choice(files)), use, 150, crop)
 

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from pocketburst.check.baseline import Baseline, Entry, Settings, read_baseline
 from pocketburst.check.metrics import PARTS
 from pocketburst.check.outputs import Outcome, as_junit, as_markdown, as_text, summary
-from pocketburst.check.run import Gate
+from pocketburst.check.run import Checker
 from pocketburst.errors import PocketburstError
 from pocketburst.files.output import atomic_path, writing
 from pocketburst.files.versioned import check_outputs
@@ -68,14 +68,14 @@ def run(args: Namespace) -> None:
     outcomes = []
     with TemporaryDirectory(prefix="pocketburst-") as scratch, writing(scratch):
         dataset = args.dataset or baseline.locate(baseline.dataset)
-        gate = Gate(baseline, Path(scratch), dataset, args.threads)
+        checker = Checker(baseline, Path(scratch), dataset, args.threads)
         for entry, bundle in pairs:
             parts, label = _parts(args, entry), str(bundle.folder) if args.model else entry.label
             ran = f"{bundle.manifest.format} {bundle.manifest.precision} on {bundle.runtime}"
             if args.update:
-                verdicts = gate.update(entry, bundle, parts, args.lpips)
+                verdicts = checker.update(entry, bundle, parts, args.lpips)
             else:
-                verdicts = list(gate.check(entry, bundle, parts))
+                verdicts = list(checker.check(entry, bundle, parts))
             if baseline.blank_entry(bundle).path != entry.path:
                 ran += f", against {entry.label}"
             outcomes.append(Outcome(label, ran, verdicts))

@@ -50,10 +50,10 @@ def _merge_one(args: Namespace, outputs: list[str]) -> None:
     groups = list(group_files(files, job.is_raw, "all" if fits else "none", args.threads, True))
     if are_several(groups):
         _object(args, groups, may_merge=fits and not any(path.is_dir() for path in args.burst))
-    looks = [look for group in groups for look in group.looks]
+    candidates = [candidate for group in groups for candidate in group.candidates]
     note = (lambda _: None) if args.quiet else lambda text: print(text, file=sys.stderr)
     # Nothing else holds the frames, so they are freed before the encoder needs memory.
-    job.save(job.merge(*job.read(looks, note), outputs, note), outputs)
+    job.save(job.merge(*job.read(candidates, note), outputs, note), outputs)
 
 
 def _object(args: Namespace, groups: list[Group], may_merge: bool) -> None:
@@ -66,5 +66,5 @@ def _object(args: Namespace, groups: list[Group], may_merge: bool) -> None:
         place = args.burst[0] if len(args.burst) == 1 else groups[0].files[0].parent
         cause = f"holds {len(groups)} bursts; name the files of one, or {advice}"
         raise PocketburstError(f"{place}: {cause}:{''.join(lines)}")
-    warning = f"merging what look like {len(groups)} bursts into one photo; {advice}"
+    warning = f"merging what candidate like {len(groups)} bursts into one photo; {advice}"
     print(f"pocketburst: {warning}:{''.join(lines)}", file=sys.stderr)

@@ -121,7 +121,7 @@ def _tasks(
 def _prepare(job: Job, group: Group, paths: list[Path]) -> _Task:
     finished = [path for path in paths if _is_photo_of(path, group)]
     outputs = [str(path) for path in paths if job.args.overwrite or path not in finished]
-    task = _Task(job, str(group), len(group.looks), outputs)
+    task = _Task(job, str(group), len(group.candidates), outputs)
     if not outputs:
         return task
     try:
@@ -133,8 +133,10 @@ def _prepare(job: Job, group: Group, paths: list[Path]) -> _Task:
                 may_go = path in finished or (job.args.overwrite and is_ours(path))
                 if path.exists() and not may_go:
                     raise PocketburstError(f"{path}: exists, and is not this burst's photo")
-            task.frames = job.read(group.looks, task.notes.append)
-            if strays := [look.shot.path.name for look in group.looks if look.is_stray]:
+            task.frames = job.read(group.candidates, task.notes.append)
+            if strays := [
+                candidate.shot.path.name for candidate in group.candidates if candidate.is_stray
+            ]:
                 task.notes.append(f"{group}; unlike the rest: {', '.join(strays)}")
     except PocketburstError as error:
         task.faults.append(error)
@@ -145,7 +147,7 @@ def _is_photo_of(path: Path, group: Group) -> bool:
     """Cameras use their names again, so the time tells this card's photos from another's."""
     if not is_ours(path) or path.resolve() in [file.resolve() for file in group.files]:
         return False
-    taken, times = read_shot(path).time, [look.shot.time for look in group.looks]
+    taken, times = read_shot(path).time, [candidate.shot.time for candidate in group.candidates]
     return taken is None or None in times or taken in times
 
 

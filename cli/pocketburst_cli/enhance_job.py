@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pocketburst.burst.frame import Burst
 from pocketburst.classical.methods import DEFAULT_METHOD, SPARSE_METHODS
 from pocketburst.errors import PocketburstError
-from pocketburst.files.card import Look, best_looks
+from pocketburst.files.card import Candidate, best_candidates
 from pocketburst.files.output import check_output
 from pocketburst.files.photo import Photo
 from pocketburst.files.read import as_burst, read_frame
@@ -110,23 +110,25 @@ class Job:
             check_output(path, files)
 
     def read(
-        self, looks: Sequence[Look], note: Callable[[str], object]
+        self, candidates: Sequence[Candidate], note: Callable[[str], object]
     ) -> tuple[Burst | Stack, int | None]:
         """The frames to merge, in name order, and which of them `--reference` names."""
-        everyone = sorted(looks, key=lambda look: (look.shot.path.name, look.shot.path))
-        if error := next((look.error for look in everyone if look.error), None):
+        everyone = sorted(
+            candidates, key=lambda candidate: (candidate.shot.path.name, candidate.shot.path)
+        )
+        if error := next((candidate.error for candidate in everyone if candidate.error), None):
             raise error
         index = self.args.reference
         wanted = everyone[index] if index in range(len(everyone)) else None
-        best = best_looks(everyone, self._sharpness, wanted)
+        best = best_candidates(everyone, self._sharpness, wanted)
         if len(best) < len(everyone):
             if index is not None and wanted is None:
                 raise PocketburstError(f"--reference must be from 0 to {len(everyone) - 1}")
             index = best.index(wanted) if wanted else None
-            note(f"{looks[0].shot.path}: using the best {len(best)} of {len(everyone)} frames")
-        held = [(look.frame, look.shot.path) for look in best]
-        for look in everyone:
-            look.frame = None  # So that the frames go when the burst does.
+            note(f"{candidates[0].shot.path}: using the best {len(best)} of {len(everyone)} frames")
+        held = [(candidate.frame, candidate.shot.path) for candidate in best]
+        for candidate in everyone:
+            candidate.frame = None  # So that the frames go when the burst does.
         if not self.is_raw:
             # A video's frame at the given moment comes first.
             index = 0 if index is None and self.args.at is not None else index
@@ -134,10 +136,10 @@ class Job:
         frames = map_in_order(lambda one: one[0] or read_frame(one[1]), held, self.args.threads)
         return as_burst(list(frames)), index
 
-    def _sharpness(self, look: Look) -> float:
+    def _sharpness(self, candidate: Candidate) -> float:
         if self.is_raw:
-            return sharpness(look.frame or read_frame(look.shot.path))
-        return sharpness(_read_stack([look.shot.path], self.args).burst.frames[0])
+            return sharpness(candidate.frame or read_frame(candidate.shot.path))
+        return sharpness(_read_stack([candidate.shot.path], self.args).burst.frames[0])
 
     def merge(
         self,

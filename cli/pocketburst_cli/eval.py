@@ -12,7 +12,7 @@ from pocketburst.evaluate.entrants import Entrant
 from pocketburst.evaluate.flow import onnx_flow
 from pocketburst.evaluate.held_out.bursts import find_bursts
 from pocketburst.evaluate.judges import Judges
-from pocketburst.evaluate.perceptual.sources import METRICS, backbone_folder, local_file
+from pocketburst.evaluate.perceptual.backbones import METRICS, backbone_folder, local_file
 from pocketburst.evaluate.run import Evaluation, Row
 from pocketburst.evaluate.sets.dataset import Dataset, open_dataset
 from pocketburst.evaluate.sets.synthetic import FACTS

@@ -10,7 +10,7 @@ import torch
 from pocketburst.graphs.coreml_backend import ct
 from pocketburst.graphs.coreml_emulator import read_program, types
 from pocketburst.graphs.manifest import Operators
-from pocketburst_convert.source import Converted, Source
+from pocketburst_convert.torch_graph import Converted, TorchGraph
 
 SUFFIX = ".mlpackage"
 TOOLS = ("coremltools",)
@@ -28,7 +28,7 @@ def weight_bytes(package: Path) -> int:
     return sum(file.stat().st_size for file in package.rglob("weight.bin"))
 
 
-def convert(source: Source, path: Path) -> Converted:
+def convert(source: TorchGraph, path: Path) -> Converted:
     """Inputs and outputs are float32, since Core ML has no 8-bit arrays before iOS 26."""
     int8 = source.precision == "int8"
     module = source.quantized() if int8 else source.module

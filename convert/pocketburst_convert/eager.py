@@ -7,7 +7,7 @@ import torch
 from pocketburst.graphs.backend import Array, Graph, Runtime
 from pocketburst.graphs.bundle import Bundle
 from pocketburst.graphs.contract import SCALES, TILE, Ports, float_ports
-from pocketburst_convert.source import as_tuple
+from pocketburst_convert.torch_graph import as_tuple
 from pocketburst_train.model.model import Model
 
 

@@ -18,7 +18,7 @@ from torch.fx import Graph, Node
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.executorch_package import embedded_package
 from pocketburst.graphs.manifest import Operators
-from pocketburst_convert.source import Converted, Source, as_tuple, encoded
+from pocketburst_convert.torch_graph import Converted, TorchGraph, as_tuple, encoded
 from pocketburst_train.quantize.quantizer import use_integer_ports
 
 SUFFIX = ".pte"
@@ -50,7 +50,7 @@ def _needed_passes(program: Any, **_: Any) -> Any:
     return _passes.XNNPACKPassManager(program, needed)
 
 
-def _partitioner(source: Source) -> Any:
+def _partitioner(source: TorchGraph) -> Any:
     if source.delegate == "vulkan":
         from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
 
@@ -66,7 +66,7 @@ def _partitioner(source: Source) -> Any:
     return XnnpackPartitioner()
 
 
-def convert(source: Source, path: Path) -> Converted:
+def convert(source: TorchGraph, path: Path) -> Converted:
     """Vulkan and Core ML keep float32 inputs and outputs, and choose fp16 themselves."""
     module: Any = source.quantized() if source.precision == "int8" else source.module
     ports = source.ports()

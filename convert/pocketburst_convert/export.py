@@ -31,12 +31,12 @@ from pocketburst.graphs.manifest import (
     listed_files,
 )
 from pocketburst.graphs.quiet import quiet
-from pocketburst.kernels.layout import BLOCK, MAX_TILE
+from pocketburst.kernels.layout import BLOCK_CELLS, MAX_TILE
 from pocketburst.pipeline.enhance import enhance
 from pocketburst_convert import verify
 from pocketburst_convert.eager import EagerBundle
-from pocketburst_convert.source import Source
 from pocketburst_convert.target import Target
+from pocketburst_convert.torch_graph import TorchGraph
 from pocketburst_train.model.model import load_checkpoint
 from pocketburst_train.quantize.quantizer import DESCRIPTION
 
@@ -90,9 +90,10 @@ class Exporter:
     """One checkpoint at one tile size."""
 
     def __init__(self, checkpoint: str | PathLike[str] | None = None, tile: int = TILE) -> None:
-        if tile % BLOCK or not 2 * BLOCK <= tile <= MAX_TILE:
+        if tile % BLOCK_CELLS or not 2 * BLOCK_CELLS <= tile <= MAX_TILE:
             raise PocketburstError(
-                f"tile must be a multiple of {BLOCK} from {2 * BLOCK} to {MAX_TILE}, got {tile}"
+                f"tile must be a multiple of {BLOCK_CELLS} from {2 * BLOCK_CELLS} to {MAX_TILE}, "
+                f"got {tile}"
             )
         self.checkpoint, self.tile = checkpoint, tile
         self.model = load_checkpoint(None if checkpoint is None else Path(checkpoint))
@@ -108,10 +109,10 @@ class Exporter:
             enhance(burst, scale=1, crop=middle, steps=steps, model=recorder, threads=1)
         return recorder.examples
 
-    def source(self, name: str, precision: str, delegate: str | None = None) -> Source:
+    def source(self, name: str, precision: str, delegate: str | None = None) -> TorchGraph:
         inputs, outputs = map(list, self.eager.ports(name))
         network, example = self.eager.networks[name], self._examples[GRAPHS[name][1]]
-        return Source(network, example, inputs, outputs, precision, self.model.ranges, delegate)
+        return TorchGraph(network, example, inputs, outputs, precision, self.model.ranges, delegate)
 
     def export(
         self,
@@ -178,7 +179,7 @@ class Exporter:
         return manifest
 
 
-def convert_graph(form: str, source: Source, path: Path) -> GraphEntry:
+def convert_graph(form: str, source: TorchGraph, path: Path) -> GraphEntry:
     """Converts a graph, loads it from its file as a host would, and verifies it."""
     with quiet(), _young_garbage_only():
         try:

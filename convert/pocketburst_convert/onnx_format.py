@@ -19,7 +19,7 @@ from torch.fx import GraphModule, Node
 from pocketburst.graphs.backend import Array
 from pocketburst.graphs.contract import Ports, free_sides
 from pocketburst.graphs.manifest import Operators
-from pocketburst_convert.source import Converted, Source
+from pocketburst_convert.torch_graph import Converted, TorchGraph
 from pocketburst_train.quantize.quantizer import trace, use_integer_ports
 
 SUFFIX = ".onnx"
@@ -140,7 +140,7 @@ def _described(ports: Ports) -> list[onnx.ValueInfoProto]:
     ]
 
 
-def convert(source: Source, path: Path) -> Converted:
+def convert(source: TorchGraph, path: Path) -> Converted:
     if source.precision == "int8":
         module = source.quantized(getattr(torch, ACTIVATIONS))
         inputs, outputs = use_integer_ports(module)

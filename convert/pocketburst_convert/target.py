@@ -10,7 +10,7 @@ from pocketburst.graphs.bundle import open_backend
 from pocketburst.graphs.formats import DELEGATES, TARGETS
 from pocketburst.graphs.manifest import GraphEntry, checksum
 from pocketburst_convert import verify
-from pocketburst_convert.source import Source
+from pocketburst_convert.torch_graph import TorchGraph
 
 # In int8 the rounding hides small faults, so the target must come this close to the CPU's dB.
 INT8_SLACK = 1.0
@@ -45,7 +45,7 @@ class Target:
         self.backend, self.delegate = backend, name if save_compiled else None
         self.verdicts: dict[str, Verdict] = {}
 
-    def verify(self, source: Source, entry: GraphEntry, path: Path) -> GraphEntry:
+    def verify(self, source: TorchGraph, entry: GraphEntry, path: Path) -> GraphEntry:
         """Fails on a wrong result, or on an operator that falls back to the CPU.
 
         A saved graph replaces the file at `path`, and is itself the one that runs.

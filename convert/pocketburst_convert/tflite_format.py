@@ -13,7 +13,7 @@ from ai_edge_litert.tools import flatbuffer_utils
 from litert_torch.quantize import pt2e_quantizer, quant_config
 
 from pocketburst.graphs.manifest import Operators
-from pocketburst_convert.source import Converted, Source
+from pocketburst_convert.torch_graph import Converted, TorchGraph
 
 SUFFIX = ".tflite"
 TOOLS = ("litert-torch", "ai-edge-litert")
@@ -30,7 +30,7 @@ def int8_mode() -> Any:
     )
 
 
-def convert(source: Source, path: Path) -> Converted:
+def convert(source: TorchGraph, path: Path) -> Converted:
     int8 = source.precision == "int8"
     module = source.quantized(fold=False) if int8 else source.module
     converted = litert_torch.convert(
@@ -96,7 +96,7 @@ def _drop_round_trips(model: Any) -> None:
     graph.operators = kept[::-1]
 
 
-def _name_ports(model: Any, source: Source) -> list[Any]:
+def _name_ports(model: Any, source: TorchGraph) -> list[Any]:
     """Gives the inputs and outputs the manifest's names and order, and returns their tensors."""
     (graph,), (signature,) = model.subgraphs, model.signatureDefs
     for index, tensor in enumerate(graph.tensors):

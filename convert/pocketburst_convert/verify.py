@@ -7,7 +7,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.backend import Graph
 from pocketburst.graphs.manifest import GraphEntry, Operators
-from pocketburst_convert.source import Converted, Source, as_tuple, decoded, encoded
+from pocketburst_convert.torch_graph import Converted, TorchGraph, as_tuple, decoded, encoded
 from pocketburst_train.quantize.calibrate import snr_db
 
 # Least signal-to-error ratio in dB against float PyTorch. A network's signal is only the detail
@@ -18,19 +18,19 @@ INT8_SLACK = 3.0
 
 
 @torch.no_grad()
-def count_macs(source: Source) -> int:
+def count_macs(source: TorchGraph) -> int:
     with FlopCounterMode(display=False) as counter:
         source.module(*source.example)
     return counter.get_total_flops() // 2
 
 
-def _as_used(source: Source, outputs: tuple[Tensor, ...]) -> list[Tensor]:
+def _as_used(source: TorchGraph, outputs: tuple[Tensor, ...]) -> list[Tensor]:
     """The refiner's change is judged in its sum with the detail: alone, it can be tiny."""
     named = dict(zip(source.outputs, outputs, strict=True))
     return [x + named["detail"] if name == "change" else x for name, x in named.items()]
 
 
-def _worst_db(name: str, source: Source, results: tuple[Tensor, ...]) -> float:
+def _worst_db(name: str, source: TorchGraph, results: tuple[Tensor, ...]) -> float:
     wanted = source.results
     if [got.shape for got in results] != [output.shape for output in wanted]:
         raise PocketburstError(f"{name} has other outputs than in PyTorch")
@@ -39,7 +39,7 @@ def _worst_db(name: str, source: Source, results: tuple[Tensor, ...]) -> float:
 
 
 @torch.no_grad()
-def parity_floor(name: str, source: Source) -> float:
+def parity_floor(name: str, source: TorchGraph) -> float:
     floor = FLOORS[source.precision]
     if source.precision != "int8":
         return floor
@@ -48,7 +48,7 @@ def parity_floor(name: str, source: Source) -> float:
 
 
 def check_parity(
-    name: str, source: Source, ports: Converted | GraphEntry, graph: Graph, floor: float
+    name: str, source: TorchGraph, ports: Converted | GraphEntry, graph: Graph, floor: float
 ) -> float:
     """The ratio in dB of the worst output. Raises PocketburstError under the floor."""
     codes = graph(*(x.numpy() for x in map(encoded, source.example, ports.inputs.values())))

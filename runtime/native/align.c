@@ -5,7 +5,7 @@
  */
 #include "host.h"
 
-enum { PANEL_SIDE = PB_PANEL_BLOCKS * PB_BLOCK };
+enum { PANEL_SIDE = PB_PANEL_BLOCKS * PB_BLOCK_CELLS };
 static constexpr rect ONE_PANEL = {0, 0, 1, 1};
 
 /* Without the border. */
@@ -163,7 +163,7 @@ static void align_row(task *t, const void *context, int row) {
 
 /* The panel of a level above a block of level 0, along a side of so many pixels. */
 static int32_t panel_above(int32_t block, int32_t side, int number) {
-  return lesser(greater(block, 0), (side - 1) / PB_BLOCK) / PB_PANEL_BLOCKS >> number;
+  return lesser(greater(block, 0), (side - 1) / PB_BLOCK_CELLS) / PB_PANEL_BLOCKS >> number;
 }
 
 array pbh_refine_motion(task *t, const coarse_alignment *coarse, rect area, bool on_all_threads) {

@@ -25,7 +25,8 @@ static array tints_of(task *t, const aligned_burst *burst, array maps, tile plac
   array tints = placed(pbh_filled(t, 0, SHAPE(cells.height, cells.width, PB_TINT_FIELDS)), cells);
   if (mottle_margin(burst))
     RUN(t, remove_mottle, A(maps), A(calibration_of(burst->frames->frames[0])), A(burst->noise),
-        A(burst->levels), place.window.x * PB_BLOCK, place.window.y * PB_BLOCK, A(tints));
+        A(burst->levels), place.window.x * PB_BLOCK_CELLS, place.window.y * PB_BLOCK_CELLS,
+        A(tints));
   return tints;
 }
 
@@ -41,8 +42,8 @@ static array enlarged(task *t, array rgb, int32_t left, int32_t top, int32_t zoo
 static array regraded(task *t, const stack *frames, array rgb, tile place, int32_t scale) {
   if (frames->frames[0]->kind != PICTURE || frames->count > PB_FEW_PICTURES) return rgb;
   int32_t height = rgb.axis[0].extent, width = rgb.axis[1].extent;
-  int32_t left = 2 * (place.window.x * PB_BLOCK + place.cells.x),
-          top = 2 * (place.window.y * PB_BLOCK + place.cells.y);
+  int32_t left = 2 * (place.window.x * PB_BLOCK_CELLS + place.cells.x),
+          top = 2 * (place.window.y * PB_BLOCK_CELLS + place.cells.y);
   array cubic = enlarged(t, rgb_of(frames->frames[0]), left, top, scale, width, height);
   array blend = pbh_empty(t, U8, SHAPE(height, width, 3));
   RUN(t, regrade_u8, A(rgb), A(cubic), frames->count, false, 1, A(blend));
@@ -57,8 +58,8 @@ array pbh_develop(task *t, const developer *with, const merged_window *merged, d
 #define ARGUMENTS                                                                         \
   A(lacking.base), PORT(lacking.base_port), A(lacking.change), PORT(lacking.change_port), \
       lacking.strength, A(merged->maps), A(tints), A(with->burst->noise), COLOUR(with),   \
-      place.window.x *PB_BLOCK, place.window.y *PB_BLOCK, with->exposure, with->mode,     \
-      A(moved(moved(pixels, 0, place.cells.y), 2, place.cells.x))
+      place.window.x * PB_BLOCK_CELLS, place.window.y * PB_BLOCK_CELLS, with->exposure,   \
+      with->mode, A(moved(moved(pixels, 0, place.cells.y), 2, place.cells.x))
   if (with->codes == U8)
     RUN_FOR(t, lacking.base, develop_u8_u8, develop_f32_u8, ARGUMENTS);
   else

@@ -246,7 +246,8 @@ static inline element element_of(pocketburst_port port) {
 
 /* refine.c ----------------------------------------------------------------------------------- */
 
-/* What the base lacks: base + strength * change, each (height, width, 3, pixels in a cell). */
+/* What the low-pass lacks: the base network's output + strength * the refiner's change.
+ * Each is (height, width, 3, pixels in a cell). */
 typedef struct {
   array base, change;
   pocketburst_port base_port, change_port;

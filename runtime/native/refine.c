@@ -31,9 +31,9 @@ static bool check_port(task *t, const char *name, pocketburst_port port) {
 
 static bool check_ports(task *t, const pocketburst_network *n) {
   if (pbh_in_blocks(n))
-    return REQUIRE(t, !n->flexible && 2 * n->halo % PB_BLOCK == 0,
+    return REQUIRE(t, !n->flexible && 2 * n->halo % PB_BLOCK_CELLS == 0,
                    "a graph before version %d is not flexible, and its halo is a multiple of %d",
-                   VERSION, PB_BLOCK / 2);
+                   VERSION, PB_BLOCK_CELLS / 2);
   if (!check_port(t, "features", n->features) || !check_port(t, "detail", n->detail)) return false;
   return !n->steps ||
          (check_port(t, "noisy", n->noisy) && check_port(t, "change", n->change) &&
@@ -53,8 +53,9 @@ bool pbh_check_network(task *t, const pocketburst_network *n) {
                  "steps must be 0, 1, 2 or 4, got %d", n->steps) &&
          REQUIRE(t, n->strength >= 0 && n->strength <= PB_MAX_STRENGTH,
                  "strength must be from 0 to %g, got %g", PB_MAX_STRENGTH, n->strength) &&
-         check_range(t, "tile", n->tile, 2 * sampler_margin(n) + PB_BLOCK, PB_MAX_TILE) &&
-         REQUIRE(t, n->tile % PB_BLOCK == 0, "tile must be a multiple of %d", PB_BLOCK) &&
+         check_range(t, "tile", n->tile, 2 * sampler_margin(n) + PB_BLOCK_CELLS, PB_MAX_TILE) &&
+         REQUIRE(t, n->tile % PB_BLOCK_CELLS == 0, "tile must be a multiple of %d",
+                 PB_BLOCK_CELLS) &&
          check_range(t, "halo", n->halo, 1, PB_MAX_HALO) &&
          check_range(t, "grid", n->grid, 1, PB_MAX_GRID) &&
          check_range(t, "coarse_blurs", n->coarse_blurs, 2, 3) &&
@@ -106,7 +107,7 @@ static void add_noise(task *t, const pocketburst_network *network, tile place, i
   pocketburst_port from = pbh_in_blocks(network) ? FLOATS : network->state;
   pocketburst_port to = pbh_in_blocks(network) ? FLOATS : network->noisy;
   RUN_FOR(t, noisy, add_noise_u8, add_noise_f32, A(state), PORT(from), PORT(to),
-          place.window.x * PB_BLOCK, place.window.y * PB_BLOCK, (int32_t)network->seed,
+          place.window.x * PB_BLOCK_CELLS, place.window.y * PB_BLOCK_CELLS, (int32_t)network->seed,
           level_of(network, step), pbh_in_blocks(network), A(noisy));
 }
 
@@ -142,7 +143,8 @@ static detail run_channels_last(task *t, const pocketburst_network *n, const mer
 static detail run_in_blocks(task *t, const pocketburst_network *n, const merged_window *merged,
                             tile place) {
   rect cells = place.cells, whole = grown(cells, n->halo), around = grown(cells, PB_STATE_RADIUS);
-  int32_t across = whole.width / PB_BLOCK, side = PB_BLOCK_PIXELS, points = n->grid * n->grid;
+  int32_t across = whole.width / PB_BLOCK_CELLS, side = PB_BLOCK_PIXELS;
+  int32_t points = n->grid * n->grid;
   int32_t channels = points + ceil_div(points, 4) + 4;
   array features = pbh_features(t, merged, whole, n->grid, FLOATS);
   array blocks = pbh_empty(t, F32, SHAPE(across, across, channels, side, side));

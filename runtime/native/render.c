@@ -104,7 +104,7 @@ static tiling tiles_along(const pocketburst_network *network, float red, int32_t
   side.low = (first + side.red) / 2 - margin;
   side.high = (first + side.red + length - 1) / 2 + 1 + margin;
   /* A window that starts with the network's reach wastes the least. */
-  side.start = floor_div(side.low - reach, PB_BLOCK) * PB_BLOCK + reach;
+  side.start = floor_div(side.low - reach, PB_BLOCK_CELLS) * PB_BLOCK_CELLS + reach;
   side.count = ceil_div(side.high - 2 * margin - side.start, side.step);
   return side;
 }
@@ -118,7 +118,8 @@ typedef struct {
 } tile_run;
 
 static span blocks_over(int32_t start, int32_t stop) {
-  return (span){floor_div(start, PB_BLOCK), ceil_div(stop, PB_BLOCK) - floor_div(start, PB_BLOCK)};
+  return (span){floor_div(start, PB_BLOCK_CELLS),
+                ceil_div(stop, PB_BLOCK_CELLS) - floor_div(start, PB_BLOCK_CELLS)};
 }
 
 static tile_run run_at(const pocketburst_network *network, tiling side, int32_t index,
@@ -127,7 +128,7 @@ static tile_run run_at(const pocketburst_network *network, tiling side, int32_t 
   int32_t low = greater(start, side.low), high = lesser(stop, side.high);
   if (network->flexible) start = low, stop = high;
   span window = blocks_over(start - reach, stop + reach);
-  int32_t origin = window.start * PB_BLOCK, margin = sampler_margin(network);
+  int32_t origin = window.start * PB_BLOCK_CELLS, margin = sampler_margin(network);
   return (tile_run){window,
                     {start - origin, stop - start},
                     blocks_over(low + margin - origin, high - margin - origin)};
@@ -162,8 +163,8 @@ static void render_tile(task *t, const void *context, int index) {
   pbh_stage(t, "develop");
   int32_t scale = plan->to.scale, step = step_of(plan->burst.frames->frames[0]);
   array pixels = pbh_develop(t, &plan->to.developer, &merged, lacking, place, plan->network->scale);
-  rect sensor = {step * (2 * (place.window.x * PB_BLOCK + place.cells.x) - plan->across.red),
-                 step * (2 * (place.window.y * PB_BLOCK + place.cells.y) - plan->down.red),
+  rect sensor = {step * (2 * (place.window.x * PB_BLOCK_CELLS + place.cells.x) - plan->across.red),
+                 step * (2 * (place.window.y * PB_BLOCK_CELLS + place.cells.y) - plan->down.red),
                  step * 2 * place.cells.width, step * 2 * place.cells.height};
   pixels = moved(moved(pixels, 0, sensor.y * scale), 1, sensor.x * scale);
   deliver(t, &plan->to, pixels, grown(sensor, -2 * step * sampler_margin(plan->network)));

@@ -50,13 +50,14 @@ from pocketburst_kernels.symmetric import Symmetric
 LOW_LEVELS, TORN = 2, 2.0
 IS_TORN = 2  # The field of a motion that says so, after x and y.
 CLIPPING_GREY = 0.6  # From this share of its white, a bracket's longer frame has clipped in green.
-PRIOR_PRECISION = 0.5  # Of the prediction, per square pixel.
+PRIOR_PRECISION = 0.5  # The inverse variance of the predicted motion, per square pixel.
 RADIUS = PANEL * PATCH / 2  # Positions in a panel are in units of this.
 # Plausible stretch and shear, and rotation, between two frames of a burst.
 STRETCH_SD, ROTATION_SD = 0.001, 0.05
 ROUNDS = 3
-OUTLIER = 6.0  # Squared standard deviations at which a patch's vote is halved,
-SIGNIFICANT = 50.0  # and at which half of a departure is believed.
+OUTLIER = 6.0  # Squared standard deviations at which a patch's weight in the robust fit is halved.
+# Squared standard deviations at which half of a patch's departure from the fit is kept.
+SIGNIFICANT = 50.0
 
 # The unknowns are two stretches, shear, rotation and two shifts. These give each one's part in the
 # motion, as (axis, [x, y, 1, the measured motion], unknown); the seventh is the right-hand side.
@@ -220,7 +221,7 @@ def align(
     values = stages.patches("measured", [*matrix, *change, *place, *expected])
     matrix, left, place, expected = Symmetric(*values[:3]), values[3:5], values[5:7], values[7:]
 
-    # Positions are taken from where the evidence is, and motion from its mean, to keep digits.
+    # Positions and motion are centred on their weighted means, for precision in float32.
     trace = matrix.xx + matrix.yy
     mass, *moments, sum_x, sum_y = stages.sums([trace, *(at * trace for at in place), *expected])
     centre, usual = [moment / mass for moment in moments], (sum_x / PANEL**2, sum_y / PANEL**2)

@@ -1,8 +1,8 @@
 """Finds sensor pixels that read far too high or too low, and fills them from their neighbours.
 
-One pass over two frames lists the suspects. Every frame then gives evidence on each, and a verdict
-follows. A pixel is filled everywhere if it stands out in nearly all frames, and in the reference
-if it stands far out there; the merge itself rejects a spike in any other single frame.
+One pass over two frames lists the *suspects*, and each is then measured in every frame. A pixel is
+filled everywhere if it stands out in nearly all frames, and in the reference if it stands far out
+there; the merge itself rejects a spike in any other single frame.
 """
 
 import halide as hl
@@ -31,7 +31,8 @@ DEAD_SHARE = 0.25  # One with less than this share of its neighbours' light may 
 # A verdict needs this many standard deviations of a wider neighbourhood in one frame, and fewer in
 # many: chance seldom puts a spike in the same place twice.
 DEVIATIONS_ALONE, DEVIATIONS_REPEATED = 10.0, 2.5
-STANDING_SHARE = 0.75  # Of the frames, this many must show it by one standard deviation.
+# The share of the frames in which a suspect must stand out by one standard deviation.
+STANDING_SHARE = 0.75
 # The pixels that touch it move by less than this share of its own step. A lens spreads a real
 # point of light further than that.
 MAX_SPILL = 0.11

@@ -16,14 +16,17 @@ SRGB_TOE = 0.0031308
 SRGB_CUBIC = (-0.1376254, 0.956043, 0.2525454, -0.070963)
 # As the weakest colour passes through these shares of white, the others are clipped to white.
 CLIPPING = (0.6, 0.95)
-FRINGE, FRINGE_SPREADS = (0.7, 1.0), 2.5  # The same for fringes, within so many spreads.
+# The same shares for the removal of fringes, which looks for clipping up to this many units of
+# local contrast above the low-pass.
+FRINGE, FRINGE_CONTRASTS = (0.7, 1.0), 2.5
 WHITE_MARGIN = 0.05  # Stops under the sensor's white from which the photo is white.
 MAX_STOPS = 30.0
 
 # Fields of the gains at one place: the look's, then those for R, G and B.
 SHADING = layout.LOOK_FIELDS
 Gains = Callable[[int], Expr]
-# May store some values for a run of pixels. One long chain would leave the processor waiting.
+# Stores intermediate values for a run of pixels, since one long chain of dependent instructions
+# would stall the processor.
 Staged = Callable[[Sequence[Expr]], list[Expr]]
 
 
@@ -132,7 +135,7 @@ class Colour:
         ]
 
     def _look_gain(self, level: Expr, gains: Gains) -> Expr:
-        """For the log of a brightness; both are in stops."""
+        """The look's gain at a brightness. Both are in stops."""
         level = hl.min(level * gains(look.SCALE) + gains(look.SHIFT), float(look.KNOTS))
         return total([gains(n) * hl.max(level, float(n)) for n in range(look.KNOTS)]) + gains(
             look.OFFSET

@@ -1,11 +1,11 @@
-"""The network's output to finished pixels: root = base + spread x detail, then colour."""
+"""The network's output to finished pixels: root = low-pass + contrast x detail, then colour."""
 
 from collections.abc import Sequence
 
 import halide as hl
 
 from pocketburst.kernels import layout
-from pocketburst_kernels.colour import ALL_MODES, FRINGE_SPREADS, SRGB_MODES, Colour
+from pocketburst_kernels.colour import ALL_MODES, FRINGE_CONTRASTS, SRGB_MODES, Colour
 from pocketburst_kernels.common import (
     GUARD,
     LANES,
@@ -38,14 +38,14 @@ from pocketburst_kernels.kernel import (
 )
 from pocketburst_kernels.mottle import retinted
 from pocketburst_kernels.ports import from_port
-from pocketburst_kernels.sensor import pedestal
+from pocketburst_kernels.sensor import pedestal_of
 
 COLOUR_SITES = ((0,), (1, 2), (3,))
 RUN = 16  # Cells that go through each stage together.
 
 
 def _enlarged(maps: Image, zoom: Expr) -> tuple[Func, list[Expr], list[Expr]]:
-    """The base and the spread, enlarged bilinearly, as R, G and B at pixel `i` of cell (x, y).
+    """The low-pass and the contrast, enlarged bilinearly, as RGB at pixel `i` of cell (x, y).
 
     Also returns the stage that has interpolated them downwards, for the caller to schedule.
     """
@@ -73,7 +73,7 @@ def _enlarged(maps: Image, zoom: Expr) -> tuple[Func, list[Expr], list[Expr]]:
         ]
 
     tents.compute_root()
-    return tall, planes(layout.MAP_BASE), planes(layout.MAP_SPREAD)
+    return tall, planes(layout.MAP_LOWPASS), planes(layout.MAP_CONTRAST)
 
 
 def _register(name: str, tensor: object, kind: hl.Type) -> None:
@@ -99,25 +99,25 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
 
         Args:
             detail, change: (pixel, colour, cell x, cell y) the network's. Their sum, with the
-                change times `strength`, is in spreads.
+                change times `strength`, is in units of the contrast.
             tints, grid: From `remove_mottle` and `plan_look`.
             first_x, first_y: The cell of the sensor at which the window starts.
             stops: By which to brighten sRGB.
         """
         pixels, light, cells = Func(kind, 4, "pixels"), Func("light"), Func("cells")
-        output, lift = pixels.output_buffer(), Func("lift")
+        output, pedestal = pixels.output_buffer(), Func("lift")
         zoom = output.dim(2).extent()
-        tall, bases, spreads = _enlarged(maps, zoom)
-        lift[()] = pedestal(noise)
+        tall, lowpass, contrast = _enlarged(maps, zoom)
+        pedestal[()] = pedestal_of(noise)
         residuals = [
             from_port(detail_port, detail[i, n, x, y])
             + strength * from_port(change_port, change[i, n, x, y])
             for n in range(3)
         ]
-        roots = [bases[n] + spreads[n] * residuals[n] for n in range(3)]
+        roots = [lowpass[n] + contrast[n] * residuals[n] for n in range(3)]
         colour = Colour(calibration, shading, levels, grid, stops, mode)
-        lights = [square(root) - lift[()] for root in roots]
-        nearby = square(bases[1] + FRINGE_SPREADS * spreads[1])
+        lights = [square(root) - pedestal[()] for root in roots]
+        nearby = square(lowpass[1] + FRINGE_CONTRASTS * contrast[1])
         light[i, x, y] = tuple(colour.defringed(retinted(lights, tints, colour.sensor), nearby))
 
         centres = [
@@ -145,7 +145,7 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
         for width in (4, 8, 2):
             pixels.specialize(zoom == width).vectorize(k).unroll(j)
         pixels.specialize_fail("a cell is 2, 4 or 8 pixels across")
-        lift.compute_root()
+        pedestal.compute_root()
         tall.bound(k, 0, 4).bound(c, 0, 2).unroll(k).unroll(c)
         cells.bound(c, 0, 3).unroll(c)
         for stage in (*stages, cells):

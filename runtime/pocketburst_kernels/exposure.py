@@ -35,7 +35,7 @@ MAX_LOG_RATIO = 6.0
 # Tags are exact where they are right at all, so a measurement replaces them only if it differs
 # by more than its own error: this much before alignment, and after.
 ROUGH_TOLERANCE, FINE_TOLERANCE = 0.15, 0.01
-UNEVEN_REACH = (0.08, 0.04)  # Larger differences of the log are things that moved.
+UNEVEN_REACH = (0.08, 0.04)  # A larger difference of the log ratio is put down to motion.
 UNEVEN_SIGMAS = (10, 3)  # What is left of flicker runs along the rows.
 # Noise and aliasing alone leave a smooth part with up to this share of their own energy.
 CHANCE_SHARE = 0.02

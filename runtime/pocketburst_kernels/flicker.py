@@ -33,11 +33,16 @@ SHARPENING = 0.45  # Undoes the overview's blur, to first order.
 # Bands are removed if most frames differ from the reference by this much in the root mean square,
 # and this share of the pixels follow their rows, which those of a moving subject do not.
 MIN_STRENGTH, MIN_FOLLOWING, MIN_LIT = 0.01, 0.4, 0.5
-# This share of it must show without alignment too, which may have wandered in a blank view.
+# This share of the bands' strength must show before alignment too, since the alignment may have
+# drifted in a featureless view.
 MIN_UNMOVED = 0.3
 SUSPECT_STRENGTH = 0.025  # Weaker bands do not mislead the alignment.
-MAX_REACH = 1.5  # Of the centre from the frames' mean, in their own distances from that.
-DAMPING = 0.1  # Of the profiles' energy. It holds the centre near their mean if they are alike.
+# The furthest that the sphere's centre may lie from the profiles' mean, in units of their own
+# distance from that mean.
+MAX_REACH = 1.5
+# Tikhonov damping, relative to the profiles' energy. It holds the centre near their mean if they
+# are alike.
+DAMPING = 0.1
 LIT_SIGMA = 4  # In pixels of the overview.
 MAX_BAND, MAX_LIT = 1.2, 2.5
 
@@ -123,7 +128,7 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
         if scale != ROW_SCALES[1]:
             lit = _lit(ratios, middle, width, height, count)[x, y]
 
-    # Rows with no evidence take their neighbours', and then none.
+    # A row without usable pixels takes its neighbours' ratio, or else 0.
     raw, filled, profiles = Func("raw"), Func("filled"), Func("profiles")
     raw[y, c, f] = middle, hl.min(mass * (20 / hl.f32(width)), 1.0)
     own, *beside = (raw[hl.clamp(y + n, 0, height - 1), c, f] for n in (0, -1, 1))

@@ -55,11 +55,12 @@ from pocketburst_kernels.kernel import (
     kernel,
 )
 from pocketburst_kernels.pixels import BAYER, FORMATS, RAW_FORMATS, Format, Pixels
-from pocketburst_kernels.sensor import Calibration, pedestal
+from pocketburst_kernels.sensor import Calibration, pedestal_of
 
 # The other fields of a placement: the block's first sensor pixel, its gain, its share of the bands.
 CORNER_X, CORNER_Y, GAIN, LIT = range(2, PLACEMENT_FIELDS)
-NEAR_CEILING = 0.9  # A frame that clips at this share of the ceiling says that the light is there.
+# A sample that clips above this share of the ceiling counts as being at the ceiling.
+NEAR_CEILING = 0.9
 MAX_DIMMING = 2.72  # The most by which shading is believed to differ between two frames.
 FAR = 2**24
 
@@ -158,7 +159,7 @@ def _place(
     points = [uneven.dim(axis).extent() for axis in range(2)]
     on_grid = list(map(sensor.to_overview, centre))
     evening = bilinear(lambda column, row: uneven[column, row, frame], on_grid, points)
-    # The lens draws a thing dimmer once it has moved outwards.
+    # Lens shading dims a subject that has moved away from the centre.
     there = sensor.shading(shading, 1, centre[0] + 2 * moved[0], centre[1] + 2 * moved[1])
     dimming = hl.clamp(there / sensor.shading(shading, 1, *centre), 1 / MAX_DIMMING, MAX_DIMMING)
 
@@ -176,8 +177,8 @@ def _place(
 
 
 def _code(light: Expr, is_valid: Expr, noise: Image) -> Expr:
-    lifted = (light + pedestal(noise)) * float(SAMPLE_UNIT**2)
-    code = hl.i32(hl.sqrt(hl.max(lifted, 1.0)) + 0.5)
+    raised = (light + pedestal_of(noise)) * float(SAMPLE_UNIT**2)
+    code = hl.i32(hl.sqrt(hl.max(raised, 1.0)) + 0.5)
     return hl.u16_sat(hl.select(is_valid, code, 0))
 
 
@@ -213,7 +214,7 @@ class _Light:
         self.excess.compute_root().bound(i, 0, LANES).vectorize(i)
 
     def gain(self, column: Expr, row: Expr) -> Expr:
-        """The block's, which is also the light at which the frame clips."""
+        """The block's gain, which is also the light at which the frame clips."""
         return self.placement[column // BLOCK_PIXELS, row // BLOCK_PIXELS, GAIN, self.frame]
 
     def __call__(self, count: Expr, column: Expr, row: Expr) -> Expr:

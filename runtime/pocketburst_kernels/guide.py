@@ -18,9 +18,9 @@ from pocketburst_kernels.kernel import (
 )
 from pocketburst_kernels.pixels import FORMATS, Format, Pixels
 
-# What a part is worth, where a mosaic is worth 1. An RGB frame's parts have each green twice, a
-# monochrome frame's have each pixel four times, and a picture's pixels share much of their noise.
-RGB_WORTH, MONO_WORTH, PICTURE_WORTH = 0.5, 0.25, 0.35
+# A part's weight, where a mosaic's is 1. An RGB frame's parts have each green twice, a monochrome
+# frame's have each pixel four times, and a picture's pixels share much of their noise.
+RGB_WEIGHT, MONO_WEIGHT, PICTURE_WEIGHT = 0.5, 0.25, 0.35
 # Denoising and compression make pictures differ by more than their noise shows, so rejection allows
 # this much more shot variance. The network is not told, since it would smooth texture away.
 PICTURE_MISMATCH = 1e-3
@@ -57,9 +57,11 @@ def weigh_parts(
 ) -> list[Func]:
     """From what `weigh_frames` gave: (frame) the weight of each part, and (colour, 2) the noise by
     which `reject` is to judge. A frame has `colours` at each pixel; `peak` is as for `Pixels`."""
-    worth = hl.select(step == 2, 1.0, peak > 0, PICTURE_WORTH, colours == 3, RGB_WORTH, MONO_WORTH)
+    part_weight = hl.select(
+        step == 2, 1.0, peak > 0, PICTURE_WEIGHT, colours == 3, RGB_WEIGHT, MONO_WEIGHT
+    )
     parts, tolerance = Func("parts"), Func("tolerance")
-    parts[f] = weights[f] * worth
+    parts[f] = weights[f] * part_weight
     tolerance[c, k] = noise[c, k] + hl.select((peak > 0) & (k == 0), PICTURE_MISMATCH, 0.0)
     return [parts, tolerance]
 

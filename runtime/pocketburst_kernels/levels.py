@@ -1,4 +1,4 @@
-"""The burst-wide levels of noise, of black and of white, and what each frame is worth."""
+"""The burst-wide levels of noise, of black and of white, and each frame's weight."""
 
 import halide as hl
 
@@ -26,7 +26,7 @@ LEAST_RATIO, MOST_RATIO = 0.45, 2.5
 MIN_EXPOSURE_RATIO = 1 / 300  # A frame darker or brighter than this is left out.
 MID_GREY, MAX_WEIGHT = 0.1, 4.0
 
-MAX_CEILING = 15.5  # A sample's code holds the root of no more.
+MAX_CEILING = 15.5  # The most light whose square root fits in a sample's 16-bit code.
 # A darker frame gives highlights only if its ratio to the reference holds over most of the view.
 MATCH_TOLERANCE, MIN_MATCH = 0.25, 0.6
 FLOOR_ROWS = 96
@@ -125,7 +125,8 @@ def _floor(mosaic: Image, sensor: Calibration, read: Expr) -> tuple[Expr, Expr]:
 
     sigma = hl.sqrt(read) * sensor.span
     edge = floor / hl.max(sigma, 1e-3) - FLOOR_LEVEL
-    mills = (hl.sqrt(square(edge) + 2.55) - edge) / 2  # About pdf(edge) / cdf(edge).
+    # Approximates the inverse Mills ratio, pdf(edge) / cdf(edge).
+    mills = (hl.sqrt(square(edge) + 2.55) - edge) / 2
     tallies.compute_root().update().reorder(x, rows.x).vectorize(x, 8, GUARD)
     totals.compute_root()
     return floor, hl.min(sigma * (FLOOR_LEVEL - mills), floor - 0.5)
@@ -155,11 +156,11 @@ def measure_levels(
         sensor[layout.FRAME_NOISE + 4] > 0, noise[1, 1], hl.max(noise[1, 1], estimate[1])
     )
     usual = hl.max(estimate[USUAL_LEVEL], LEAST_USUAL_LEVEL)
-    worth = hl.sum(weights[frames.x])
-    relative = hl.sqrt((noise[1, 0] * usual + read) / worth) / usual
+    total_weight = hl.sum(weights[frames.x])
+    relative = hl.sqrt((noise[1, 0] * usual + read) / total_weight) / usual
     mottle = hl.clamp(relative / MOTTLE_ONSET - 1, 0.0, 1.0)
     headroom = hl.log(most) / hl.log(2.0)
     levels[k] = hl.mux(
-        k, [ceiling, *_floor(mosaic, sensor, read), headroom, mottle, hl.sqrt(read / worth)]
+        k, [ceiling, *_floor(mosaic, sensor, read), headroom, mottle, hl.sqrt(read / total_weight)]
     )
     return levels.bound(k, 0, layout.LEVEL_FIELDS)

@@ -24,10 +24,11 @@ DARKEST = 2.0**-16
 # Automatic exposure brings the highlights up to here, but not the key (the mean log) past here.
 HIGHLIGHTS, MOST_KEY = math.log2(0.8), math.log2(0.33)
 HIGHLIGHT_SHARE, GLINT_SHARE = 0.985, 0.96  # Quantiles of the view, and of its brightest samples.
-KEY_RANGE = 9.0  # Darker than the highlights by more than this is black, and counts as that.
-# Beyond this much gain only a share of the rest is given, since the scene is really dark.
+KEY_RANGE = 9.0  # The key ignores whatever is this many stops darker than the highlights.
+# Of any gain beyond this many stops only a share is applied, so that a dark scene stays dark.
 FULL_GAIN, FURTHER_SHARE = 3.0, 0.4
-# Shadows are opened by this share of what the key then lacks, and by no more than this.
+# If the key is still under the first figure, shadows are raised by a share of the shortfall, up to
+# a limit in stops.
 LEAST_KEY, SHADOW_SHARE, MOST_SHADOWS = math.log2(0.09), 1.0, 3.5
 # Under this light value (EV at ISO 100) it is night, and the key is held down for each stop less.
 DUSK, NIGHT_SLOPE, MOST_NIGHT = 4.0, 0.45, 2.2

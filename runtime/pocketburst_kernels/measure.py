@@ -1,4 +1,4 @@
-"""One patch's motion on its own evidence: block matching, then a Lucas-Kanade step."""
+"""One patch's motion, measured alone: block matching, then a Lucas-Kanade step."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -36,8 +36,9 @@ PIXELS_PER_SAMPLE = 10.0
 NOISE_GRADIENT = 0.3  # Squared slope of the reference's noise for each unit of squared residual.
 MOST_NOISE = 0.75  # Of the weaker direction's gradients, at most this share is put down to noise.
 MAX_STEP = 2.0
-DAMPING = 2e-3  # Of a patch's squared gradients,
-MOST_RESIDUAL = 1024.0  # and times those: a patch with more has nothing to say.
+DAMPING = 2e-3  # Tikhonov damping, as a share of a patch's squared gradients.
+# A patch whose residual is over this many times its squared gradients is ignored.
+MOST_RESIDUAL = 1024.0
 LEAST_ENERGY = 1e-6  # In squared counts.
 ROW = 24  # A window's row, in whole vectors.
 
@@ -50,7 +51,7 @@ class Measurement(NamedTuple):
     Attributes:
         motion: x and y in the level's pixels.
         precision: The inverse covariance of that.
-        place: The point of the patch that it speaks for, from its centre.
+        place: Where in the patch the motion applies, from its centre.
         coverage: Share of the patch that both frames show.
     """
 
@@ -268,7 +269,8 @@ class Measure:
         plain = damped.solve(*pull)
         left = hl.max(squares * unit - plain[0] * pull[0] - plain[1] * pull[1], 0.0)
 
-        # Noise has gradients too. Left in, they would shorten every step and feign precision.
+        # Noise adds to the gradients' structure tensor. Unless it is subtracted, every step falls
+        # short and its precision is overstated.
         trace = damped.xx + damped.yy
         gap = hl.sqrt(square(damped.xx - damped.yy) + 4 * square(damped.xy))
         least = hl.max((trace - gap) / 2, DAMPING)

@@ -1,8 +1,9 @@
 """Fuses the trusted samples of any number of frames into a fixed set of features.
 
-The frames' mean, blurred, is the *base*, and the local contrast about it is the *spread*. Each
-sample's residual from the base is divided by the spread and splatted onto a small grid within its
-cell, so the network sees values near 1 whatever the brightness and contrast.
+The *low-pass* is the frames' mean, blurred, and the *contrast* is the local standard deviation
+about it. Each sample's residual from the low-pass is divided by the contrast and splatted onto a
+small grid within its cell, so the network sees values near 1 whatever the scene. docs/method.md has
+the equations.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,13 +12,13 @@ import halide as hl
 import numpy as np
 
 from pocketburst.kernels.layout import (
-    BLOCK,
+    BLOCK_CELLS,
     BLOCK_PIXELS,
     GROUP_FEATURES,
     GROUP_POINTS,
-    MAP_BASE,
+    MAP_CONTRAST,
     MAP_FIELDS,
-    MAP_SPREAD,
+    MAP_LOWPASS,
     SAMPLE_UNIT,
     ZONES,
 )
@@ -61,9 +62,9 @@ from pocketburst_kernels.reject import PixelTrust, root_variance
 
 MAP_WEIGHT, MAP_COARSE = 2, 3
 BLUR, BLUR_TWICE = (1 / 4, 1 / 2, 1 / 4), (1 / 16, 1 / 4, 3 / 8, 1 / 4, 1 / 16)
-SHARED_CONTRAST = 0.02  # Each colour's spread has this much of its cell's variance as well.
+SHARED_CONTRAST = 0.02  # The share of a cell's mean variance that is added to each of its sites'.
 SPLAT_SIGMA = 0.46  # In steps of the grid.
-PRIOR_WEIGHT = 0.06  # A grid point with less weight than this falls back to the base.
+PRIOR_WEIGHT = 0.06  # A grid point with less weight than this falls back to the low-pass.
 FULL_TRUST = 0.5  # From here up, a frame counts as wholly used.
 ROUND_UP = hl.TailStrategy.RoundUp
 
@@ -107,12 +108,12 @@ def _blurred(plane: Func, taps: Sequence[Expr], size: Sequence[Expr], at: hl.Loo
 def average(
     samples: Words3, trust: Floats4, weights: Floats1, noise: Floats2, coarse_blurs: Int
 ) -> Func:
-    """(x, y, field) the base, the spread, the frames' total weight and the base's coarse band.
+    """(x, y, field) the low-pass, the contrast, the frames' total weight and a coarse band.
 
-    The maps cover a whole window, and are in roots of light. The band is the base less the mean
-    blurred `coarse_blurs` times, which is 2 or 3.
+    The maps cover a whole window, and are in square roots of light. The band is the low-pass minus
+    the mean blurred `coarse_blurs` times, which is 2 or 3.
     """
-    maps, sums, mean, base = Func(F32, 3, "maps"), Func("sums"), Func("mean"), Func("base")
+    maps, sums, mean, lowpass = Func(F32, 3, "maps"), Func("sums"), Func("mean"), Func("base")
     size, row = _blocks_of(maps.output_buffer()), hl.LoopLevel(maps, y)
     trusted, frames = PixelTrust(trust), over(weights.dim(0).extent())
     code = hl.f32(samples[x, y, frames.x])
@@ -122,27 +123,32 @@ def average(
     both = Func("mean_and_weight")
     both[x, y] = sums[x, y][0] / sums[x, y][1], sums[x, y][1]
     mean[x, y] = both[x, y][0]
-    base[x, y] = _blurred(mean, BLUR, size, hl.LoopLevel(base, y))
+    lowpass[x, y] = _blurred(mean, BLUR, size, hl.LoopLevel(lowpass, y))
 
-    departure, contrast = Func("departure"), Func("contrast")
+    departure, variance = Func("departure"), Func("contrast")
     first = hl.f32(samples[x, y, 0])
-    departure[x, y] = 2 * square(mean[x, y] - base[x, y]) + square(first - base[x, y]) / 2
-    floor = root_variance(noise, base[x, y], x, y) / 2
+    departure[x, y] = 2 * square(mean[x, y] - lowpass[x, y]) + square(first - lowpass[x, y]) / 2
+    floor = root_variance(noise, lowpass[x, y], x, y) / 2
     pair = hl.LoopLevel(maps, by)
-    contrast[x, y] = _blurred(departure, BLUR_TWICE, size, hl.LoopLevel(contrast, y)) + floor
-    spread = hl.sqrt(contrast[x, y] + SHARED_CONTRAST * _cell_mean(contrast, pair)[x, y // 2])
+    variance[x, y] = _blurred(departure, BLUR_TWICE, size, hl.LoopLevel(variance, y)) + floor
+    contrast = hl.sqrt(variance[x, y] + SHARED_CONTRAST * _cell_mean(variance, pair)[x, y // 2])
     once = (0.0, *BLUR, 0.0)
     taps = [hl.select(coarse_blurs == 2, a, b) for a, b in zip(once, BLUR_TWICE, strict=True)]
-    coarse = base[x, y] - _blurred(base, taps, size, row)
-    fields = [base[x, y] / SAMPLE_UNIT, spread / SAMPLE_UNIT, both[x, y][1], coarse / SAMPLE_UNIT]
+    coarse = lowpass[x, y] - _blurred(lowpass, taps, size, row)
+    fields = [
+        lowpass[x, y] / SAMPLE_UNIT,
+        contrast / SAMPLE_UNIT,
+        both[x, y][1],
+        coarse / SAMPLE_UNIT,
+    ]
     maps[x, y, k] = hl.mux(k, fields)
 
     maps.output_buffer().dim(2).set_bounds(0, MAP_FIELDS)
     maps.split(y, by, y, 2, ROUND_UP).split(x, x, xi, LANES, ROUND_UP).reorder(xi, k, x, y, by)
     maps.vectorize(xi).unroll(k)
-    for plane in (both, base, departure):
+    for plane in (both, lowpass, departure):
         plane.compute_root().bound(x, 0, size[0]).bound(y, 0, size[1])
-    for plane in (base, departure, contrast.compute_at(pair).bound(x, 0, size[0])):
+    for plane in (lowpass, departure, variance.compute_at(pair).bound(x, 0, size[0])):
         plane.vectorize(x, LANES, ROUND_UP)
     both.tile(x, y, bx, by, xi, yi, LANES, 2, ROUND_UP).vectorize(xi).unroll(yi)
     sums.compute_at(both, bx).vectorize(x, LANES).unroll(y)
@@ -186,7 +192,8 @@ def _splat(
     closeness = hl.fast_exp(hl.max(distance * (square(hl.f32(side) / SPLAT_SIGMA) / -2), -30.0))
     kernels[i, f, j, bx, by] = closeness * points[i, j][2] * weights[f]
 
-    # How well a block's frames cover each point. A quarter of the rows stands for its trust.
+    # How well a block's frames cover each grid point. The block's trust is estimated from a quarter
+    # of its rows.
     sparse, columns, usual, cover = PixelTrust(trust), Func("columns"), Func("usual"), Func("cover")
     column, across_block = bx * BLOCK_PIXELS + i, over(BLOCK_PIXELS)
     rows = [by * BLOCK_PIXELS + n for n in (1, 6, 9, 14)]
@@ -200,26 +207,31 @@ def _splat(
     weight[bx, by] = hl.sum(weights[frames.x] * share)
     cover[i, j, bx, by] = covers[i, j, bx, by] / weight[bx, by]
 
-    # Each sample less the base at its own position, in spreads.
-    spread, plane = maps[x, y, MAP_SPREAD], Func("plane")
-    base = _mirrored_rows(lambda column: maps[column, y, MAP_BASE], width, 2, row)
-    below, above = (maps[x, mirror(y + step, height), MAP_BASE] for step in (2, -2))
+    # Each sample minus the low-pass at its own position, in units of the contrast.
+    contrast, plane = maps[x, y, MAP_CONTRAST], Func("plane")
+    lowpass = _mirrored_rows(lambda column: maps[column, y, MAP_LOWPASS], width, 2, row)
+    below, above = (maps[x, mirror(y + step, height), MAP_LOWPASS] for step in (2, -2))
     plane[x, y] = (
-        maps[x, y, MAP_BASE] * SAMPLE_UNIT,
-        (base[x + 2, y] - base[x - 2, y]) * (SAMPLE_UNIT / 2),
+        maps[x, y, MAP_LOWPASS] * SAMPLE_UNIT,
+        (lowpass[x + 2, y] - lowpass[x - 2, y]) * (SAMPLE_UNIT / 2),
         (below - above) * (SAMPLE_UNIT / 2),
-        1 / (spread * SAMPLE_UNIT),
+        1 / (contrast * SAMPLE_UNIT),
     )
     level, across, down, inverse = (plane[x, y][n] for n in range(4))
     trusted, residuals, code = PixelTrust(trust), Func("residuals"), hl.f32(samples[x, y, f])
     dx, dy = offsets(placement, x // BLOCK_PIXELS, y // BLOCK_PIXELS, f)
-    credit = trusted(code, x, y, f)
-    residuals[x, y, f] = (code - (level + dx * across + dy * down)) * inverse * credit, credit
+    confidence = trusted(code, x, y, f)
+    residuals[x, y, f] = (
+        (code - (level + dx * across + dy * down)) * inverse * confidence,
+        confidence,
+    )
 
     def splatted(name: str, part: int, start: float) -> Func:
         sums, sample = Func(name), residuals[2 * x + k % 2, 2 * y + k // 2, frames.x]
         sums[i, k, j, x, y] = start
-        sums[i, k, j, x, y] += kernels[i, frames.x, j, x // BLOCK, y // BLOCK] * sample[part]
+        sums[i, k, j, x, y] += (
+            kernels[i, frames.x, j, x // BLOCK_CELLS, y // BLOCK_CELLS] * sample[part]
+        )
         sums.compute_at(cell).bound(i, 0, GROUP_POINTS).bound(k, 0, 4).vectorize(i).unroll(k)
         sums.update().reorder(i, k, frames.x).vectorize(i).unroll(k)
         return sums
@@ -228,22 +240,22 @@ def _splat(
 
     # Four features for each site: the coarse band, noise, its share of the contrast, contrast.
     variances, extras = Func("variances"), Func("extras")
-    variances[x, y] = square(spread)
+    variances[x, y] = square(contrast)
     shared = _cell_mean(variances, row)[x, y // 2] / (1 + SHARED_CONTRAST)
     values = [
         maps[x, y, MAP_COARSE] * SAMPLE_UNIT * inverse,
         hl.sqrt(root_variance(noise, level, x, y)) * inverse * 2 - 1.5,
-        spread / hl.sqrt(shared) * 2 - 2,
-        spread / (spread + maps[x, y, MAP_BASE]) * 6 - 1,
+        contrast / hl.sqrt(shared) * 2 - 2,
+        contrast / (contrast + maps[x, y, MAP_LOWPASS]) * 6 - 1,
     ]
     extras[k, x, y] = hl.mux(k, [to_port(kind, port, value) for value in values])
 
-    # The sites of a cell take turns to give the total weight for the coverage.
+    # Grid point n takes the frames' total weight from site n % 4 of its cell.
     lane, part = c % GROUP_POINTS, c // GROUP_POINTS
     sites = [maps[2 * x + n % 2, 2 * y + n // 2, MAP_WEIGHT] for n in range(4)]
     turns = table(np.tile(np.eye(4), 4))
     site = total([turns[lane, n] * sites[n] for n in range(4)])
-    coverage = 1.5 - 3 / (cover[lane, j, x // BLOCK, y // BLOCK] * site + 1)
+    coverage = 1.5 - 3 / (cover[lane, j, x // BLOCK_CELLS, y // BLOCK_CELLS] * site + 1)
     first_four = lane, hl.min(part, 3), j, x, y
     pairs = Func("pairs")
     pairs[i, x, y] = extras[i % 4, 2 * x + i // 4 % 2, 2 * y + i // 8]
@@ -312,9 +324,9 @@ def count_frames(samples: Words3, trust: Floats4, weights: Floats1) -> Func:
     """(x, y) uint8 number of frames behind each pixel of a window."""
     used, sums, trusted = Func("used"), Func("sums"), PixelTrust(trust)
     frames = over(weights.dim(0).extent())
-    credit = hl.min(trusted(samples[x, y, frames.x], x, y, frames.x) / FULL_TRUST, 1.0)
+    confidence = hl.min(trusted(samples[x, y, frames.x], x, y, frames.x) / FULL_TRUST, 1.0)
     sums[x, y] = 0.5
-    sums[x, y] += hl.select(weights[frames.x] > 0, credit, 0.0)
+    sums[x, y] += hl.select(weights[frames.x] > 0, confidence, 0.0)
     used[x, y] = hl.u8(sums[x, y])
 
     _blocks_of(used.output_buffer())
@@ -336,6 +348,6 @@ def count_zones(
     is_valid = (
         samples[r.z * BLOCK_PIXELS + r.x * zone + 1, r.w * BLOCK_PIXELS + r.y * zone + 1, f] > 0
     )
-    credit = hl.min(trust[ZONES * r.y + r.x, r.z, r.w, f] / FULL_TRUST, 1.0)
-    counts[f] = hl.sum(hl.select(is_valid & (weights[f] > 0), credit, 0.0))
+    confidence = hl.min(trust[ZONES * r.y + r.x, r.z, r.w, f] / FULL_TRUST, 1.0)
+    counts[f] = hl.sum(hl.select(is_valid & (weights[f] > 0), confidence, 0.0))
     return counts

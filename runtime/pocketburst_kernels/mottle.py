@@ -1,8 +1,8 @@
-"""Removes blotches of colour that are too coarse for the network to see.
+"""Chroma denoising: removes *mottle*, blotches of colour too coarse for the network to see.
 
-The base's two colour differences are split into a Laplacian pyramid, and each band is dropped
+The low-pass's two colour differences are split into a Laplacian pyramid, and each band is dropped
 where it is no stronger than the noise that is left in the frames' mean. So nothing that stands out
-from the noise changes, and no colour can bleed by more than the noise's own amplitude.
+from the noise changes, and no colour can bleed by more than the noise's amplitude.
 
 The network has already taken an unknown part out of the two finest bands. So where both are noise,
 its colour is replaced by the cleaned one; elsewhere only the coarser bands' noise is subtracted.
@@ -14,11 +14,11 @@ import halide as hl
 import numpy as np
 
 from pocketburst.kernels import layout
-from pocketburst.kernels.layout import MAP_BASE, TINT_FIELDS
+from pocketburst.kernels.layout import MAP_LOWPASS, TINT_FIELDS
 from pocketburst_kernels.common import GUARD, c, k, square, total, x, y
 from pocketburst_kernels.kernel import Expr, Floats1, Floats2, Floats3, Func, Image, Int, kernel
 from pocketburst_kernels.merge import BLUR, MAP_WEIGHT
-from pocketburst_kernels.sensor import Calibration, pedestal
+from pocketburst_kernels.sensor import Calibration, pedestal_of
 
 DOWN = {-1: 1 / 8, 0: 3 / 8, 1: 3 / 8, 2: 1 / 8}
 # For each band, from the finest: the energy, in variances of its noise, at which half of it stays.
@@ -28,7 +28,7 @@ DIFFERENCES, VARIANCES = range(2), range(2, 4)  # Channels of the pyramid.
 
 
 def _band_variances() -> list[float]:
-    """In each band, of white noise that has unit variance before the base's blur."""
+    """Each band's variance, for white noise of unit variance before the low-pass's blur."""
     size, variances = 16 << len(THRESHOLDS), []
     finer = total([tap * np.roll(np.eye(size), n - 1, 1) for n, tap in enumerate(BLUR)])
     for _ in THRESHOLDS:
@@ -70,17 +70,20 @@ def remove_mottle(
     the result does not depend on the window, which starts at cell (`first_x`, `first_y`).
     """
     neutral = [Calibration(calibration)[layout.FRAME_NEUTRAL + colour] for colour in range(3)]
-    lift, finest = Func("lift"), Func("finest")
-    lift[()] = pedestal(noise)
+    pedestal, finest = Func("lift"), Func("finest")
+    pedestal[()] = pedestal_of(noise)
 
     def at_site(site: int, field: int) -> Expr:
         return maps[2 * (x - first_x) + site % 2, 2 * (y - first_y) + site // 2, field]
 
     def light(site: int) -> Expr:
-        """The square of a mean of noisy roots falls short by their variance."""
-        lifted, colour = hl.max(square(at_site(site, MAP_BASE)), lift[()] / 4), (site + 1) // 2
-        variance = noise[colour, 0] * hl.max(lifted - lift[()], 0.0) + noise[colour, 1]
-        return lifted - lift[()] + variance / (4 * lifted)
+        """Corrected for bias: the square of a mean of noisy roots is low by their variance."""
+        raised, colour = (
+            hl.max(square(at_site(site, MAP_LOWPASS)), pedestal[()] / 4),
+            (site + 1) // 2,
+        )
+        variance = noise[colour, 0] * hl.max(raised - pedestal[()], 0.0) + noise[colour, 1]
+        return raised - pedestal[()] + variance / (4 * raised)
 
     red, *greens, blue = map(light, range(4))
     lights = red, total(greens) / 2, blue
@@ -130,7 +133,7 @@ def remove_mottle(
     mixed[x, y] = tuple(value * levels[layout.LEVEL_MOTTLE] for value in (flat, *shifts))
     tints[k, x, y] = hl.mux(k, [mixed[x + first_x, y + first_y][n] for n in range(TINT_FIELDS)])
 
-    lift.compute_root()
+    pedestal.compute_root()
     mixed.compute_root().vectorize(x, 8, GUARD)
     return tints.bound(k, 0, TINT_FIELDS).unroll(k)
 
@@ -142,7 +145,8 @@ def retinted(light: Sequence[Expr], tints: Image, sensor: Calibration) -> list[E
         tints[1 + n, x, y] - tints[0, x, y] * (light[2 * n] * (1 / neutral[n]) - light[1])
         for n in DIFFERENCES
     )
-    green = (red + blue) / -8  # It has the least noise, so it takes the smallest part.
+    # Green has the least noise, so it takes the smallest part of the change.
+    green = (red + blue) / -8
     return [
         light[0] + (red + green) * neutral[0],
         light[1] + green,

@@ -10,7 +10,7 @@ import halide as hl
 import numpy as np
 
 from pocketburst.kernels import layout
-from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS, CLOUD_FIELDS, SAMPLE_UNIT
+from pocketburst.kernels.layout import BLOCK_CELLS, BLOCK_PIXELS, CLOUD_FIELDS, SAMPLE_UNIT
 from pocketburst_kernels.common import (
     GUARD,
     STACK,
@@ -39,7 +39,7 @@ from pocketburst_kernels.kernel import (
     Words3,
     kernel,
 )
-from pocketburst_kernels.sensor import pedestal
+from pocketburst_kernels.sensor import pedestal_of
 from pocketburst_kernels.symmetric import Symmetric
 
 # Candidates for read / shot: the signal at which the two kinds of noise are equal.
@@ -57,7 +57,9 @@ WHITE = 0.9998  # Light at the white level, less the rounding of a sample's code
 # There are two clouds: from the finest detail within the reference, and from the differences
 # between two frames. These are their scatters of log(variance) where there is only noise.
 SCATTERS = (0.45, 0.2)
-WITHIN_HANDICAP = 1.5  # The second is the better, so it yields only to a clearly lower figure.
+# The estimate between frames is the more reliable, so the one within the reference is used only if
+# it is lower by this factor.
+WITHIN_HANDICAP = 1.5
 LEVEL, VARIANCE, IS_USABLE = range(CLOUD_FIELDS // 2)
 
 USUAL_LEVEL, IS_BETWEEN_FRAMES = 2, 3  # The fields of an estimate after shot and read.
@@ -70,7 +72,7 @@ def _by_plane(terms: Sequence[Expr], extremes: Expr, at: hl.LoopLevel) -> list[E
     pixels[x, y, bx, by] = *terms, extremes, extremes
     start = (0.0,) * len(terms) + (1e30, -1e30)
     combine = [lambda a, b: a + b] * len(terms) + [hl.min, hl.max]
-    down, across = over(BLOCK), over(BLOCK)
+    down, across = over(BLOCK_CELLS), over(BLOCK_CELLS)
     for stage, here, source in (
         (columns, (x, j, bx, by), lambda: pixels[x, 2 * down.x + j, bx, by]),
         (planes, (i, bx, by), lambda: columns[2 * across.x + i % 2, i // 2, bx, by]),
@@ -107,9 +109,9 @@ def probe_noise(samples: Words3, placement: Floats4, exposures: Floats1, noise: 
     def staged(name: str, frame: Expr) -> Func:
         """A block's light, with a cell around it that repeats its edge."""
         light = Func(name)
-        column, row = (hl.clamp(n // 2, 0, BLOCK - 1) * 2 + n % 2 for n in (x, y))
+        column, row = (hl.clamp(n // 2, 0, BLOCK_CELLS - 1) * 2 + n % 2 for n in (x, y))
         code = samples[bx * BLOCK_PIXELS + column, by * BLOCK_PIXELS + row, frame]
-        light[x, y, bx, by] = square(hl.f32(code) / SAMPLE_UNIT) - pedestal(noise)
+        light[x, y, bx, by] = square(hl.f32(code) / SAMPLE_UNIT) - pedestal_of(noise)
         return light.compute_at(block).store_in(STACK).bound(x, -2, BLOCK_PIXELS + 4).unroll(x)
 
     first, second_difference = staged("first", 0), {-2: 1, 0: -2, 2: 1}.items()
@@ -124,7 +126,11 @@ def probe_noise(samples: Words3, placement: Floats4, exposures: Floats1, noise: 
     is_inner = inner * hl.f32((y >= 2) & (y < BLOCK_PIXELS - 2))
     level, energy, lowest, highest = _by_plane([own, square(detail / 6) * is_inner], own, block)
     within = _point(
-        level / BLOCK**2, energy / (BLOCK - 2) ** 2, lowest, highest, hl.cast(hl.Bool(), 1)
+        level / BLOCK_CELLS**2,
+        energy / (BLOCK_CELLS - 2) ** 2,
+        lowest,
+        highest,
+        hl.cast(hl.Bool(), 1),
     )
 
     # The two frames that sample the block most nearly alike.
@@ -160,7 +166,7 @@ def probe_noise(samples: Words3, placement: Floats4, exposures: Floats1, noise: 
     level, sd, sx, sy, dd, dx, dy, xx, xy, yy, lowest, highest = _by_plane(
         terms, a[x, y, bx, by], block
     )
-    n = BLOCK**2
+    n = BLOCK_CELLS**2
     slopes = Symmetric(xx - sx * sx / n, xy - sx * sy / n, yy - sy * sy / n).plus(1e-15)
     pull = dx - sd * sx / n, dy - sd * sy / n
     shift = slopes.solve(*pull)
@@ -210,7 +216,8 @@ def fit_noise(cloud: Floats2) -> Func:
     chosen = hl.clamp(hl.argmax(lines[candidates.x, c][1])[0], 0, len(CROSSOVERS) - 1)
     best[c] = hl.exp(lines[chosen, c][0]), crossovers[chosen]
 
-    # Texture in the mid-tones can outvote the shadows, but the line may not pass above those.
+    # Texture in the mid-tones can dominate the fit, so the variance of the darkest planes is an
+    # upper bound on the line.
     levels = Histogram(hl.sqrt(level), is_kept, [c], 0.0, 1.0, 512)
     is_dark = is_kept & (hl.sqrt(level) <= levels.quantile(DARK_SHARE) + levels.width)
     low, high = np.log(CROSSOVERS[[0, -1]]).tolist()

@@ -2,7 +2,7 @@
 
 import halide as hl
 
-from pocketburst.kernels.layout import BLOCK, GROUP_POINTS
+from pocketburst.kernels.layout import BLOCK_CELLS, GROUP_POINTS
 from pocketburst_kernels.common import GUARD, bx, by, c, from_zero, i, k, x, y
 from pocketburst_kernels.kernel import Floats4, Func, Int, kernel
 
@@ -24,10 +24,10 @@ def features_in_blocks(features: Floats4, grid: Int, coarse_blurs: Int) -> Func:
     sources[x, y, c] = GROUP_POINTS * part + lane, point // GROUP_POINTS, is_zero
     source = [hl.clamp(sources[x % 2, y % 2, c][n], 0, features.dim(n).max()) for n in range(2)]
     blocks = Func("blocks")
-    value = features[*source, bx * BLOCK + x // 2, by * BLOCK + y // 2]
+    value = features[*source, bx * BLOCK_CELLS + x // 2, by * BLOCK_CELLS + y // 2]
     blocks[x, y, c, bx, by] = hl.select(sources[x % 2, y % 2, c][2], 0.0, value)
 
-    from_zero(blocks.output_buffer(), 2 * BLOCK, 2 * BLOCK)
+    from_zero(blocks.output_buffer(), 2 * BLOCK_CELLS, 2 * BLOCK_CELLS)
     sources.compute_root()
     return blocks.unroll(x)
 

@@ -2,7 +2,7 @@
 
 import halide as hl
 
-from pocketburst.kernels.layout import BLOCK, THUMBNAIL_FIELDS, VIEW_FIELDS
+from pocketburst.kernels.layout import BLOCK_CELLS, THUMBNAIL_FIELDS, VIEW_FIELDS
 from pocketburst_kernels.common import GUARD, LANES, bilinear, c, f, j, over, total, x, y
 from pocketburst_kernels.kernel import (
     Expr,
@@ -81,7 +81,9 @@ def overview(thumbnails: Floats4, calibrations: Floats2, shading: Floats3, motio
         three = [source[x + n * dx, y + n * dy, c, f] for n in (-1, 0, 1)]
         blurred[x, y, c, f] = hl.select(c == PEAK, hl.max(*three), total(three) / 3)
 
-    place = [n + motion[x // BLOCK, y // BLOCK, axis, f] for axis, n in enumerate((x, y))]
+    place = [
+        n + motion[x // BLOCK_CELLS, y // BLOCK_CELLS, axis, f] for axis, n in enumerate((x, y))
+    ]
     is_shown = hl.min(*place, size[0] - 1 - place[0], size[1] - 1 - place[1]) > -0.01
     warped = Func("warped")
     warped[x, y, c, f] = bilinear(lambda column, row: smooth[column, row, c, f], place, size)

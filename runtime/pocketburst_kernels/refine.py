@@ -20,9 +20,10 @@ from pocketburst_kernels.kernel import (
 )
 from pocketburst_kernels.ports import from_port, to_port
 
-# The noise at level 0, in spreads, and the share of it that is left at each next level.
+# The noise's standard deviation at level 0, in units of local contrast, and its ratio from each
+# level to the next.
 FIRST_SIGMA, FALL = 1.6, 0.7
-RESIDUAL_SD = 0.5  # Of the truth about the base's picture, in spreads.
+RESIDUAL_SD = 0.5  # The standard deviation of the base network's error, in units of local contrast.
 AVERAGED = 12  # Values of the picture at scale 4 that one value of the state is the mean of.
 
 

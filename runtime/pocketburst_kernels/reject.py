@@ -41,13 +41,14 @@ from pocketburst_kernels.kernel import (
     Words3,
     kernel,
 )
-from pocketburst_kernels.sensor import pedestal
+from pocketburst_kernels.sensor import pedestal_of
 
 NEAR, WIDE = 1.6, 3.0  # Standard deviations in pixels of the windows about a zone's centre.
 MIN_VARIANCE = 2**-22  # Of a root of light: the shot noise of a well of a million electrons.
 MIN_WEIGHT = 1 / 64
-# Trust is halved where the drift of the colours reaches a sum of these multiples: of the noise's
-# variance, of the texture's energy, and of the drift between the greens, which only aliasing makes.
+# Trust is halved where the squared change of colour reaches a sum of three terms. These are their
+# factors: for the noise's variance, for the texture's energy, and for the difference between the
+# greens, which only aliasing causes.
 TINT_NOISE, TINT_TEXTURE, TINT_GREENS = 0.075, 0.06, 2.5
 ALL_ZONES = ZONES * ZONES
 
@@ -60,10 +61,10 @@ def _gaussians(sigma: float) -> NDArray[np.float64]:
 
 def root_variance(noise: Image, code: Expr, column: Expr, row: Expr) -> Expr:
     """The variance of the reference's samples around a level, in codes, at a pixel of a window."""
-    lift, unit = pedestal(noise), SAMPLE_UNIT**2 / 4
+    pedestal, unit = pedestal_of(noise), SAMPLE_UNIT**2 / 4
     bright = by_site(lambda i, j: noise[i + j, 0] * unit, column, row)
-    dark = by_site(lambda i, j: noise[i + j, 1] / lift * unit, column, row)
-    black = lift * float(SAMPLE_UNIT**2)
+    dark = by_site(lambda i, j: noise[i + j, 1] / pedestal * unit, column, row)
+    black = pedestal * float(SAMPLE_UNIT**2)
     darkness = black / hl.max(code * code, black)
     return hl.max(bright + (dark - bright) * darkness, MIN_VARIANCE * SAMPLE_UNIT**2)
 
@@ -207,7 +208,8 @@ def reject(
     learned = total([verdict[k, n, f, bx, by] for n in range(4)])
     logit = 4 * (learned + rule[layout.RULE_VERDICT_BIAS + k] + 1)
     logit -= rule[layout.RULE_SLOPE] * evidence[k, f, bx, by][0]
-    # The rule's drift is over all four sites, in which a change of colour cancels.
+    # The learned rule sees the mean difference over all four sites, in which a change of colour
+    # cancels. So a fixed test looks for that.
     greens, colours = square(across - down) / 2, square(across + down) / 2 + square(diagonal)
     tint = colours / (TINT_NOISE * both + TINT_TEXTURE * wide_texture + TINT_GREENS * greens)
     doubt = 1 + hl.fast_exp(hl.clamp(-logit, -30.0, 30.0))

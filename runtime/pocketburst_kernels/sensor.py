@@ -63,7 +63,7 @@ class Calibration:
         return bilinear(lambda column, row: gains[colour, column, row], place, points)
 
 
-def pedestal(noise: Image) -> Expr:
+def pedestal_of(noise: Image) -> Expr:
     """Light that is added before a root is taken, to keep the noise at black above zero.
 
     `noise` is (colour, 2): the reference's shot variance, then its read variance.

@@ -1,4 +1,4 @@
-"""Which frame the photo should show, and which frames add nothing to it."""
+"""Chooses the reference frame, and finds the frames that add nothing to it."""
 
 from collections.abc import Callable
 

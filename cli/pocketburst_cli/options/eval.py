@@ -7,7 +7,7 @@ from typing import Any
 
 from pocketburst.burst.limits import MAX_FRAMES
 from pocketburst.classical.methods import METHODS
-from pocketburst.evaluate.perceptual.sources import FOLDER_VARIABLE, INCEPTIONS, METRICS
+from pocketburst.evaluate.perceptual.backbones import FOLDER_VARIABLE, INCEPTIONS, METRICS
 from pocketburst.graphs.contract import MAX_STRENGTH, STEP_PLANS
 from pocketburst_cli.options.accelerator import add_accelerator
 from pocketburst_cli.options.common import add_seed, between, numbers

@@ -54,7 +54,10 @@ def compare(baseline: Figures, now: Figures, tolerances: Tolerances) -> Iterator
 
 
 def judge_ratio(key: str, baseline: float, now: Ratio, tolerances: Tolerances) -> Verdict:
-    """By the median, unless a failure may be no change, or a pass may be twice the tolerance."""
+    """Judges by the median, unless the confidence interval is too wide to tell.
+
+    It is too wide if a failure could be no change at all, or a pass could be twice the tolerance.
+    """
     verdict = judge(key, baseline, now.median, tolerances)
     note = f"between {now.low:.2f} and {now.high:.2f}"
     could_be_unchanged = now.low <= baseline

@@ -44,8 +44,9 @@ def _where(bundle: StoredBundle) -> str:
     return f"{processor()}, {bundle.runtime.accelerator}"
 
 
-class Gate:
-    """
+class Checker:
+    """Compares bundles with a baseline, or stores their figures in it.
+
     Args:
         scratch: An empty folder, for the simulated bursts.
         dataset: In place of the built-in bursts.

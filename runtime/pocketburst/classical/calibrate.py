@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pocketburst.burst.frame import Floats, Rect
-from pocketburst.classical.observe import observe, settled, squared_slopes
-from pocketburst.classical.operator import BLOCK, Observed
+from pocketburst.classical.observe import corrected, observe, squared_slopes
+from pocketburst.classical.operator import BLOCK_SAMPLES, Observed
 from pocketburst.classical.register import match_blocks
 from pocketburst.classical.solve import least_squares
 from pocketburst.classical.source import Source
@@ -23,7 +23,7 @@ AGREEING, QUANTILES = (1.3, 1.7), (0.1, 0.4)
 MIN_CONTRAST = 0.5
 USUAL_EDGE_ERROR = 0.04  # Registration and aliasing leave up to this in faultless frames.
 MAX_EDGE_ERROR = 0.18  # More comes mostly from compression, which averages out.
-LEAST_BLOCKS = 9  # Fewer cannot tell it from chance.
+LEAST_BLOCKS = 9  # Fewer blocks cannot tell an error on edges from chance.
 FIT_ROUNDS, OUTLIER, LEAST_SCATTER = 6, 3.0, 0.15  # The last two are ratios of variances.
 # Contrast of brightness and of the colour differences, relative to what a mosaic measures.
 MOSAIC_LUMA, MOSAIC_CHROMA = 0.7, 0.2
@@ -45,7 +45,7 @@ class Levels(NamedTuple):
 
 def _probes(source: Source) -> list[Rect]:
     def runs(pixels: int) -> list[tuple[int, int]]:
-        blocks = pixels // BLOCK
+        blocks = pixels // BLOCK_SAMPLES
         count = min(max(blocks // PROBE_BLOCKS, 1), PROBES)
         side = min(blocks, PROBE_BLOCKS)
         return [(int((i + 0.5) * blocks / count - side / 2), side) for i in range(count)]
@@ -59,7 +59,7 @@ def _unexplained(tile: Observed, motion: Floats) -> Floats:
     then the mean brightness, and the mean squared slope."""
     loose = np.full(len(tile.samples) + 1, LOOSE_CONTRAST)
     start = least_squares(tile, loose[1:])
-    tile = settled(tile, motion, start, np.inf)  # A rotation is no fault of the frames.
+    tile = corrected(tile, motion, start, np.inf)  # A rotation is no fault of the frames.
     unit = np.random.default_rng(0).standard_normal(tile.samples[:1].shape, np.float32)
     both = replace(tile, samples=np.concatenate([tile.samples, unit]))
     camera = tile.camera
@@ -87,9 +87,13 @@ def _edge_error(variances: Floats, levels: Floats, slopes: Floats) -> float:
         if weights[-1] <= 0:
             return 0.0
         fitted = terms[:, used] @ weights + 1e-6
-    # Only what lies two standard errors above zero is believed.
-    spread = np.sqrt(np.linalg.pinv(rows.T @ rows)[-1, -1]) * max(ratios.std(), LEAST_SCATTER)
-    return min(max(float(weights[-1] - 2 * spread) - USUAL_EDGE_ERROR**2, 0) ** 0.5, MAX_EDGE_ERROR)
+    # The estimate is lowered by two standard errors, so that chance does not raise it.
+    standard_error = np.sqrt(np.linalg.pinv(rows.T @ rows)[-1, -1]) * max(
+        ratios.std(), LEAST_SCATTER
+    )
+    return min(
+        max(float(weights[-1] - 2 * standard_error) - USUAL_EDGE_ERROR**2, 0) ** 0.5, MAX_EDGE_ERROR
+    )
 
 
 def measure_levels(source: Source, blur: float, mapper: Callable[..., Iterable] = map) -> Levels:

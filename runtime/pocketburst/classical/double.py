@@ -19,7 +19,9 @@ GRID = 0.07 * np.array(list(product((-1, 0, 1), repeat=2)), np.float32)
 ITERATIONS = 100
 # The codes have absorbed part of each frame's misregistration, so theta shows only the rest.
 OVERSHOOT = 1.8
-DOUBT = 0.07  # Lower than in block matching, since the predictions alias as the frames do.
+LOCAL_TOLERANCE = (
+    0.07  # `register.LOCAL_TOLERANCE`, but lower: the predictions alias as the frames do.
+)
 
 
 def project(theta: Floats) -> Floats:
@@ -55,6 +57,6 @@ def refit_motion(tile: Observed, coded: Floats, motion: Floats) -> Floats:
     slopes = np.linalg.pinv(GRID) @ predictions
     misfit = ((samples - (theta[..., None, :] @ predictions)[..., 0, :]) ** 2).mean(-1)
     certainty = slopes @ slopes.mT / (misfit + 1)[..., None, None]
-    moved = pooled(motion + OVERSHOOT * shifts, certainty, DOUBT)
+    moved = pooled(motion + OVERSHOOT * shifts, certainty, LOCAL_TOLERANCE)
     # The reference stays put: if it seems to have moved, the picture has, with all other frames.
     return moved - moved[:, :, :1]

@@ -12,7 +12,7 @@ from pocketburst.burst.stack import Stack
 from pocketburst.classical import methods
 from pocketburst.classical.calibrate import measure_levels
 from pocketburst.classical.dictionary import at_scale, load_dictionary
-from pocketburst.classical.operator import BLOCK
+from pocketburst.classical.operator import BLOCK_SAMPLES
 from pocketburst.classical.source import PlainSource, RawSource
 from pocketburst.classical.tiles import Restorer, plan_tiles
 from pocketburst.errors import PocketburstError
@@ -143,7 +143,7 @@ def super_resolve(
         def render(tile: tuple[Rect, Rect]) -> Floats:
             layers, samples = restorer.render(*tile, scale, shift)
             for paste, codes in zip(pastes, layers, strict=True):
-                paste(np.rint(codes), tile[0].x * BLOCK, tile[0].y * BLOCK)
+                paste(np.rint(codes), tile[0].x * BLOCK_SAMPLES, tile[0].y * BLOCK_SAMPLES)
             return samples
 
         for done, samples in enumerate(mapper(render, tiles), 1):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pocketburst.burst.frame import Floats, Rect
-from pocketburst.classical.operator import BLOCK, MARGIN, Camera, Observed, gaussian_rows
+from pocketburst.classical.operator import BLOCK_SAMPLES, MARGIN, Camera, Observed, gaussian_rows
 from pocketburst.classical.register import REACH, robust_fit, smoothed
 from pocketburst.classical.source import Source
 
@@ -19,7 +19,7 @@ def _inner(squares: Floats) -> Floats:
     return squares[..., REACH:-REACH, REACH:-REACH]
 
 
-def _spread(squares: Floats) -> Floats:
+def _local_mean(squares: Floats) -> Floats:
     """(..., S, S) -> the mean around each sample."""
     side = squares.shape[-1]
     rows = gaussian_rows(np.arange(side, dtype=np.float32), side, 1.5)
@@ -52,7 +52,7 @@ def _agreement(views: Floats, noise: float) -> Floats:
     slopes = sum(part**2 for part in np.gradient(views[:, :, :, :1], axis=(-1, -2)))
     allowed = (NOISE_TOLERANCE * noise) ** 2 + SHIFT_TOLERANCE**2 * np.sum(slopes, 0)
     misfit = ((views - views[:, :, :, :1]) ** 2).sum(0)
-    ratio = _spread(misfit / _spread(allowed))
+    ratio = _local_mean(misfit / _local_mean(allowed))
     agreement = (2 - 2 * ratio).clip(0, 1)
     # A block that matches only here and there does so by chance.
     return agreement * (3 * agreement.mean((-2, -1), keepdims=True) - 1).clip(0, 1)
@@ -66,15 +66,15 @@ def observe(
     offsets = whole - motion
     cut = source.cut(area, whole.astype(int), MARGIN + REACH)
     views, weights = smoothed(cut, offsets), _inner(cut.weights)
-    doubt = max(float(noise.max()), source.noise)
-    lift, gain = _exposure_error(views, (weights > 0).astype(np.float32), doubt)
+    noise_sd = max(float(noise.max()), source.noise)
+    bias, gain = _exposure_error(views, (weights > 0).astype(np.float32), noise_sd)
     units = noise.astype(np.float32).reshape(-1, 1, 1, 1, 1, 1)
-    samples = (_inner(cut.samples) * gain + lift) / units
+    samples = (_inner(cut.samples) * gain + bias) / units
     camera = Camera(offsets, scale, blur, None if cut.mosaic is None else _inner(cut.mosaic))
-    return Observed(camera, samples, weights * _agreement(views * gain + lift, doubt))
+    return Observed(camera, samples, weights * _agreement(views * gain + bias, noise_sd))
 
 
-def settled(tile: Observed, motion: Floats, pilot: Floats, tolerance: float) -> Observed:
+def corrected(tile: Observed, motion: Floats, pilot: Floats, tolerance: float) -> Observed:
     """The tile, corrected with a first picture of it.
 
     Rotation and zoom within each block are taken out of the samples, to first order, and samples
@@ -83,20 +83,20 @@ def settled(tile: Observed, motion: Floats, pilot: Floats, tolerance: float) -> 
     camera = replace(tile.camera, margin=MARGIN)
     predicted, samples = camera(pilot), tile.samples
     if min(motion.shape[:2]) > 1:
-        down, across = (np.gradient(motion, axis=a) / BLOCK for a in (0, 1))
+        down, across = (np.gradient(motion, axis=a) / BLOCK_SAMPLES for a in (0, 1))
         down, across = (v.clip(-MAX_STRAIN, MAX_STRAIN)[..., None, None] for v in (down, across))
         places = np.arange(samples.shape[-1], dtype=np.float32) - (samples.shape[-1] - 1) / 2
         strain = across * places + down * places[:, None]
         for axis, step in enumerate(0.1 * np.eye(2, dtype=np.float32)):
             slope = (replace(camera, offsets=camera.offsets + step)(pilot) - predicted) / 0.1
             samples = samples + slope * strain[:, :, :, axis]
-    misfit = _spread(((samples - predicted) ** 2).mean(0) * tile.weights)
+    misfit = _local_mean(((samples - predicted) ** 2).mean(0) * tile.weights)
     weights = tile.weights / np.sqrt(np.maximum(misfit / tolerance, 1))
     return replace(tile, samples=samples, weights=weights)
 
 
-def doubted(tile: Observed, noise: Floats, error: float) -> Observed:
+def with_edges_downweighted(tile: Observed, noise: Floats, error: float) -> Observed:
     """The tile with less weight on edges, where samples are off by `error` times the slope."""
     in_luma_noise = (noise / noise[0]).astype(np.float32).reshape(-1, 1, 1, 1, 1, 1)
-    slopes = _spread(squared_slopes(tile.samples * in_luma_noise))
+    slopes = _local_mean(squared_slopes(tile.samples * in_luma_noise))
     return replace(tile, weights=tile.weights / (1 + np.float32(error**2) * slopes))

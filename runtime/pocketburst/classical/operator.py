@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pocketburst.burst.frame import Floats
 
-BLOCK = 8
+BLOCK_SAMPLES = 8  # Input pixels across a block, which has one shift for each frame.
 MARGIN = 2  # Each block also keeps this many samples around it, for the patches on its rim.
 PAD = 6
 
@@ -65,7 +65,9 @@ class Camera:
     def shape(self) -> tuple[int, int]:
         """Height and width of the picture."""
         rows, columns = self.offsets.shape[:2]
-        return (rows * BLOCK + 2 * PAD) * self.scale, (columns * BLOCK + 2 * PAD) * self.scale
+        return (rows * BLOCK_SAMPLES + 2 * PAD) * self.scale, (
+            columns * BLOCK_SAMPLES + 2 * PAD
+        ) * self.scale
 
     def lines(self, samples: int, reach: int) -> tuple[Floats, Floats]:
         """(R, Q, F, samples, pixels) for x and y, on a run `reach` input pixels longer each way."""
@@ -76,7 +78,7 @@ class Camera:
 
     def cut(self, samples: Floats) -> Floats:
         """(..., 12, 12) -> (..., side, side)."""
-        kept = slice(MARGIN - self.margin, MARGIN + BLOCK + self.margin)
+        kept = slice(MARGIN - self.margin, MARGIN + BLOCK_SAMPLES + self.margin)
         return np.ascontiguousarray(samples[..., kept, kept])
 
     @property
@@ -85,13 +87,13 @@ class Camera:
 
     @cached_property
     def _parts(self) -> tuple[Floats, Floats, Floats | None]:
-        across, down = self.lines(BLOCK + 2 * self.margin, self._reach)
+        across, down = self.lines(BLOCK_SAMPLES + 2 * self.margin, self._reach)
         stacked = down.reshape(*down.shape[:2], -1, down.shape[-1])
         return across, stacked, None if self.mosaic is None else self.cut(self.mosaic)
 
     def _windows(self, picture: Floats) -> Floats:
         border = (PAD - self.margin - self._reach) * self.scale
-        return windows(picture, self._parts[0].shape[-1], BLOCK * self.scale, border)
+        return windows(picture, self._parts[0].shape[-1], BLOCK_SAMPLES * self.scale, border)
 
     def __call__(self, picture: Floats) -> Floats:
         across, down, mosaic = self._parts
@@ -103,7 +105,7 @@ class Camera:
         samples = samples if mosaic is None else samples * mosaic
         picture = np.zeros((len(samples), *self.shape), np.float32)
         squares = down.mT @ (samples @ across).reshape(-1, *down.shape)
-        add_windows(self._windows(picture), squares, BLOCK * self.scale)
+        add_windows(self._windows(picture), squares, BLOCK_SAMPLES * self.scale)
         return picture
 
 

@@ -3,21 +3,23 @@
 import numpy as np
 
 from pocketburst.burst.frame import Floats, Rect
-from pocketburst.classical.operator import BLOCK, MARGIN, gaussian_rows
+from pocketburst.classical.operator import BLOCK_SAMPLES, MARGIN, gaussian_rows
 from pocketburst.classical.source import Cut, Source
 
 REACH = 3  # Samples that the smoothing reads around a block's margin.
 # Frames are compared after this Gaussian, which hides most of their aliasing, or the mosaic.
 SMOOTHING, MOSAIC_SMOOTHING = 1.0, 1.1
 ROUNDS = 2
-LOCAL_SPREAD = 0.3  # Input pixels by which a block is expected to stray from the affine motion.
-LOCAL_DOUBT = 0.15  # Aliasing fakes about this much, so less is not believed.
-EVIDENCE = 10.0  # Nor is less than this many times the variance that noise gives it.
+LOCAL_MOTION_SD = 0.3  # Input pixels by which a block is expected to stray from the affine motion.
+# Aliasing causes apparent shifts of about this many input pixels, so a block's smaller departure
+# from the affine motion is ignored.
+LOCAL_TOLERANCE = 0.15
+EVIDENCE = 10.0  # So is one whose square is under this many times its variance from noise.
 
 
 def smoothed(cut: Cut, offsets: Floats) -> Floats:
     """(C, R, Q, F, 12, 12) each frame, blurred and resampled on the reference's grid."""
-    centres = np.arange(BLOCK + 2 * MARGIN, dtype=np.float32) + REACH - offsets[..., None]
+    centres = np.arange(BLOCK_SAMPLES + 2 * MARGIN, dtype=np.float32) + REACH - offsets[..., None]
     sd = SMOOTHING if cut.mosaic is None else MOSAIC_SMOOTHING
     rows = gaussian_rows(centres, cut.samples.shape[-1], sd)
     return rows[..., 1, :, :] @ cut.samples @ rows[..., 0, :, :].mT
@@ -52,20 +54,20 @@ def robust_fit(design: Floats, values: Floats, certainty: Floats, slack: float) 
     return fitted
 
 
-def pooled(motion: Floats, certainty: Floats, doubt: float = LOCAL_DOUBT) -> Floats:
-    """Steadies (R, Q, F, 2) shifts of single blocks, given their inverse covariances.
+def pooled(motion: Floats, certainty: Floats, tolerance: float = LOCAL_TOLERANCE) -> Floats:
+    """Regularises (R, Q, F, 2) shifts of single blocks, given their inverse covariances.
 
     The result is each frame's affine motion, plus what a block and its neighbours clearly add:
-    more than `doubt` input pixels.
+    more than `tolerance` input pixels.
     """
     rows, columns = motion.shape[:2]
     y, x = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns), indexing="ij")
     terms = np.stack([np.ones_like(x), x, y], -1)
     design = np.einsum("ij,rqk->rqijk", np.eye(2), terms).reshape(rows, columns, 1, 2, 6)
-    affine = robust_fit(design, motion, certainty, doubt)
-    normal = _around(certainty) + np.eye(2) / LOCAL_SPREAD**2
+    affine = robust_fit(design, motion, certainty, tolerance)
+    normal = _around(certainty) + np.eye(2) / LOCAL_MOTION_SD**2
     local = np.linalg.solve(normal, _around(certainty @ (motion - affine)[..., None]))[..., 0]
-    belief = 1 - 1 / (1 + ((local**2).sum(-1, keepdims=True) / doubt**2) ** 3)
+    belief = 1 - 1 / (1 + ((local**2).sum(-1, keepdims=True) / tolerance**2) ** 3)
     evidence = (local[..., None, :] @ normal @ local[..., None])[..., 0]
     belief *= evidence**2 / (evidence**2 + EVIDENCE**2)
     return (affine + belief * local).astype(np.float32)

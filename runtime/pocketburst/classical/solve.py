@@ -106,7 +106,7 @@ def least_squares(tile: Observed, contrast: Floats, start: Floats | None = None)
 
 
 def _bilateral(picture: Floats, contrast: Floats, scale: int, adaptive: bool) -> Linear:
-    """The quadratic that touches the bilateral total variation of `picture` from above."""
+    """The quadratic majoriser of the bilateral total variation at `picture`."""
     height, width = picture.shape[1:]
     unit = contrast[:, None, None].astype(np.float32) / scale
     power: Floats | float = 1.0

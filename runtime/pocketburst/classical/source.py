@@ -9,7 +9,7 @@ import numpy as np
 from pocketburst.burst.frame import Burst, Floats, Rect
 from pocketburst.burst.squares import Ints, Squares, within
 from pocketburst.burst.stack import FROM_RGB, TO_RGB, WHITE, Stack
-from pocketburst.classical.operator import BLOCK
+from pocketburst.classical.operator import BLOCK_SAMPLES
 from pocketburst.files.threads import Mapper
 from pocketburst.kernels.layout import BLOCK_PIXELS
 from pocketburst.pipeline.develop import Developer, Finish
@@ -59,7 +59,7 @@ class Source(ABC):
     def motion(self, area: Rect) -> Floats:
         """(R, Q, F, 2) input pixels from the reference to each frame, for an area of blocks."""
         columns, rows = (
-            (np.arange(start, start + count) * BLOCK).clip(0, size - 1) // BLOCK_PIXELS
+            (np.arange(start, start + count) * BLOCK_SAMPLES).clip(0, size - 1) // BLOCK_PIXELS
             for start, count, size in zip(area[:2], area[2:], self.size, strict=True)
         )
         return 2 * self.aligned.motion.array[:, :2].transpose(2, 3, 0, 1)[rows[:, None], columns]
@@ -67,7 +67,10 @@ class Source(ABC):
     def cut(self, area: Rect, whole: Ints, margin: int) -> Cut:
         """Each block with a margin, moved by (R, Q, F, 2) whole pixels."""
         grid = np.indices((area.height, area.width))[::-1].transpose(1, 2, 0) + area[:2]
-        corners, side = grid[:, :, None] * BLOCK + whole - margin, BLOCK + 2 * margin
+        corners, side = (
+            grid[:, :, None] * BLOCK_SAMPLES + whole - margin,
+            BLOCK_SAMPLES + 2 * margin,
+        )
         inside = within(corners, side, self.size[:, None])
         weights = (inside[..., 1, :, None] & inside[..., 0, None, :]).astype(np.float32)
         weights *= self.trust.clip(max=1)[:, None, None]
@@ -138,8 +141,10 @@ class RawSource(Source):
         rgb = np.bincount(self.sites, light) / np.bincount(self.sites)
         self.balance = (rgb[1] / rgb).clip(0.25, 4).astype(np.float32)
         shot, read = self.levels * [self.balance, self.balance**2]
-        self.lift = float(4 * np.sqrt(read.max()) + 1e-3)  # Keeps noise at black above zero.
-        self.variances = ((shot * rgb[1] + read) / (4 * (rgb[1] + self.lift))).astype(np.float32)
+        self.pedestal = float(4 * np.sqrt(read.max()) + 1e-3)  # Keeps noise at black above zero.
+        self.variances = ((shot * rgb[1] + read) / (4 * (rgb[1] + self.pedestal))).astype(
+            np.float32
+        )
         self.floor = self.noise = max(float(np.sqrt(self.variances[1])), LEAST_NOISE)
 
     def _read(self, corners: Ints, side: int, weights: Floats) -> Cut:
@@ -151,12 +156,14 @@ class RawSource(Source):
         # A sample that clips below the reference's white says too little of the light there.
         weights *= (counts < self.whites) | (self.gains >= 1)
         weights *= (self.variances[1] / self.variances)[self.sites][site]
-        roots = np.sqrt((light.clip(max=1) * self.balance[self.sites][site] + self.lift).clip(0))
+        roots = np.sqrt(
+            (light.clip(max=1) * self.balance[self.sites][site] + self.pedestal).clip(0)
+        )
         return Cut(roots[None], weights, TO_RGB[self.sites].T[:, site])
 
     def develop(self, picture: Floats, xs: Floats, ys: Floats) -> list[Floats]:
         # The mean of noisy roots falls short of the root of the mean by their variance.
-        light = (picture @ TO_RGB.T).clip(0) ** 2 + (self.variances - self.lift)
+        light = (picture @ TO_RGB.T).clip(0) ** 2 + (self.variances - self.pedestal)
         return [
             self.developer.light(light / self.balance, xs, ys, color)
             * (255 if color == "srgb" else WHITE)

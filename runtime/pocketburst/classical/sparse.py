@@ -10,7 +10,14 @@ import numpy as np
 
 from pocketburst.burst.frame import Floats
 from pocketburst.classical.dictionary import PATCH, SPAN
-from pocketburst.classical.operator import BLOCK, MARGIN, PAD, Observed, add_windows, windows
+from pocketburst.classical.operator import (
+    BLOCK_SAMPLES,
+    MARGIN,
+    PAD,
+    Observed,
+    add_windows,
+    windows,
+)
 from pocketburst.classical.solve import smoothness, solve
 
 ITERATIONS = 14
@@ -70,25 +77,29 @@ def code_patches(tile: Observed, pilot: Floats, atoms: Floats) -> Floats:
     errors = (tile.samples - replace(camera, margin=MARGIN)(pilot))[0]
     errors *= np.minimum(tile.weights / shares[..., None, None], 1)
     first = MARGIN - PATCH // 2
-    errors = windows(errors, PATCH, 1)[..., first : first + BLOCK, first : first + BLOCK, :, :]
+    errors = windows(errors, PATCH, 1)[
+        ..., first : first + BLOCK_SAMPLES, first : first + BLOCK_SAMPLES, :, :
+    ]
     across, down = camera.lines(PATCH, (SPAN - PATCH) // 2)
 
     total, cover = np.zeros((2, *camera.shape), np.float32)
     border = (PAD - SPAN // 2) * scale
 
     def patches(picture: Floats) -> Floats:
-        return windows(picture, side, scale, border)[: rows * BLOCK, : columns * BLOCK]
+        return windows(picture, side, scale, border)[
+            : rows * BLOCK_SAMPLES, : columns * BLOCK_SAMPLES
+        ]
 
     line = np.exp(-0.5 * ((np.arange(side) - (side - 1) / 2) / (TAPER * scale)) ** 2)
     taper = np.outer(line, line).astype(np.float32)
-    coded = np.empty((rows, BLOCK, columns, BLOCK, side, side), np.float32)
-    known = patches(pilot[0]).reshape(rows, BLOCK, columns, BLOCK, side, side)
+    coded = np.empty((rows, BLOCK_SAMPLES, columns, BLOCK_SAMPLES, side, side), np.float32)
+    known = patches(pilot[0]).reshape(rows, BLOCK_SAMPLES, columns, BLOCK_SAMPLES, side, side)
     for row in range(rows):
         # Row by row, so that the codes stay in the cache.
         roots = np.sqrt(shares[row]).repeat(PATCH**2, -1)[:, None]
         lens = down[row, :, :, :, None, :, None] * across[row, :, :, None, :, None, :]
         lens = lens.reshape(columns, frames * PATCH**2, -1).mT
-        seen = known[row].swapaxes(0, 1).reshape(columns, BLOCK**2, -1) @ lens
+        seen = known[row].swapaxes(0, 1).reshape(columns, BLOCK_SAMPLES**2, -1) @ lens
         seen += errors[row].transpose(0, 2, 3, 1, 4, 5).reshape(seen.shape)
         stacked = atoms @ lens  # The low-resolution dictionary of every frame, side by side.
         mean = roots.mT**2 / (roots**2).sum(-1, keepdims=True)
@@ -99,7 +110,9 @@ def code_patches(tile: Observed, pilot: Floats, atoms: Floats) -> Floats:
         stiffness = STIFFNESS / variance.mean(1, keepdims=True) ** STIFFNESS_POWER
         codes = lasso(stacked, seen, ETA / variance**ETA_POWER, stiffness, ITERATIONS)
         result = codes @ atoms + (level - codes @ atom_levels)
-        coded[row] = result.reshape(columns, BLOCK, BLOCK, side, side).swapaxes(0, 1) * taper
+        coded[row] = (
+            result.reshape(columns, BLOCK_SAMPLES, BLOCK_SAMPLES, side, side).swapaxes(0, 1) * taper
+        )
     add_windows(patches(total), coded.reshape(patches(total).shape), scale)
     add_windows(patches(cover), np.broadcast_to(taper, patches(cover).shape), scale)
     brightness = (total + 1e-2 * pilot[0]) / (cover + 1e-2)

@@ -10,8 +10,8 @@ from pocketburst.burst.frame import Floats, Rect
 from pocketburst.classical.calibrate import Levels
 from pocketburst.classical.double import refit_motion
 from pocketburst.classical.methods import SPARSE_METHODS
-from pocketburst.classical.observe import doubted, observe, settled
-from pocketburst.classical.operator import BLOCK, PAD, Observed
+from pocketburst.classical.observe import corrected, observe, with_edges_downweighted
+from pocketburst.classical.operator import BLOCK_SAMPLES, PAD, Observed
 from pocketburst.classical.register import match_blocks
 from pocketburst.classical.solve import blurred, btv, least_squares
 from pocketburst.classical.source import Source
@@ -19,7 +19,7 @@ from pocketburst.classical.sparse import back_project, code_patches
 
 TILE_BLOCKS, HALO_BLOCKS = 12, 1
 ALTERNATIONS = 2
-# For `settled`. The sparse methods sharpen more, and so suffer more from samples that do not fit.
+# For `corrected`. The sparse methods sharpen more, and so suffer more from samples that do not fit.
 MISFIT, SPARSE_MISFIT = 16.0, 1.2
 # A camera's demosaic and sharpening leave errors on edges that deblurring turns into beads. So the
 # result gets back a Gaussian blur of so many input pixels per unit of `Levels.edge_error`.
@@ -34,12 +34,12 @@ def plan_tiles(source: Source, region: Rect) -> list[tuple[Rect, Rect]]:
     """
 
     def runs(first: int, length: int, pixels: int) -> list[tuple[int, int, int, int]]:
-        blocks = -(-pixels // BLOCK)
+        blocks = -(-pixels // BLOCK_SAMPLES)
         count = -(-blocks // TILE_BLOCKS)
         found = []
         for i in range(count):
             start, end = i * blocks // count, (i + 1) * blocks // count
-            if start * BLOCK < first + length and end * BLOCK > first:
+            if start * BLOCK_SAMPLES < first + length and end * BLOCK_SAMPLES > first:
                 low, high = max(start - HALO_BLOCKS, 0), min(end + HALO_BLOCKS, blocks)
                 found.append((start, end - start, low, high - low))
         return found
@@ -76,9 +76,9 @@ class Restorer:
 
         def fit(motion: Floats, start: Floats | None) -> tuple[Observed, Floats]:
             tile = observe(self.source, area, motion, noise, self.scale, self.blur)
-            tile = doubted(tile, noise, edge_error) if edge_error else tile
+            tile = with_edges_downweighted(tile, noise, edge_error) if edge_error else tile
             start = least_squares(tile, contrast) if start is None else start
-            tile = settled(tile, motion, start, misfit)
+            tile = corrected(tile, motion, start, misfit)
             return tile, least_squares(tile, contrast, start)
 
         motion = match_blocks(self.source, area)
@@ -116,9 +116,9 @@ class Restorer:
             size = [side // self.scale * scale for side in picture.shape[1::-1]]
             kind = cv2.INTER_AREA if scale < self.scale else cv2.INTER_LANCZOS4
             picture = cv2.resize(picture, size, interpolation=kind)
-        corner = ((np.array(shown[:2]) - area[:2]) * BLOCK + PAD) * scale
+        corner = ((np.array(shown[:2]) - area[:2]) * BLOCK_SAMPLES + PAD) * scale
         xs, ys = (
-            start * BLOCK + (np.arange(blocks * BLOCK * scale) + 0.5) / scale - 0.5
+            start * BLOCK_SAMPLES + (np.arange(blocks * BLOCK_SAMPLES * scale) + 0.5) / scale - 0.5
             for start, blocks in zip(shown[:2], shown[2:], strict=True)
         )
         picture = np.atleast_3d(picture)[corner[1] :, corner[0] :][: len(ys), : len(xs)]

@@ -1,4 +1,4 @@
-"""The cheap trick that a refiner has to beat: an unsharp mask and grain on the base's picture.
+"""The control that a refiner has to beat: an unsharp mask and grain on the base's picture.
 
 It is tuned on the very set that it is scored on, and by the very metric, so that it is as strong
 an opponent as it can be.
@@ -26,7 +26,8 @@ RADII = (0.5, 0.7, 1.0, 1.5, 2.2, 3.3)  # Standard deviations in truth pixels, a
 GAMMAS = (1.0, 2.2)
 GRAIN_SIZES = (0.0, 0.45, 0.55, 0.7, 1.0, 1.5)
 GRAIN_POWERS = (0.0, 0.25, 0.55, 1.0)  # 0.55 is even on a display.
-# Of the most sharpening that the PSNR allows, and then of the most grain that it still allows.
+# Shares of the most sharpening that the PSNR allows, and then of the most grain that it still
+# allows.
 SHARPEN_SHARES = (0.0, 0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9, 0.96, 1.0)
 GRAIN_SHARES = (0.0, 0.3, 0.45, 0.6, 0.75, 0.88, 1.0)
 AXES = (SHARPEN_SHARES, GRAIN_SHARES, RADII, GRAIN_SIZES, GAMMAS, GRAIN_POWERS)
@@ -37,8 +38,9 @@ MASKS, GRAINS = list(product(RADII, GAMMAS)), list(product(GRAIN_SIZES, GRAIN_PO
 DARK = 1e-3
 
 
-class Trick(NamedTuple):
-    """
+class Sharpening(NamedTuple):
+    """The parameters of an unsharp mask and of added grain.
+
     Attributes:
         gamma: Of the encoding in which the mask is taken.
         grain_power: Grain is grey, and grows as brightness to this power.
@@ -61,9 +63,9 @@ class Trick(NamedTuple):
 
 def _mask(image: Floats, radius: float, gamma: float) -> Floats:
     """An unsharp mask, carried back to linear light by the encoding's slope."""
-    lifted = image + DARK
-    encoded = lifted ** (1 / gamma)
-    return (encoded - cv2.GaussianBlur(encoded, (0, 0), radius)) * (gamma * lifted / encoded)
+    raised = image + DARK
+    encoded = raised ** (1 / gamma)
+    return (encoded - cv2.GaussianBlur(encoded, (0, 0), radius)) * (gamma * raised / encoded)
 
 
 def _noise(image: Floats, name: str, size: float) -> Floats:
@@ -74,17 +76,20 @@ def _noise(image: Floats, name: str, size: float) -> Floats:
 
 
 def _grain(image: Floats, noise: Floats, power: float) -> Floats:
-    """It scales a pixel's colour, and so changes brightness alone."""
+    """The grain scales a pixel's colour, and so changes brightness alone."""
     return image * (noise * (image[..., 1] + DARK) ** (power - 1))[..., None]
 
 
 class Control:
-    """Searches the tricks. Errors are quadratic in the two amounts, so PSNR needs no pictures."""
+    """Searches for the best `Sharpening` by coordinate descent on a grid.
+
+    The squared error is quadratic in the two amounts, so PSNR is known without making a picture.
+    """
 
     def __init__(self, dataset: Dataset, base: Entrant, judges: Judges, threads: int | None):
         self.dataset, self.base, self.judges, self.threads = dataset, base, judges, threads
         self.kept: list[tuple[str, Floats, Callable[[Floats], float]]] = []
-        self.tuning = dataset.spread(TUNING_BURSTS)
+        self.tuning = dataset.evenly_spaced(TUNING_BURSTS)
         self.products = np.array(list(map_in_order(self._study, dataset.names, threads)))
         self.kept.sort(key=lambda item: item[0])
         self.lpips = cache(self._lpips)
@@ -92,28 +97,28 @@ class Control:
     def _study(self, name: str) -> Floats:
         """The mean products of the base's error, each mask and each grain with one another."""
         protocol = self.dataset.protocol
-        burst, truth, look = self.dataset.read(name)
-        if truth is None or look is None:
+        burst, truth, display = self.dataset.read(name)
+        if truth is None or display is None:
             raise PocketburstError(f"the control needs a truth and a camera; burst {name} has none")
         image = self.base.predict(burst, name, protocol.shift).astype(np.float32)
         noises = {size: _noise(image, name, size) for size in GRAIN_SIZES}
         if name in self.tuning:
-            distance = self.judges.lpips_to("lpips", look.render(protocol.inner(truth)), True)
-            self.kept.append((name, image, lambda x: distance(look.render(protocol.inner(x)))))
+            distance = self.judges.lpips_to("lpips", display.render(protocol.inner(truth)), True)
+            self.kept.append((name, image, lambda x: distance(display.render(protocol.inner(x)))))
         parts = [image - truth, *(_mask(image, *mask) for mask in MASKS)]
         parts += [_grain(image, noises[size], power) for size, power in GRAINS]
         rows = np.stack([protocol.inner(part).ravel() for part in parts])
         return (rows @ rows.T).astype(float) / rows.shape[1]
 
-    def _lpips(self, trick: Trick) -> float:
+    def _lpips(self, sharpening: Sharpening) -> float:
         def distance(item: Any) -> float:
             name, image, measure = item
-            return measure(trick.apply(image, name))
+            return measure(sharpening.apply(image, name))
 
         return fmean(map_in_order(distance, self.kept, self.threads))
 
-    def _trick(self, place: tuple[int, ...], psnr: float) -> Trick | None:
-        """The trick at a place in the search, if any with that shape reaches the PSNR."""
+    def _sharpening(self, place: tuple[int, ...], psnr: float) -> Sharpening | None:
+        """The sharpening at a place in the search, if any with that shape reaches the PSNR."""
         share, grain_share, radius, size, gamma, power = map(tuple.__getitem__, AXES, place)
         rows = [0, 1 + MASKS.index((radius, gamma)), 1 + len(MASKS) + GRAINS.index((size, power))]
         products = self.products[:, rows][:, :, rows]
@@ -131,15 +136,15 @@ class Control:
             return None
         if (most_grain := reach(error + share * most * mask, grain)) is None:
             return None
-        return Trick(radius, gamma, share * most, size, power, grain_share * most_grain)
+        return Sharpening(radius, gamma, share * most, size, power, grain_share * most_grain)
 
-    def search(self, psnr: float) -> Trick:
-        """The trick with the lowest display LPIPS among those that keep a PSNR."""
+    def search(self, psnr: float) -> Sharpening:
+        """The sharpening with the lowest display LPIPS among those that keep a PSNR."""
 
         def cost(place: tuple[int, ...]) -> float:
             is_inside = all(0 <= i < len(axis) for i, axis in zip(place, AXES, strict=True))
-            trick = self._trick(place, psnr) if is_inside else None
-            return self.lpips(trick) if trick else np.inf
+            sharpening = self._sharpening(place, psnr) if is_inside else None
+            return self.lpips(sharpening) if sharpening else np.inf
 
         best: tuple[int, ...] = START
         while True:
@@ -149,13 +154,13 @@ class Control:
                     best = trial
             if best == before:
                 # Above the base's own PSNR, the closest that the control can come is the base.
-                return self._trick(best, psnr) or Trick(1, 1, 0, 0, 1, 0)
+                return self._sharpening(best, psnr) or Sharpening(1, 1, 0, 0, 1, 0)
 
     def entrant(self, psnr: float) -> Entrant:
-        trick = self.search(psnr)
+        sharpening = self.search(psnr)
 
         def predict(burst: Burst, name: str, shift: float) -> Floats:
-            return trick.apply(self.base.predict(burst, name, shift), name)
+            return sharpening.apply(self.base.predict(burst, name, shift), name)
 
         labels = {
             "model": "control",
@@ -164,6 +169,6 @@ class Control:
             "precision": self.base.labels["precision"],
             "steps": 0,
             "timed": False,
-            "control": {"base": self.base.labels["model"], "psnr": psnr, **trick._asdict()},
+            "control": {"base": self.base.labels["model"], "psnr": psnr, **sharpening._asdict()},
         }
         return Entrant(predict, labels)

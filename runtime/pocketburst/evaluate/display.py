@@ -10,8 +10,9 @@ from pocketburst.burst.frame import Floats
 GAMMA = 2.2
 
 
-class Look(NamedTuple):
-    """
+class Display(NamedTuple):
+    """Renders one camera's linear RGB for the display metrics.
+
     Attributes:
         neutral: (3,) camera RGB of a grey object, with green at 1.
         to_srgb: (3, 3) white-balanced camera RGB to linear sRGB.
@@ -27,9 +28,9 @@ class Look(NamedTuple):
         return light.clip(0, 1) ** np.float32(1 / GAMMA)
 
 
-def checked_look(neutral: object, to_srgb: object) -> Look:
+def checked_display(neutral: object, to_srgb: object) -> Display:
     """From a file's values. Raises ValueError or TypeError if they are no camera's."""
-    look = Look(np.array(neutral, float).reshape(3), np.array(to_srgb, float).reshape(3, 3))
-    if not (all(np.isfinite(part).all() for part in look) and look.neutral.min() > 0):
+    display = Display(np.array(neutral, float).reshape(3), np.array(to_srgb, float).reshape(3, 3))
+    if not (all(np.isfinite(part).all() for part in display) and display.neutral.min() > 0):
         raise ValueError("the camera's colours must be finite, and its gains positive")
-    return look
+    return display

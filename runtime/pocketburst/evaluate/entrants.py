@@ -1,4 +1,4 @@
-"""Anything that can be scored: a bundle, a classical method, one frame, or stored predictions."""
+"""An *entrant* is what `eval` scores: a bundle, a classical method, one frame or saved pictures."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

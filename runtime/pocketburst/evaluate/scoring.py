@@ -27,11 +27,11 @@ class Scorer:
         self._distances: dict[tuple[int, str], Callable[[Floats], float]] = {}
 
     def _in_space(self, space: str, index: int, pair: Pair) -> Pair:
-        if not space or not self.sample.look:
+        if not space or not self.sample.display:
             return pair
         if index not in self._rendered:
-            self._rendered[index] = self.sample.look.render(pair.truth)
-        return Pair(self.sample.look.render(pair.prediction), self._rendered[index], pair.valid)
+            self._rendered[index] = self.sample.display.render(pair.truth)
+        return Pair(self.sample.display.render(pair.prediction), self._rendered[index], pair.valid)
 
     def _lpips(self, space: str, index: int, pair: Pair) -> dict[str, float]:
         scores = {}
@@ -47,12 +47,12 @@ class Scorer:
 
     def __call__(self, prediction: Floats) -> tuple[dict[str, float], Features]:
         """From (4H, 4W, 3) linear camera RGB."""
-        burst, truth, look = self.sample
+        burst, truth, display = self.sample
         if truth is None:
             return {}, {}
         linear = self.protocol.pairs(prediction, truth, burst.frames[0])
         scores, features = defaultdict(list), {}
-        for space in SPACES if look else SPACES[:1]:
+        for space in SPACES if display else SPACES[:1]:
             pairs = [self._in_space(space, index, pair) for index, pair in enumerate(linear)]
             is_judged = space in self.judges.spaces
             for index, pair in enumerate(pairs):

@@ -8,11 +8,11 @@ from pocketburst.burst.frame import Floats
 from pocketburst.evaluate.perceptual.distances import kid_terms
 
 RESAMPLES = 2000
-MIN_SCENES = 5  # With fewer, resampling says nothing about the spread.
+MIN_SCENES = 5  # With fewer, the bootstrap gives no useful interval.
 
 
 class Estimate(NamedTuple):
-    """A figure, and what it comes to in each resampled set."""
+    """A figure, and its value in each bootstrap sample."""
 
     value: float
     resampled: Floats
@@ -28,17 +28,17 @@ class Estimate(NamedTuple):
 
 
 class Bootstrap:
-    """Resamples whole scenes, since crops of one scene are not independent."""
+    """A bootstrap over whole scenes, since crops of one scene are not independent."""
 
     def __init__(self, scenes: list[str]) -> None:
-        """`scenes` names each burst's."""
+        """`scenes` names the scene of each burst."""
         self.scenes = np.unique(scenes, return_inverse=True)[1]
         self.count = count = int(self.scenes.max()) + 1
         size = RESAMPLES if count >= MIN_SCENES else 0
         self.draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, size)
 
     def mean(self, values: list[float | None]) -> Estimate | None:
-        """Of each burst's value, where it has one."""
+        """The mean over the bursts that have a value."""
         known = np.array([value is not None for value in values])
         if not known.any():
             return None

@@ -49,7 +49,7 @@ def _mark_constant(bad: NDArray, mosaic: Counts, opcode: Opcode, sensor: Directo
         return opcode.reject()
     code, table = struct.unpack_from(">I", opcode.payload)[0], sensor.numbers("LinearizationTable")
     marked = mosaic == (table[min(code, table.size - 1)] if table.size else code)
-    # So many are no defects, but shadows or highlights that are cut off at that very value.
+    # That many pixels are not defects, but shadows or highlights that are cut off at that value.
     if np.count_nonzero(marked) <= marked.size / 16:
         bad |= marked
 

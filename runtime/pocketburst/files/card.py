@@ -23,8 +23,8 @@ _RECENT = 4  # A frame is compared with so many of its burst's last.
 
 
 @dataclass(eq=False)
-class Look:
-    """A file that has been looked at.
+class Candidate:
+    """A file that may belong to a burst, with its tags and a thumbnail.
 
     Attributes:
         glance: What it shows, or None if it cannot be read; `error` then says why.
@@ -45,7 +45,7 @@ class Look:
         """The glance, if it shows more than noise."""
         return None if self.glance is None or self.glance.is_blank else self.glance
 
-    def is_like(self, other: "Look") -> bool:
+    def is_like(self, other: "Candidate") -> bool:
         """Whether the two certainly, or at least possibly, show one scene."""
         ours, theirs = self.scene, other.scene
         return self.layout == other.layout and (not ours or not theirs or ours.is_like(theirs))
@@ -55,23 +55,25 @@ class Look:
 class Group:
     """The files of one burst, in the order of shooting."""
 
-    looks: list[Look] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
 
     @property
     def files(self) -> list[Path]:
-        return [look.shot.path for look in self.looks]
+        return [candidate.shot.path for candidate in self.candidates]
 
     @property
     def errors(self) -> list[PocketburstError]:
-        return [look.error for look in self.looks if look.error]
+        return [candidate.error for candidate in self.candidates if candidate.error]
 
     @property
-    def showing(self) -> list[Look]:
+    def showing(self) -> list[Candidate]:
         """The frames that show the burst's scene."""
-        return [look for look in self.looks if look.scene and not look.is_stray]
+        return [
+            candidate for candidate in self.candidates if candidate.scene and not candidate.is_stray
+        ]
 
     def __str__(self) -> str:
-        first, last, count = self.files[0], self.files[-1], len(self.looks)
+        first, last, count = self.files[0], self.files[-1], len(self.candidates)
         names = f"{first} to {last.name}: {count} frames" if count > 1 else f"{first}: 1 frame"
         return names + ", unreadable or damaged" * bool(self.errors)
 
@@ -93,111 +95,116 @@ def group_files(
     """
     count = thread_count(threads)
 
-    def looks(shots: list[Shot]) -> Iterator[Look]:
+    def candidates(shots: list[Shot]) -> Iterator[Candidate]:
         batch = len(shots) if keep == "all" else count
         for start in range(0, len(shots), batch):
             some = shots[start : start + batch]
-            yield from list(map_in_order(lambda shot: _look(shot, is_raw, keep), some, count))
+            yield from list(map_in_order(lambda shot: _inspect(shot, is_raw, keep), some, count))
 
     for shots in series(files):
-        yield from _by_scene(looks(shots), as_one)
+        yield from _by_scene(candidates(shots), as_one)
 
 
-def _look(shot: Shot, is_raw: bool, keep: Keep) -> Look:
+def _inspect(shot: Shot, is_raw: bool, keep: Keep) -> Candidate:
     try:
         if not is_raw:
             from pocketburst.files.stack import peek_picture  # It imports Pillow and OpenCV.
 
             grey, layout = peek_picture(shot.path)
-            return Look(shot, glance_at(grey[sampled_rows(len(grey))], 0), layout)
+            return Candidate(shot, glance_at(grey[sampled_rows(len(grey))], 0), layout)
         if keep != "all" and (peeked := peek_rows(shot.path, sampled_rows)):
             pairs, black, layout = peeked
-            return Look(shot, glance_at(pairs, black), layout)
+            return Candidate(shot, glance_at(pairs, black), layout)
         frame = read_frame(shot.path)
     except PocketburstError as error:
-        return Look(shot, error=PocketburstError(str(error)))  # Its traceback may hold pixels.
+        return Candidate(shot, error=PocketburstError(str(error)))  # Its traceback may hold pixels.
     # A glance wants a pattern that repeats after two pixels, or none: an RGB frame gives its green.
     step = 2 if frame.is_quad else 1
     counts = frame.mosaic[::step, ::step] if frame.mosaic.ndim == 2 else frame.mosaic[..., 1]
     glance = glance_at(counts[sampled_rows(len(counts))], float(frame.black.mean()))
     layout = (*frame.mosaic.shape, frame.pattern, *[frame.kind] * frame.is_quad)
-    return Look(shot, glance, layout, None if keep == "none" else frame)
+    return Candidate(shot, glance, layout, None if keep == "none" else frame)
 
 
-def _by_scene(looks: Iterator[Look], as_one: bool) -> Iterator[Group]:
-    ahead = deque(islice(looks, _MAX_STRAYS))
-    group, unread = Group(), list[Look]()
+def _by_scene(candidates: Iterator[Candidate], as_one: bool) -> Iterator[Group]:
+    ahead = deque(islice(candidates, _MAX_STRAYS))
+    group, unread = Group(), list[Candidate]()
     while ahead:
-        ahead.extend(islice(looks, 1))
-        look = ahead.popleft()
-        if look.error:
-            unread.append(look)
+        ahead.extend(islice(candidates, 1))
+        candidate = ahead.popleft()
+        if candidate.error:
+            unread.append(candidate)
             continue
-        if group.looks and _admit(group, look, [one for one in ahead if one.glance], as_one):
-            group.looks += [*unread, look]
-            if len(group.looks) > MAX_FRAMES:
-                look.frame = None  # It will be read again if it is among the best.
+        if group.candidates and _admit(
+            group, candidate, [one for one in ahead if one.glance], as_one
+        ):
+            group.candidates += [*unread, candidate]
+            if len(group.candidates) > MAX_FRAMES:
+                candidate.frame = None  # It will be read again if it is among the best.
         else:
-            before, between, after = _share_out(unread, group, look)
-            yield from (Group(part) for part in (group.looks + before, between) if part)
-            group = Group([*after, look])
+            before, between, after = _share_out(unread, group, candidate)
+            yield from (Group(part) for part in (group.candidates + before, between) if part)
+            group = Group([*after, candidate])
         unread = []
     before, between, _ = _share_out(unread, group, None)
-    yield from (Group(part) for part in (group.looks + before, between) if part)
+    yield from (Group(part) for part in (group.candidates + before, between) if part)
 
 
 def _share_out(
-    unread: list[Look], before: Group, after: Look | None
-) -> tuple[list[Look], list[Look], list[Look]]:
+    unread: list[Candidate], before: Group, after: Candidate | None
+) -> tuple[list[Candidate], list[Candidate], list[Candidate]]:
     """The unreadable files between two bursts that are the first's, neither's, the second's."""
-    parts: tuple[list[Look], list[Look], list[Look]] = ([], [], [])
-    for look in unread:
-        is_earlier = bool(before.looks) and look.shot.is_near(before.looks[-1].shot)
-        is_later = after is not None and look.shot.is_near(after.shot)
-        parts[1 - is_earlier + is_later].append(look)
+    parts: tuple[list[Candidate], list[Candidate], list[Candidate]] = ([], [], [])
+    for candidate in unread:
+        is_earlier = bool(before.candidates) and candidate.shot.is_near(before.candidates[-1].shot)
+        is_later = after is not None and candidate.shot.is_near(after.shot)
+        parts[1 - is_earlier + is_later].append(candidate)
     return parts
 
 
-def _admit(group: Group, look: Look, ahead: Sequence[Look], as_one: bool) -> bool:
+def _admit(group: Group, candidate: Candidate, ahead: Sequence[Candidate], as_one: bool) -> bool:
     """Whether a frame continues a burst. Marks those that turn out to be strays."""
-    last, showing = group.looks[-1], group.showing
-    if look.layout != last.layout:
+    last, showing = group.candidates[-1], group.showing
+    if candidate.layout != last.layout:
         return False
-    is_near = look.shot.is_near(last.shot)
-    if not look.scene or not showing:
-        return is_near or not _is_blank_burst(group, look, ahead)
+    is_near = candidate.shot.is_near(last.shot)
+    if not candidate.scene or not showing:
+        return is_near or not _is_blank_burst(group, candidate, ahead)
     # A faint frame is like any other, so the clearer ones decide.
     recent = [one.scene for one in showing[-_RECENT:] if one.scene]
     clear = [scene for scene in recent if scene.detail >= max(s.detail for s in recent) / 2]
 
-    def shows_it(one: Look) -> bool:
+    def shows_it(one: Candidate) -> bool:
         scene = one.scene if one.layout == last.layout else None
         return scene is not None and any(map(scene.is_like, reversed(clear)))
 
-    if shows_it(look):
+    if shows_it(candidate):
         return True
-    may_be_stray = as_one or is_near or look.shot.gap(last.shot) is None
-    begins_another = bool(ahead) and look.is_like(ahead[0])
+    may_be_stray = as_one or is_near or candidate.shot.gap(last.shot) is None
+    begins_another = bool(ahead) and candidate.is_like(ahead[0])
     if may_be_stray and any(map(shows_it, ahead)):
-        look.is_stray = True
+        candidate.is_stray = True
     elif is_near and len(showing) == 1:
         showing[0].is_stray = True
     elif is_near and not begins_another:
-        look.is_stray = True
+        candidate.is_stray = True
     else:
         return False
     return True
 
 
-def _is_blank_burst(group: Group, look: Look, ahead: Sequence[Look]) -> bool:
-    """Whether more than strays' worth of blank frames meet a clear scene, at one exposure."""
+def _is_blank_burst(group: Group, candidate: Candidate, ahead: Sequence[Candidate]) -> bool:
+    """Whether a run of blank frames is a burst of its own.
+
+    It is if it has too many frames to be strays, and meets a clear scene at the same exposure.
+    """
     if group.showing:
-        other, blanks = group.showing[-1], [look, *ahead]
+        other, blanks = group.showing[-1], [candidate, *ahead]
         scene = other.scene
     else:
-        other, blanks, scene = group.looks[-1], group.looks, look.scene
+        other, blanks, scene = group.candidates[-1], group.candidates, candidate.scene
     is_run = len(blanks) > _MAX_STRAYS and not any(one.scene for one in blanks)
-    ratio = (look.shot.exposure or 1) / (other.shot.exposure or 1)
+    ratio = (candidate.shot.exposure or 1) / (other.shot.exposure or 1)
     return is_run and scene is not None and scene.is_clear and 0.5 < ratio < 2
 
 
@@ -207,29 +214,35 @@ def are_several(groups: Sequence[Group]) -> bool:
     Blank frames do not count, nor does a pause during which the camera stayed on its tripod.
     """
     shown = [group.showing for group in groups]
-    bursts = [looks for looks in shown if len(looks) > 1]
-    lone = [looks[0] for looks in shown if len(looks) == 1]
+    bursts = [candidates for candidates in shown if len(candidates) > 1]
+    lone = [candidates[0] for candidates in shown if len(candidates) == 1]
     if not bursts:
-        return sum(not look.is_like(lone[0]) for look in lone) >= _MAX_STRAYS
+        return sum(not candidate.is_like(lone[0]) for candidate in lone) >= _MAX_STRAYS
     first = bursts[0][-1]
 
-    def is_still(look: Look) -> bool:
-        ours, theirs = first.scene, look.scene
-        return bool(ours and theirs and look.layout == first.layout and ours.is_still(theirs))
+    def is_still(candidate: Candidate) -> bool:
+        ours, theirs = first.scene, candidate.scene
+        return bool(ours and theirs and candidate.layout == first.layout and ours.is_still(theirs))
 
-    strays = sum(not look.is_like(first) for look in lone)
-    return not all(is_still(looks[0]) for looks in bursts[1:]) or strays > len(bursts[0])
+    strays = sum(not candidate.is_like(first) for candidate in lone)
+    return not all(is_still(candidates[0]) for candidates in bursts[1:]) or strays > len(bursts[0])
 
 
-def best_looks(
-    looks: Sequence[Look], sharpness: Callable[[Look], float], wanted: Look | None = None
-) -> list[Look]:
+def best_candidates(
+    candidates: Sequence[Candidate],
+    sharpness: Callable[[Candidate], float],
+    wanted: Candidate | None = None,
+) -> list[Candidate]:
     """As many frames as can be merged: `wanted`, and the sharpest that show the burst's scene."""
-    if len(looks) <= MAX_FRAMES:
-        return list(looks)
+    if len(candidates) <= MAX_FRAMES:
+        return list(candidates)
 
-    def merit(look: Look) -> tuple[bool, bool, float]:
-        return look is wanted, bool(look.scene) and not look.is_stray, sharpness(look)
+    def merit(candidate: Candidate) -> tuple[bool, bool, float]:
+        return (
+            candidate is wanted,
+            bool(candidate.scene) and not candidate.is_stray,
+            sharpness(candidate),
+        )
 
-    best = sorted(looks, key=merit, reverse=True)[:MAX_FRAMES]
-    return [look for look in looks if look in best]
+    best = sorted(candidates, key=merit, reverse=True)[:MAX_FRAMES]
+    return [candidate for candidate in candidates if candidate in best]

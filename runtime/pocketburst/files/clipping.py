@@ -18,8 +18,10 @@ from pocketburst.burst.frame import PATTERNS, Frame
 
 _ROWS = 96  # About so many rows of each kind are sampled.
 _LOWEST = 0.45  # Of the stated range. It admits a file that overstates its depth by one bit.
-_SPREAD = 0.002  # Of the white level: read noise after the clipping spreads the pile this far.
-_BELOW = 6  # So many spreads under the top hold fewer samples than the pile.
+# A *pile* is the histogram's peak of clipped samples. Read noise after the clipping gives it this
+# width, as a share of the white level.
+_PILE_WIDTH = 0.002
+_BELOW = 6  # A band of this many such widths under the top holds fewer samples than the pile.
 _MIN_CLIPPED = 24
 _MAX_COMPARED = 4096
 _SAME_LEVEL = 0.85  # A sensor's colours clip at least this close to each other.
@@ -46,7 +48,7 @@ def _clipping_level(frame: Frame) -> float:
     mosaic = frame.mosaic[::2, ::2] if frame.is_quad else frame.mosaic
     step = 2 * max(len(mosaic) // (2 * _ROWS), 1)
     width = mosaic.shape[1] // 2 * 2
-    spread = max(round(_SPREAD * frame.white), 1)
+    pile_width = max(round(_PILE_WIDTH * frame.white), 1)
     levels, highest = [frame.white], 0
     for row in (0, 1):
         rows = mosaic[row::step, :width]
@@ -59,21 +61,21 @@ def _clipping_level(frame: Frame) -> float:
             highest = max(highest, top)
             if (
                 frame.white - (1 - _LOWEST) * frame.span < top < frame.white
-                and _is_pile(own[:, own_peaks >= top - _BELOW * spread], top, spread)
-                and _is_noiseless(rows, own, column, top, spread)
+                and _is_pile(own[:, own_peaks >= top - _BELOW * pile_width], top, pile_width)
+                and _is_noiseless(rows, own, column, top, pile_width)
             ):
-                levels.append(top - spread)
+                levels.append(top - pile_width)
     return min(level for level in levels if level >= _SAME_LEVEL * min(highest, frame.white))
 
 
-def _is_pile(counts: NDArray, top: int, spread: int) -> bool:
+def _is_pile(counts: NDArray, top: int, pile_width: int) -> bool:
     """Whether more samples lie at `top` than in a far wider band below it."""
-    piled = np.count_nonzero(counts >= top - spread)
-    below = np.count_nonzero(counts >= top - _BELOW * spread) - piled
+    piled = np.count_nonzero(counts >= top - pile_width)
+    below = np.count_nonzero(counts >= top - _BELOW * pile_width) - piled
     return bool(piled >= _MIN_CLIPPED and piled > below)
 
 
-def _is_noiseless(rows: NDArray, least: NDArray, column: int, top: int, spread: int) -> bool:
+def _is_noiseless(rows: NDArray, least: NDArray, column: int, top: int, pile_width: int) -> bool:
     """Whether the pile of the site in `column` of (N, W) rows lacks the noise that others have."""
 
     def triples(where: NDArray, site: int) -> NDArray:
@@ -84,9 +86,9 @@ def _is_noiseless(rows: NDArray, least: NDArray, column: int, top: int, spread: 
     def roughness(counts: NDArray) -> float:
         return float(np.median(np.abs(counts @ [1, -2, 1]))) if len(counts) else 0
 
-    in_pile = least >= top - spread
+    in_pile = least >= top - pile_width
     beside = triples(in_pile, 1 - column)
     noise = roughness(beside)
     if beside.mean() > _SAME_LEVEL * top:  # The other colour may be clipped too: look elsewhere.
-        noise = max(noise, roughness(triples(least < top - _BELOW * spread, column)))
+        noise = max(noise, roughness(triples(least < top - _BELOW * pile_width, column)))
     return noise > 3 * roughness(triples(in_pile, column)) + 1  # The 1 allows for rounding.

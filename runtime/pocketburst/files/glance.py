@@ -1,8 +1,8 @@
 """Whether two frames show the same scene, judged from a few of their rows.
 
-Each frame is reduced to a thumbnail of its local contrast, which exposure and vignetting do not
-change. Two thumbnails are correlated at every shift up to a third of the picture. The evidence is
-the correlation in units of what chance gives, so that flat and clipped areas count for nothing.
+Each frame is reduced to a *glance*: a thumbnail of its local contrast, which exposure and
+vignetting do not change. Two are correlated at every shift up to a third of the picture. The
+*evidence* is the correlation's z-score, so that flat and clipped areas count for nothing.
 """
 
 from dataclasses import dataclass
@@ -113,7 +113,7 @@ def _contrast(light: Floats) -> Floats:
 
 
 def _evidence(a: Floats, b: Floats) -> float:
-    """For two thumbnails being of one scene, as they lie."""
+    """The evidence that two thumbnails show one scene, without any shift."""
     return float((a * b).sum() / np.sqrt(((a * b) ** 2).sum() + _LEAST_SQUARES))
 
 

@@ -12,9 +12,11 @@ from pocketburst.files.exif import camera_of, exposure_of, read_exif
 from pocketburst.files.header import peek_header
 
 PAUSE_SECONDS = 2  # Less may be no more than one tick of a clock that counts whole seconds.
-_PAUSE_FRAMES = 5  # A pause is as long as so many frames of the burst beside it would take.
+# A pause must be long enough for this many frames, at the pace of the burst beside it.
+_PAUSE_FRAMES = 5
 _LONE_SECONDS = 10  # A lone frame this near a burst is put down to the camera's full buffer.
-_BREAK_SECONDS, _BREAK_FRAMES = 60, 20  # As the pause, for frames that are all far apart.
+# The same two limits, between frames that are all far apart.
+_BREAK_SECONDS, _BREAK_FRAMES = 60, 20
 
 
 @dataclass(frozen=True)

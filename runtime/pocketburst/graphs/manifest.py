@@ -13,7 +13,7 @@ from pocketburst.files.versioned import number, read_json, text, whole
 from pocketburst.graphs.contract import GRAPHS, Port, Ports, float_ports, graph_name
 from pocketburst.graphs.formats import DELEGATES
 from pocketburst.graphs.legacy import block_ports, migrate
-from pocketburst.kernels.layout import BLOCK, MAX_GRID, MAX_HALO, MAX_TILE
+from pocketburst.kernels.layout import BLOCK_CELLS, MAX_GRID, MAX_HALO, MAX_TILE
 
 FILE_NAME = "manifest.json"
 VERSION = 3
@@ -210,8 +210,8 @@ def _parse(fields: dict[str, Any]) -> Manifest:
         raise ValueError(f"{manifest.format} has no delegate {manifest.delegate!r}")
     for name, value in (manifest.tools | manifest.quantization).items():
         text(value, text(name, "a name"))
-    if whole(manifest.tile, "tile", 1, MAX_TILE) % BLOCK:
-        raise ValueError(f"tile must be a multiple of {BLOCK}, got {manifest.tile}")
+    if whole(manifest.tile, "tile", 1, MAX_TILE) % BLOCK_CELLS:
+        raise ValueError(f"tile must be a multiple of {BLOCK_CELLS}, got {manifest.tile}")
     if not isinstance(manifest.flexible, bool):
         raise ValueError(f"flexible must be true or false, got {manifest.flexible!r}")
     whole(manifest.grid, "grid", 1, MAX_GRID)

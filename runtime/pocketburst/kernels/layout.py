@@ -4,16 +4,16 @@ The build writes every constant here into a C header, with the prefix `PB_`. A *
 repeat of the colour filter array, and a *site* is one of its four pixels.
 """
 
-BLOCK = 8  # Cells across a block, which has one motion vector for each frame.
-BLOCK_PIXELS = 2 * BLOCK
+BLOCK_CELLS = 8  # Cells across a block, which has one motion vector for each frame.
+BLOCK_PIXELS = 2 * BLOCK_CELLS
 PATCH = 16  # Pyramid pixels across a patch, whose motion is measured on its own.
 PANEL = 8  # Patches across a panel, which shares one affine motion.
-PANEL_BLOCKS = PANEL * PATCH // BLOCK
+PANEL_BLOCKS = PANEL * PATCH // BLOCK_CELLS
 
 GROUP_POINTS = 16  # The splat handles this many grid points at once,
 GROUP_FEATURES = 96  # and gives this many features for each cell and group.
 MOTTLE_REACH = 48  # Cells that the removal of colour mottle reads around a tile.
-MERGE_RADIUS = 3  # Cells that a feature has looked around itself.
+MERGE_RADIUS = 3  # The radius of a feature's receptive field, in cells.
 
 ZONES = 4  # A block is trusted or rejected in 4x4 zones.
 RULE_HIDDEN = 32
@@ -76,7 +76,8 @@ TINT_FIELDS = 3  # Zeros change nothing.
 LOOK_FIELDS, LOOK_POINTS = 16, 17  # The look is a square grid with so many points across.
 CLOUD_FIELDS = 6
 MAP_FIELDS = 4
-MAP_BASE, MAP_SPREAD = 0, 1  # Training reads these two.
+# The blurred mean of the frames, and the local contrast. Training reads these two.
+MAP_LOWPASS, MAP_CONTRAST = 0, 1
 PLACEMENT_OFFSET_X, PLACEMENT_OFFSET_Y = 0, 1  # Training writes these two.
 
 SAMPLE_UNIT = 16384  # A sample's code is this times the root of light plus pedestal; 0 is invalid.
@@ -97,4 +98,4 @@ PROBE_VARIANCE = 1e-3  # which are gathered as if they had this much, so that no
 MAX_TILE, MAX_HALO, MAX_GRID = 1024, 64, 8
 MAX_STRENGTH = 1.5
 NOISE_LEVELS = 4  # The refiner's steps are spread evenly over these, from 0 for the highest.
-SAMPLER_MARGIN = BLOCK // 2  # Cells at each side of a tile that later steps get wrong.
+SAMPLER_MARGIN = BLOCK_CELLS // 2  # Cells at each side of a tile that later steps get wrong.

@@ -14,7 +14,7 @@ from pocketburst.burst.frame import Frame, Rect
 from pocketburst.files.threads import Mapper
 from pocketburst.kernels.buffer import Buffer
 from pocketburst.kernels.layout import (
-    BLOCK,
+    BLOCK_CELLS,
     MOTION_FIELDS,
     PANEL_BLOCKS,
     PYRAMID_BORDER,
@@ -27,7 +27,7 @@ from pocketburst.kernels.library import run
 from pocketburst.pipeline import records
 from pocketburst.pipeline.spans import stage
 
-PANEL_SIDE = PANEL_BLOCKS * BLOCK
+PANEL_SIDE = PANEL_BLOCKS * BLOCK_CELLS
 _INSIDE = np.s_[:, PYRAMID_BORDER:-PYRAMID_BORDER, PYRAMID_BORDER:-PYRAMID_BORDER]
 _CORNER = -PYRAMID_BORDER, -PYRAMID_BORDER
 
@@ -98,8 +98,8 @@ class CoarseAlignment:
     """What is known once the overview, the finest level that fits one panel, has been aligned.
 
     Attributes:
-        levels: The pyramids' levels below that one.
-        motion: At that one.
+        levels: The pyramids' levels below the overview.
+        motion: At the overview's level.
         flickers: Whether the alignment has to ignore bands.
     """
 
@@ -113,7 +113,7 @@ class CoarseAlignment:
         """The motion at level 0 under an area of blocks, as far as that is inside the frame."""
         motion = self.motion
         for number in reversed(range(len(self.levels))):
-            last_y, last_x = ((side - 1) // BLOCK for side in _size(self.levels[0]))
+            last_y, last_x = ((side - 1) // BLOCK_CELLS for side in _size(self.levels[0]))
             left, right, top, bottom = (
                 min(max(block, 0), last) // PANEL_BLOCKS >> number
                 for start, count, last in (
@@ -164,7 +164,10 @@ def align_coarsely(frames: Sequence[Frame], mapper: Mapper = map) -> CoarseAlign
     levels = build_pyramids(frames, calibrations, rough, mapper)
 
     def align_top(flickers: bool) -> tuple[Buffer, tuple[Buffer, Buffer, Buffer, Buffer], bool]:
-        """The last is whether there may be bands, or, if they were ignored, whether there are."""
+        """The last result says whether there may be bands of flicker.
+
+        If the alignment has ignored bands, it says whether there certainly are.
+        """
         motion, bands, lit = still, Buffer.empty((count, 3, size[0])), Buffer.empty(size)
         with stage("align"):
             for number in reversed(range(finest, len(levels))):

@@ -7,7 +7,7 @@ from pocketburst.photo.rendering import Contribution
 from pocketburst.pipeline.prepare import AlignedBurst
 
 MIN_SHARE = 0.1  # Of the view. A frame of another scene matches about this much by chance.
-MOSTLY_CLIPPED = 2.0  # A frame with this much more light than the reference may well be.
+MOSTLY_CLIPPED = 2.0  # A frame with this much more light than the reference may have clipped.
 
 
 def contributions(

@@ -61,7 +61,7 @@ def _finish(
         return Finish((color or "srgb", *also), look or "natural", stops)
     if color or also or look or stops:
         raise PocketburstError("color, look and exposure apply to RAW frames only")
-    # The curve of plain sRGB undoes the one by which a picture's codes were taken for light.
+    # A picture's codes were decoded as sRGB, so the neutral look gives its own tones back.
     return Finish(("srgb" if stack.color == "plain" else "srgb16",), "neutral", 0.0)
 
 
@@ -104,7 +104,7 @@ def enhance(
             at the metered exposure.
         steps: Of the refiner: 0, 1, 2 or 4. By default 1, or 0 for a bundle without a refiner.
         seed: Of the refiner's texture.
-        strength: Of the refiner, from 0, which is the base's picture, to 1.5.
+        strength: Of the refiner, from 0, which is the base network's picture, to 1.5.
         color: "srgb" (8 bits, the default), "srgb16", "linear" or "scene" camera RGB, or "hdr".
             `Rendering` describes each; a DNG takes "scene" or "linear".
         also: More colours to make of the same merge, which `Photo.also` will hold. With "hdr"

@@ -47,7 +47,8 @@ class Merged(NamedTuple):
     """
     Attributes:
         trust: (P * F, rows, columns, 16) in [0, 1], for each zone of each block.
-        maps: (MAP_FIELDS, H, W) RGGB. The base and the spread are in roots of light plus pedestal.
+        maps: (MAP_FIELDS, H, W) RGGB. The low-pass and the contrast are in square roots of
+            light plus pedestal.
     """
 
     window: Window
@@ -72,7 +73,7 @@ class Merged(NamedTuple):
         return run("count_zones", self.window.samples, self.trust, weights, *blocks, counts).array
 
     def frames_used(self) -> NDArray[np.uint8]:
-        """(H, W) how many frames stand behind each pixel."""
+        """(H, W) how many frames contributed to each pixel."""
         used = Buffer.empty(self.maps.array.shape[1:], dtype=np.uint8)
         return run("count_frames", self.window.samples, self.trust, self.window.weights, used).array
 

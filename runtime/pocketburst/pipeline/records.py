@@ -56,5 +56,5 @@ def port(tensor: Port) -> Buffer:
 
 
 def suffix(tensor: Port) -> str:
-    """Of the kernels that read or write such a tensor."""
+    """What the names of the kernels that read or write such a tensor end in."""
     return "f32" if tensor.dtype == "float32" else "u8"

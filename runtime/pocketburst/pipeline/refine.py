@@ -12,7 +12,7 @@ from pocketburst.graphs.bundle import Bundle
 from pocketburst.graphs.contract import MAX_STRENGTH, STEP_PLANS, Port
 from pocketburst.kernels.buffer import Buffer
 from pocketburst.kernels.layout import (
-    BLOCK,
+    BLOCK_CELLS,
     BLOCK_PIXELS,
     GROUP_POINTS,
     MERGE_RADIUS,
@@ -33,7 +33,10 @@ class Tensor(NamedTuple):
 
 
 class Detail(NamedTuple):
-    """What the base lacks, in spreads: `base` + `strength` x `change`."""
+    """What the low-pass lacks, in units of local contrast.
+
+    That is `base`, from the base network, plus `strength` times `change`, from the refiner.
+    """
 
     base: Tensor
     change: Tensor
@@ -45,8 +48,8 @@ class Sampler:
     """What a user chose of the refiner, checked against a bundle.
 
     Attributes:
-        margin: Cells at each side of a tile that later steps get wrong, for lack of a halo, as does
-            its interpolation if it `is_enlarged`.
+        margin: Cells to discard at each side of a tile. Steps after the first lack a halo there,
+            and so does the interpolation of a tile that `is_enlarged`.
     """
 
     def __init__(
@@ -67,7 +70,7 @@ class Sampler:
         if not 0 <= strength <= MAX_STRENGTH:
             raise PocketburstError(f"strength must be from 0 to {MAX_STRENGTH}, got {strength}")
         self.levels, self.seed, self.strength = STEP_PLANS[int(steps)], int(seed), float(strength)
-        self.margin = BLOCK // 2 if steps > 1 or is_enlarged else 0
+        self.margin = BLOCK_CELLS // 2 if steps > 1 or is_enlarged else 0
 
     def graph_name(self, scale: int) -> str:
         return f"refine_x{scale}" if self.levels else f"network_x{scale}"
@@ -129,7 +132,7 @@ class NetworkInBlocks(Network):
             self.bundle.grid,
             cells.grown(self.halo),
         )
-        shape, across = self.inputs["features"].shape, window.width // BLOCK
+        shape, across = self.inputs["features"].shape, window.width // BLOCK_CELLS
         features = merged.features(window, grid).reshape(
             *window[2:], -(-(grid**2) // GROUP_POINTS), -1
         )

@@ -1,4 +1,4 @@
-"""Marks on the host's stages, which do nothing unless a profile is recording."""
+"""Timing spans around the host's stages. They do nothing unless a profile is recording."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pocketburst.burst.frame import Rect
-from pocketburst.kernels.layout import BLOCK
+from pocketburst.kernels.layout import BLOCK_CELLS
 from pocketburst.pipeline.refine import Network
 
 
@@ -23,7 +23,7 @@ class Tile(NamedTuple):
     @property
     def first_cell(self) -> tuple[int, int]:
         """The cell of the sensor at which the window starts."""
-        return self.window.x * BLOCK, self.window.y * BLOCK
+        return self.window.x * BLOCK_CELLS, self.window.y * BLOCK_CELLS
 
 
 def plan_tiles(
@@ -39,18 +39,18 @@ def plan_tiles(
     reach = max(network.reach, least_reach)
 
     def blocks(start: int, stop: int) -> tuple[int, int]:
-        return start // BLOCK, -(-stop // BLOCK) - start // BLOCK
+        return start // BLOCK_CELLS, -(-stop // BLOCK_CELLS) - start // BLOCK_CELLS
 
     def runs(first: int, length: int) -> Iterator[list[tuple[int, int]]]:
         """The start and the length of each of a tile's rectangles along one axis."""
         low, high = first // 2 - margin, (first + length - 1) // 2 + 1 + margin
         # A window that starts with the network's reach wastes the least.
-        aligned = (low - network.reach) // BLOCK * BLOCK + network.reach
+        aligned = (low - network.reach) // BLOCK_CELLS * BLOCK_CELLS + network.reach
         for start in range(aligned, high - 2 * margin, side - 2 * margin):
             wanted = max(start, low), min(start + side, high)
             start, stop = wanted if network.bundle.flexible else (start, start + side)
             window = blocks(start - reach, stop + reach)
-            origin = window[0] * BLOCK
+            origin = window[0] * BLOCK_CELLS
             shown = blocks(wanted[0] + margin - origin, wanted[1] - margin - origin)
             yield [window, (start - origin, stop - start), shown]
 

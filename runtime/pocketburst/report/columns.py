@@ -26,7 +26,7 @@ class Column(NamedTuple):
     def text(self, value: float | None, sign: str = "") -> str:
         return "-" if value is None else f"{value * self.factor:{sign}.{self.digits}f}"
 
-    def spread(self, interval: list[float] | None) -> str:
+    def plus_minus(self, interval: list[float] | None) -> str:
         return f"±{self.text((interval[1] - interval[0]) / 2)}" if interval else ""
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from pocketburst.burst.frame import Burst, Floats
-from pocketburst.evaluate.display import Look
+from pocketburst.evaluate.display import Display
 from pocketburst.evaluate.entrants import interpolate
 from pocketburst.evaluate.held_out.bursts import Trial
 from pocketburst.evaluate.held_out.samples import HeldOut
@@ -33,7 +33,7 @@ class Part(NamedTuple):
 
     name: str
     corner: tuple[int, int]
-    look: Look
+    display: Display
     frame: Picture
     results: list[tuple[Picture, Picture]]
 
@@ -43,8 +43,8 @@ def _cut(image: Any, corner: tuple[int, int], zoom: int = 1) -> Any:
     return image[zoom * top : zoom * (top + SIDE), zoom * left : zoom * (left + SIDE)]
 
 
-def _shown(look: Look, linear: Floats) -> Picture:
-    return np.rint(255 * look.render(linear)).astype(np.uint8)
+def _shown(display: Display, linear: Floats) -> Picture:
+    return np.rint(255 * display.render(linear)).astype(np.uint8)
 
 
 def _corners(frame: HeldOut, first: Misfit) -> dict[str, tuple[int, int]]:
@@ -84,7 +84,7 @@ class Gallery:
                 (_cut(ratios, part.corner) * (255 / FULL_RATIO)).clip(0, 255).astype("u1")
             )
             errors[~_cut(frame.valid, part.corner)] = IGNORED
-            shown = _shown(part.look, _cut(picture, part.corner, ZOOM))
+            shown = _shown(part.display, _cut(picture, part.corner, ZOOM))
             part.results.append((shown, errors.repeat(ZOOM, 0).repeat(ZOOM, 1)))
 
     def _choose(self, trial: Trial, frame: HeldOut, first: Misfit) -> list[Part]:
@@ -93,9 +93,9 @@ class Gallery:
         for name, corner in _corners(frame, first).items():
             light = _cut(single, corner, ZOOM)
             white = float(np.clip(1.2 * np.percentile(light[..., 1], 98), 1 / MOST_GAIN, 1))
-            look = Look(white * reference.neutral, reference.camera_to_srgb)
+            display = Display(white * reference.neutral, reference.camera_to_srgb)
             title = f"{Path(trial.name).resolve().name}: {name}"
-            parts.append(Part(title, corner, look, _shown(look, light), []))
+            parts.append(Part(title, corner, display, _shown(display, light), []))
         return parts
 
     def page(self, rows: Sequence[dict[str, Any]]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pocketburst.burst.frame import Floats
-from pocketburst.evaluate.display import Look
+from pocketburst.evaluate.display import Display
 from pocketburst.evaluate.entrants import Entrant, interpolate
 from pocketburst.evaluate.protocols import Pair
 from pocketburst.evaluate.sets.dataset import Dataset
@@ -72,10 +72,10 @@ def draw_card(dataset: Dataset, entrants: Sequence[Entrant], index: int, is_wors
     burst, truth, camera = dataset.read(name)
     assert truth is not None
     average = truth.mean((0, 1), dtype=float).clip(1e-3)
-    look = camera or Look(average / average[1], np.eye(3))
+    display = camera or Display(average / average[1], np.eye(3))
 
     def shown(linear: Floats) -> Picture:
-        return np.rint(look.render(linear) * 255).astype(np.uint8)
+        return np.rint(display.render(linear) * 255).astype(np.uint8)
 
     frame, *pairs = (
         _whole(protocol.pairs(predict(burst, name, protocol.shift), truth, burst.frames[0]))

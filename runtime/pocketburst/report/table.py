@@ -8,14 +8,16 @@ from pocketburst.text_table import columns as as_table
 
 
 def _cell(row: dict[str, Any], column: Column) -> str:
-    spread = column.spread(row["intervals"].get(column.key))
-    return f"{column.text(row[column.key])} {spread}".rstrip()
+    plus_minus = column.plus_minus(row["intervals"].get(column.key))
+    return f"{column.text(row[column.key])} {plus_minus}".rstrip()
 
 
 def _change(row: dict[str, Any], column: Column) -> str:
     if not (change := row["versus_first"].get(column.key)):
         return "-"
-    return f"{column.text(change['difference'], '+')} {column.spread(change['interval'])}".rstrip()
+    return (
+        f"{column.text(change['difference'], '+')} {column.plus_minus(change['interval'])}".rstrip()
+    )
 
 
 def table_block(rows: Sequence[dict[str, Any]], columns: Sequence[Column], corner: str) -> str:

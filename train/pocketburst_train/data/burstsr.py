@@ -15,7 +15,7 @@ from pocketburst.evaluate.flow import DIS
 from pocketburst.evaluate.sets.burstsr import BurstSR
 from pocketburst.files.threads import thread_count
 from pocketburst.graphs.bundle import load_bundle
-from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS
+from pocketburst.kernels.layout import BLOCK_CELLS, BLOCK_PIXELS
 from pocketburst.pipeline.prepare import AlignedBurst, prepare
 from pocketburst_train.data.capture import CELL
 from pocketburst_train.data.gathered import Gathered, from_window
@@ -52,7 +52,7 @@ class Crop(NamedTuple):
         """One row of a `RealBatch`, for a square of blocks."""
         *each_frame, noise = (field[0] for field in from_window(self.burst.window(area)))
         flow, matrix, valid = self.alignment
-        corner, side = np.array(area[:2]) * BLOCK * CELL, area.width * BLOCK * CELL
+        corner, side = np.array(area[:2]) * BLOCK_CELLS * CELL, area.width * BLOCK_CELLS * CELL
         # The truth's square is moved to where most of it falls inside the prediction's.
         moved = corner - flow[corner[1] + side // 2, corner[0] + side // 2].round().astype(int)
         x, y = moved.clip(0, np.array(valid.shape[::-1]) - side)
@@ -82,7 +82,7 @@ def real_batch(
     crops: list[Crop], cells: int, frames: int, rng: np.random.Generator, device: torch.device
 ) -> RealBatch:
     """A random window of each crop, with its reference and a random choice of its other frames."""
-    rows, side = [], cells // BLOCK
+    rows, side = [], cells // BLOCK_CELLS
     frames = min(frames, *(len(crop.burst.frames) for crop in crops))
     for crop in crops:
         blocks = np.array(crop.burst.frames[0].mosaic.shape[::-1]) // BLOCK_PIXELS

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pocketburst.burst.frame import Floats
-from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS
+from pocketburst.kernels.layout import BLOCK_CELLS, BLOCK_PIXELS
 from pocketburst.simulate.camera import OVERSAMPLING, frame_to_scene
 from pocketburst_train.data.gathered import Gathered
 
@@ -91,10 +91,13 @@ class Rig:
         """
         self.scene_side = scene.shape[-1]
         self.cells = (self.scene_side - 2 * SCENE_MARGIN) // CELL
-        affine, across = frame_to_scene(motion, (self.cells * CELL / 2,) * 2), self.cells // BLOCK
+        affine, across = (
+            frame_to_scene(motion, (self.cells * CELL / 2,) * 2),
+            self.cells // BLOCK_CELLS,
+        )
         self.rotation, shift = affine[..., :2], affine[:, :, None, :, 2]
-        corners = pixel_grid(across) * BLOCK * CELL
-        centres = corners + (BLOCK * CELL - 1) / 2
+        corners = pixel_grid(across) * BLOCK_CELLS * CELL
+        centres = corners + (BLOCK_CELLS * CELL - 1) / 2
         flow = ((centres - shift) @ self.rotation - centres) / CELL + flow_error
         whole = np.rint(flow)
         self.offsets = tensor(whole - flow, scene).unflatten(2, (across, across))

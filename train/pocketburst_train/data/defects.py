@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from pocketburst.burst.frame import Floats
-from pocketburst.kernels.layout import BLOCK
+from pocketburst.kernels.layout import BLOCK_CELLS
 from pocketburst.simulate.camera import log_uniform
 from pocketburst_train.data.capture import CELL, SCENE_MARGIN, Rig, tensor
 
@@ -15,7 +15,7 @@ def flow_error(
     rng: np.random.Generator, scene_side: int, frames: int, shot: Floats, local: bool
 ) -> Floats:
     """(N, F, blocks, 2) cells of misalignment; with `local`, some blocks miss on their own."""
-    count, blocks = len(shot), ((scene_side - 2 * SCENE_MARGIN) // (CELL * BLOCK)) ** 2
+    count, blocks = len(shot), ((scene_side - 2 * SCENE_MARGIN) // (CELL * BLOCK_CELLS)) ** 2
     spread = (0.008 + 0.2 * np.sqrt(shot)) * log_uniform(rng, 0.5, 2, count)
     error = rng.normal(size=(count, frames, 1, 2)) * spread[:, None, None, None]
     shape = (count, frames, blocks, 2)

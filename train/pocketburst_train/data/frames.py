@@ -5,13 +5,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pocketburst.kernels.layout import BLOCK
+from pocketburst.kernels.layout import BLOCK_CELLS
 from pocketburst.simulate import camera
 from pocketburst_train.data.capture import CELL, SCENE_MARGIN, Rig, pixel_grid, tensor
 from pocketburst_train.data.photos import Photos
 from pocketburst_train.data.protocol import clean_frames, linear_srgb
 
-MARGIN = BLOCK  # Cells by which the photos' crops must be wider than the frames, for the motion.
+MARGIN = (
+    BLOCK_CELLS  # Cells by which the photos' crops must be wider than the frames, for the motion.
+)
 
 
 def make_frames(

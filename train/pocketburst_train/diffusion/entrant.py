@@ -11,7 +11,7 @@ from torch import Tensor
 
 from pocketburst.burst.frame import Burst, Floats, Rect
 from pocketburst.errors import PocketburstError
-from pocketburst.kernels.layout import BLOCK
+from pocketburst.kernels.layout import BLOCK_CELLS
 from pocketburst.pipeline.prepare import prepare
 from pocketburst_train.burstormer.model import Burstormer
 from pocketburst_train.data.gathered import Gathered, from_window
@@ -52,11 +52,11 @@ def _packed(burst: Burst, cells: tuple[int, int], device: torch.device) -> Tenso
 
 def _encoded(base: Model, burst: Burst, shift: float, cells: tuple[int, int]) -> Encoded:
     """As `enhance` would run the base, but on one window with a block to spare all round."""
-    rows, columns = (-(-side // BLOCK) + 2 for side in cells)
+    rows, columns = (-(-side // BLOCK_CELLS) + 2 for side in cells)
     area, device = Rect(-1, -1, columns, rows), base.network.head.weight.device
     bursts = from_window(prepare(burst.frames, area).window(area, shift))
     merged = base.merge(Gathered(*(field.to(device) for field in bursts)))
-    return encode(base, merged, *(slice(BLOCK, BLOCK + side) for side in cells))
+    return encode(base, merged, *(slice(BLOCK_CELLS, BLOCK_CELLS + side) for side in cells))
 
 
 def _picture(light: Tensor, burst: Burst) -> Floats:

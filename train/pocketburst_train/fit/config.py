@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pocketburst.errors import PocketburstError
-from pocketburst.kernels.layout import BLOCK
+from pocketburst.kernels.layout import BLOCK_CELLS
 from pocketburst_train.data.mix import Shares
 from pocketburst_train.model.upgrade import upgraded_settings
 
@@ -80,7 +80,10 @@ class RunConfig(Settings):
             **super().rules(),
             "minutes": (self.minutes > 0, "above 0"),
             "batch": (1 <= self.batch <= 1024, "1 to 1024"),
-            "crop": (self.crop in range(BLOCK, 129, BLOCK), f"a multiple of {BLOCK} up to 128"),
+            "crop": (
+                self.crop in range(BLOCK_CELLS, 129, BLOCK_CELLS),
+                f"a multiple of {BLOCK_CELLS} up to 128",
+            ),
             "wide_share": (self.wide_share <= 1, "at most 1"),
             "quad_share": (self.quad_share <= 1, "at most 1"),
             "picture_share": (self.quad_share + self.picture_share <= 1, "at most 1 - quad_share"),

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pocketburst.kernels.layout import BLOCK, BLOCK_PIXELS, GROUP_POINTS, SAMPLE_UNIT
+from pocketburst.kernels.layout import BLOCK_CELLS, BLOCK_PIXELS, GROUP_POINTS, SAMPLE_UNIT
 from pocketburst_train.data.gathered import Gathered, pedestal
 from pocketburst_train.model.network import NetworkConfig
 from pocketburst_train.model.reject import Reject
@@ -89,7 +89,7 @@ def _splat(
     kernel = F.pad(kernel * weights, (0, config.groups * GROUP_POINTS - config.grid**2))
 
     def by_block(mosaics: Tensor) -> Tensor:
-        cells = _sites(mosaics).unflatten(2, (-1, BLOCK)).unflatten(1, (-1, BLOCK))
+        cells = _sites(mosaics).unflatten(2, (-1, BLOCK_CELLS)).unflatten(1, (-1, BLOCK_CELLS))
         return cells.transpose(2, 3)  # (N, H / 8, W / 8, 8, 8, 4, F)
 
     def by_cell(blocks: Tensor) -> Tensor:

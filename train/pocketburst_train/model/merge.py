@@ -7,7 +7,7 @@ from torch import nn
 
 from pocketburst.burst.frame import Rect
 from pocketburst.kernels.buffer import Buffer
-from pocketburst.kernels.layout import BLOCK, MAP_BASE, MAP_SPREAD, PLACEMENT_FIELDS
+from pocketburst.kernels.layout import BLOCK_CELLS, MAP_CONTRAST, MAP_LOWPASS, PLACEMENT_FIELDS
 from pocketburst.kernels.library import run
 from pocketburst.pipeline.merge import Window, merge
 from pocketburst_train.data.gathered import OFFSET_FIELDS, Gathered, pedestal
@@ -47,8 +47,8 @@ class Merge(nn.Module):
                 return differentiable_merge(bursts, self.reject, self.config)
         rule, (rows, columns) = Buffer.of(self.reject.flat()), bursts.offsets.shape[2:4]
         merged = [merge(window, rule, self.config.coarse_blurs) for window in windows(bursts)]
-        cells = Rect(0, 0, columns * BLOCK, rows * BLOCK)
+        cells = Rect(0, 0, columns * BLOCK_CELLS, rows * BLOCK_CELLS)
         features = torch.from_numpy(np.stack([m.features(cells, self.config.grid) for m in merged]))
         maps = torch.from_numpy(np.stack([m.maps.array for m in merged]))
-        base, spread = maps[:, MAP_BASE, None], maps[:, MAP_SPREAD, None]
+        base, spread = maps[:, MAP_LOWPASS, None], maps[:, MAP_CONTRAST, None]
         return MergedBatch(features, base, spread, pedestal(bursts.noise))

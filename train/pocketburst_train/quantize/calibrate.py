@@ -7,7 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.fx import GraphModule, Interpreter, Node
 
-from pocketburst.kernels.layout import BLOCK, MERGE_RADIUS, NOISY_CHANNELS, STATE, STATE_RADIUS
+from pocketburst.kernels.layout import (
+    BLOCK_CELLS,
+    MERGE_RADIUS,
+    NOISY_CHANNELS,
+    STATE,
+    STATE_RADIUS,
+)
 from pocketburst_train.data.batches import make_batch
 from pocketburst_train.data.photos import Photos
 from pocketburst_train.fit.stage import seeded
@@ -48,7 +54,7 @@ class _Extremes(Interpreter):
 def window_cells(model: Model) -> int:
     """Whole blocks across a crop that holds a tile, with all that the merge and networks read."""
     halo = MERGE_RADIUS + model.network.config.blocks + STATE_RADIUS
-    return -(-(TILE + 2 * halo) // BLOCK) * BLOCK
+    return -(-(TILE + 2 * halo) // BLOCK_CELLS) * BLOCK_CELLS
 
 
 class Tiles:

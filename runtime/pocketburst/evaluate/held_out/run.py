@@ -19,7 +19,8 @@ from pocketburst.files.threads import map_in_order
 METRICS = "psnr", "noise_ratio", "fitted_psnr", "fitted_noise_ratio"  # As in `Misfit.sums`.
 MIN_VALID = 0.02  # The share of a frame that has to count for it to be scored.
 
-# Is shown each entrant's picture and misfit in turn, for the first frame that a trial holds out.
+# A callback that gets each entrant's picture and misfit, for the first frame that a trial holds
+# out.
 Watcher = Callable[[Trial, HeldOut, Floats, Misfit], object]
 
 

@@ -11,7 +11,7 @@ from pocketburst.evaluate.metrics import Mask
 from pocketburst.files.threads import Mapper
 from pocketburst.kernels.buffer import Buffer
 from pocketburst.kernels.layout import (
-    BLOCK,
+    BLOCK_CELLS,
     BLOCK_PIXELS,
     PLACEMENT_OFFSET_X,
     PLACEMENT_OFFSET_Y,
@@ -88,8 +88,11 @@ def _offsets(placement: Floats, motion: Floats) -> Floats:
 
     The merge takes one motion for a whole block. Here it varies smoothly between their centres.
     """
-    smooth = [cv2.resize(np.ascontiguousarray(one), None, fx=BLOCK, fy=BLOCK) for one in motion]
-    return (placement + motion).repeat(BLOCK, 1).repeat(BLOCK, 2) - np.stack(smooth)
+    smooth = [
+        cv2.resize(np.ascontiguousarray(one), None, fx=BLOCK_CELLS, fy=BLOCK_CELLS)
+        for one in motion
+    ]
+    return (placement + motion).repeat(BLOCK_CELLS, 1).repeat(BLOCK_CELLS, 2) - np.stack(smooth)
 
 
 def held_out_frames(frames: Sequence[Frame], count: int, mapper: Mapper = map) -> Iterator[HeldOut]:
@@ -108,7 +111,7 @@ def held_out_frames(frames: Sequence[Frame], count: int, mapper: Mapper = map) -
     def light_of(index: int) -> Floats:
         return (_planes(codes[index]) / np.float32(SAMPLE_UNIT)) ** 2 - pedestal
 
-    cell_y, cell_x = np.indices((rows * BLOCK, columns * BLOCK), np.float32)
+    cell_y, cell_x = np.indices((rows * BLOCK_CELLS, columns * BLOCK_CELLS), np.float32)
     site_x, site_y = (np.array(SITES) - red_site(frames[0])).T[..., None, None].astype(np.float32)
     first = light_of(0)
     for index in range(1, count + 1):

@@ -17,8 +17,8 @@ def fid(ours: Floats, theirs: Floats) -> float:
         np.linalg.qr(part - mean, "r") / (len(part) - 1) ** 0.5
         for part, mean in zip((ours, theirs), means, strict=True)
     )
-    spread = np.sum(a * a) + np.sum(b * b) - 2 * np.linalg.norm(a @ b.T, "nuc")
-    return max(0.0, float(np.sum((means[0] - means[1]) ** 2) + spread))
+    trace_term = np.sum(a * a) + np.sum(b * b) - 2 * np.linalg.norm(a @ b.T, "nuc")
+    return max(0.0, float(np.sum((means[0] - means[1]) ** 2) + trace_term))
 
 
 def kid_terms(ours: Floats, theirs: Floats, scenes: NDArray[np.integer]) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 
 from pocketburst.errors import PocketburstError
-from pocketburst.evaluate.perceptual.sources import SOURCES, local_file
+from pocketburst.evaluate.perceptual.backbones import BACKBONES, local_file
 
 
 def _read(path: Path | str, prefix: str) -> dict[str, Tensor]:
@@ -34,16 +34,16 @@ def load_backbone(network: nn.Module, name: str, folder: Path | None, prefix: st
     """Fills and freezes a network that was built on the meta device.
 
     Args:
-        name: A key of `SOURCES`.
+        name: A key of `BACKBONES`.
         prefix: What the network's own names have before them in the file.
 
     Returns:
         The file or hub that the weights came from.
     """
-    source, path = SOURCES[name], local_file(name, folder)
-    origin = str(path or source.hub)
+    backbone, path = BACKBONES[name], local_file(name, folder)
+    origin = str(path or backbone.hub)
     try:
-        stored = _read(path, prefix) if path else _download(source.hub, prefix)
+        stored = _read(path, prefix) if path else _download(backbone.hub, prefix)
         tensors = {
             key: torch.tensor(0)
             if key.endswith("batches_tracked")
@@ -53,7 +53,9 @@ def load_backbone(network: nn.Module, name: str, folder: Path | None, prefix: st
         network.load_state_dict(tensors, assign=True)
     except Exception as error:  # The hubs' clients and the readers each have errors of their own.
         cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
-        advice = "" if path else f"; put {' or '.join(source.files)} in the --backbones folder"
-        raise PocketburstError(f"{origin}: cannot load {source.title} ({cause}){advice}") from None
+        advice = "" if path else f"; put {' or '.join(backbone.files)} in the --backbones folder"
+        raise PocketburstError(
+            f"{origin}: cannot load {backbone.title} ({cause}){advice}"
+        ) from None
     network.eval().requires_grad_(False)
     return origin

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pocketburst.burst.frame import Burst, Floats, Frame, Noise
-from pocketburst.evaluate.display import Look, checked_look
+from pocketburst.evaluate.display import Display, checked_display
 from pocketburst.evaluate.packing import unpack
 from pocketburst.evaluate.sets.pickles import interpreting, numbers, read_pickle
 from pocketburst.evaluate.sets.sample import Sample, first_frames, read_codes, read_truth
@@ -57,14 +57,14 @@ def _frame(folder: Path) -> Frame:
         )
 
 
-def _canon(folder: Path, burst: Burst) -> tuple[Floats, Look]:
+def _canon(folder: Path, burst: Burst) -> tuple[Floats, Display]:
     """The truth at the reference frame's exposure, and its colours."""
     codes, meta = read_truth(folder / IMAGE, burst), read_pickle(folder / META)
     with interpreting(folder / META):
         gain = (burst.frames[0].exposure or 1) / _light(meta, "EXIF") / CANON_RANGE
         truth = (codes - _rgb(meta["black_level"]).astype(np.float32)) * np.float32(gain)
         to_srgb = np.linalg.inv(camera_matrix(numbers(meta["rgb_xyz_matrix"])[:3]))
-        return truth, checked_look(_neutral(meta), to_srgb)
+        return truth, checked_display(_neutral(meta), to_srgb)
 
 
 class BurstSR:

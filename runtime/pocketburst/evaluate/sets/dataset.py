@@ -23,7 +23,9 @@ def _middle(sample: Sample, side: int) -> Sample:
     window = np.s_[top : top + side, left : left + side]
     fine = tuple(slice(part.start * OVERSAMPLING, part.stop * OVERSAMPLING) for part in window)
     frames = [replace(frame, mosaic=frame.mosaic[window].copy()) for frame in sample.burst.frames]
-    return Sample(Burst(frames), None if sample.truth is None else sample.truth[fine], sample.look)
+    return Sample(
+        Burst(frames), None if sample.truth is None else sample.truth[fine], sample.display
+    )
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Dataset:
             )
         return _middle(sample, protocol.window) if protocol.window else sample
 
-    def spread(self, count: int) -> list[str]:
+    def evenly_spaced(self, count: int) -> list[str]:
         """Up to `count` names from all over the set."""
         total = len(self.names)
         return [self.names[i * total // min(count, total)] for i in range(min(count, total))]
@@ -77,4 +79,4 @@ def open_dataset(
         )
     protocol = choose_protocol(isinstance(files, BurstSR), setting, flow)
     dataset = Dataset(files, files.names, frames or protocol.frames, protocol)
-    return replace(dataset, names=dataset.spread(limit)) if limit else dataset
+    return replace(dataset, names=dataset.evenly_spaced(limit)) if limit else dataset

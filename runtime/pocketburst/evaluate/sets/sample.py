@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pocketburst.burst.frame import Burst, Floats
 from pocketburst.burst.limits import MAX_FRAMES
 from pocketburst.errors import PocketburstError
-from pocketburst.evaluate.display import Look
+from pocketburst.evaluate.display import Display
 from pocketburst.files.image import opened
 from pocketburst.files.output import atomic_path
 from pocketburst.simulate.camera import OVERSAMPLING
@@ -26,12 +26,12 @@ class Sample(NamedTuple):
     Attributes:
         burst: RGGB frames of (H, W), the first being the reference.
         truth: (4H, 4W, 3) float32 camera RGB with white at 1, if the set has one.
-        look: The colours of the truth's camera, if the set gives them.
+        display: The colours of the truth's camera, if the set gives them.
     """
 
     burst: Burst
     truth: Floats | None
-    look: Look | None
+    display: Display | None
 
 
 def read_codes(path: Path, channels: int) -> Codes:

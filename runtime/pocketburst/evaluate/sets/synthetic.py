@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pocketburst.burst.frame import Burst, Frame
-from pocketburst.evaluate.display import Look, checked_look
+from pocketburst.evaluate.display import Display, checked_display
 from pocketburst.evaluate.metrics import WHITE
 from pocketburst.evaluate.packing import pack, unpack
 from pocketburst.evaluate.sets.pickles import interpreting, numbers, read_pickle
@@ -39,7 +39,7 @@ class SyntheticBurst:
             folders = [path for path in folders if (path / "im_raw_00.png").exists()]
         self.names = sorted(path.name for path in folders)
         self.has_truth = (root / "gt").is_dir()
-        self.looks: dict[str, Look] = {}
+        self.displays: dict[str, Display] = {}
         self.photos: dict[str, str] = {}
         if self.names and (root / FACTS).is_file():
             with interpreting(root / FACTS):
@@ -48,19 +48,19 @@ class SyntheticBurst:
 
     def _learn(self, name: str, facts: dict[str, Any]) -> None:
         self.photos[name] = str(facts.get("photo", name))
-        self.looks[name] = checked_look(facts["neutral"], np.linalg.inv(facts["to_camera"]))
+        self.displays[name] = checked_display(facts["neutral"], np.linalg.inv(facts["to_camera"]))
 
     def scene(self, name: str) -> str:
         return self.photos.get(name, name)
 
-    def _look(self, name: str) -> Look | None:
+    def _display(self, name: str) -> Display | None:
         path = self.root / "gt" / name / "meta_info.pkl"
-        if name in self.looks or not path.exists():
-            return self.looks.get(name)
+        if name in self.displays or not path.exists():
+            return self.displays.get(name)
         meta = read_pickle(path)
         with interpreting(path):
             red, blue = (numbers(meta[key]).item() for key in ("red_gain", "blue_gain"))
-            return checked_look([1 / red, 1, 1 / blue], numbers(meta["cam2rgb"]))
+            return checked_display([1 / red, 1, 1 / blue], numbers(meta["cam2rgb"]))
 
     def read(self, name: str, frames: int | None) -> Sample:
         black = np.array(BLACK_LEVEL * WHITE)
@@ -74,7 +74,7 @@ class SyntheticBurst:
         if not self.has_truth:
             return Sample(burst, None, None)
         truth = read_truth(self.root / "gt" / name / "im_rgb.png", burst)
-        return Sample(burst, truth / np.float32(WHITE), self._look(name))
+        return Sample(burst, truth / np.float32(WHITE), self._display(name))
 
 
 def write_sample(root: Path, name: str, mosaics: Codes, truth: Codes) -> None:

@@ -131,7 +131,7 @@ public final class Bundle {
       if (grid * grid + (grid * grid + 3) / 4 + 4 == features) traits.grid = grid;
     }
     JSONObject four = graphs.getJSONObject("merge_4"), eight = graphs.getJSONObject("merge_8");
-    // The light merge, whose network wants two blurs, took fewer operations for each sample.
+    // The merge with two coarse blurs, as in `fast`, took fewer operations for each sample.
     double samples = 4.0 * 256 * legacySize("merge_4", "samples", 1);
     double cost = (eight.optDouble("macs") - four.optDouble("macs")) / samples;
     traits.coarseBlurs = cost < 48 + traits.grid * traits.grid ? 2 : 3;

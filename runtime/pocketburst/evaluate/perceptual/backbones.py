@@ -9,7 +9,7 @@ METRICS = ("lpips", "lpips-vgg", "fid", "kid")
 INCEPTIONS = ("patches", "standard")
 
 
-class Source(NamedTuple):
+class Backbone(NamedTuple):
     """
     Attributes:
         hub: An address for torch.hub, or a Hugging Face repository.
@@ -22,17 +22,17 @@ class Source(NamedTuple):
 
 
 _ALEX, _FID = "alexnet-owt-7be5be79.pth", "pt_inception-2015-12-05-6726825d.pth"
-SOURCES = {
-    "alex": Source(
+BACKBONES = {
+    "alex": Backbone(
         "AlexNet", f"https://download.pytorch.org/models/{_ALEX}", (_ALEX, "alex.safetensors")
     ),
-    "vgg": Source("VGG-16", "timm/vgg16.tv_in1k", ("vgg16-397923af.pth", "vgg.safetensors")),
-    "patches": Source(
+    "vgg": Backbone("VGG-16", "timm/vgg16.tv_in1k", ("vgg16-397923af.pth", "vgg.safetensors")),
+    "patches": Backbone(
         "torchvision's Inception-v3",
         "timm/inception_v3.tv_in1k",
         ("inception_v3_google-0cc3c7bd.pth", "inception.safetensors"),
     ),
-    "standard": Source(
+    "standard": Backbone(
         "FID's Inception-v3",
         f"https://github.com/mseitzer/pytorch-fid/releases/download/fid_weights/{_FID}",
         (_FID,),
@@ -48,5 +48,5 @@ def backbone_folder(folder: Path | None) -> Path | None:
 
 def local_file(name: str, folder: Path | None) -> Path | None:
     folder = backbone_folder(folder)
-    paths = [folder / file for file in SOURCES[name].files] if folder else []
+    paths = [folder / file for file in BACKBONES[name].files] if folder else []
     return next((path for path in paths if path.is_file()), None)

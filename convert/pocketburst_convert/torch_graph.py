@@ -16,7 +16,7 @@ from pocketburst_train.quantize.quantizer import quantize
 
 
 @dataclass(frozen=True)
-class Source:
+class TorchGraph:
     """One graph of a bundle, in PyTorch.
 
     Attributes:
