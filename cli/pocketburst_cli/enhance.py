@@ -66,5 +66,5 @@ def _object(args: Namespace, groups: list[Group], may_merge: bool) -> None:
         place = args.burst[0] if len(args.burst) == 1 else groups[0].files[0].parent
         cause = f"holds {len(groups)} bursts; name the files of one, or {advice}"
         raise PocketburstError(f"{place}: {cause}:{''.join(lines)}")
-    warning = f"merging what candidate like {len(groups)} bursts into one photo; {advice}"
+    warning = f"merging what look like {len(groups)} bursts into one photo; {advice}"
     print(f"pocketburst: {warning}:{''.join(lines)}", file=sys.stderr)
