@@ -21,7 +21,7 @@ from pocketburst_train.data.mix import Mix, Shares
 from pocketburst_train.data.photos import Photos
 from pocketburst_train.fit.base import BaseConfig, BaseStage
 from pocketburst_train.fit.config import read_settings
-from pocketburst_train.fit.loss import squared_errors, training_loss
+from pocketburst_train.fit.loss import Target, squared_errors, training_loss
 from pocketburst_train.fit.muon import Muon
 from pocketburst_train.fit.pool import RECENT, Pool
 from pocketburst_train.fit.run_state import Run
@@ -79,9 +79,9 @@ def test_wide_batches_fit_their_truth_and_give_finite_gradients(photos, seed):
     batch = make_batch(source, (seed,), 8, wide_share=1)
     assert all(map(torch.equal, batch, make_batch(source, (seed,), 8, wide_share=1)))
     model = load_checkpoint()
-    prediction, base = model(batch.inputs, fit_rule=True)
+    prediction, lowpass = model(batch.inputs, fit_rule=True)
     assert squared_errors(prediction, batch).mean((1, 2, 3)).median() < 2e-3
-    training_loss(prediction, base, batch).backward()
+    training_loss(prediction, lowpass, Target.of(batch)).backward()
     trained = [*model.merge.parameters(), *model.network.parameters()]
     assert all(p.grad.isfinite().all() for p in trained)
 
@@ -119,7 +119,7 @@ def test_workers_make_the_batches_that_the_run_itself_would(photos):
     source = Photos([photos / "a.JPG"], scene_side(8), CPU)
     alone, helped = (Mix(source, Shares(0.5, 0.3, 0.3), 2, workers) for workers in (0, 1))
     try:
-        pairs = [(alone((0, index))[0], helped((0, index))[0]) for index in (2, 0, 3, 4, 5)]
+        pairs = [(alone((0, index)), helped((0, index))) for index in (2, 0, 3, 4, 5)]
     finally:
         helped.close()
     assert {batch.inputs.parts for batch, _ in pairs} == {1, 4}

@@ -48,12 +48,12 @@ def test_the_differentiable_merge_is_the_kernels(photos, frames, grid, coarse_bl
     )
     kernels, twin = merge(bursts), merge(bursts, differentiable=True)
     assert twin.features.requires_grad and not kernels.features.requires_grad
-    # The kernels round the samples to 16 bits, which shows where the spread is only faint noise.
+    # The kernels round the samples to 16 bits, which shows where the contrast is only faint noise.
     errors = (twin.features - kernels.features).abs()
-    code = F.max_pool2d(1 / (SAMPLE_UNIT * kernels.spread), 2).movedim(1, 3)
+    code = F.max_pool2d(1 / (SAMPLE_UNIT * kernels.contrast), 2).movedim(1, 3)
     assert (errors < 0.02 + code).all() and errors.mean((0, 1, 2)).max() < 1e-3
-    torch.testing.assert_close(twin.base, kernels.base, atol=2e-4, rtol=0)
-    torch.testing.assert_close(twin.spread, kernels.spread, atol=0.5 / SAMPLE_UNIT, rtol=0.02)
+    torch.testing.assert_close(twin.lowpass, kernels.lowpass, atol=2e-4, rtol=0)
+    torch.testing.assert_close(twin.contrast, kernels.contrast, atol=0.5 / SAMPLE_UNIT, rtol=0.02)
 
 
 @pytest.mark.parametrize("others", [(1, 0), (0, 1)], ids=["quad", "pictures"])

@@ -28,7 +28,7 @@ def _stage(args: Namespace) -> tuple[type["Stage"], tuple[str, ...]]:
         from pocketburst_train.fit.base import BaseStage
 
         if not (BurstSR(args.photos, "train").names or BurstSR(args.photos).names):
-            return BaseStage, ("rule",)
+            return BaseStage, ("rule", "imitate")
         from pocketburst_train.fit.burstsr import BurstSRStage
 
         return BurstSRStage, ("rule",)
@@ -39,7 +39,7 @@ def _stage(args: Namespace) -> tuple[type["Stage"], tuple[str, ...]]:
     if args.stage == "distill":
         from pocketburst_train.distill.stage import DistillStage
 
-        return DistillStage, ("model", "teacher", "backbone")
+        return DistillStage, ("model", "teacher", "backbone", "imitate")
     from pocketburst_train.burstormer.stage import BurstormerStage
 
     return BurstormerStage, ()

@@ -89,6 +89,13 @@ def define(parser: ArgumentParser) -> None:
         metavar="CHECKPOINT",
         help="start a new network with this one's rejection rule",
     )
+    for name in ("base", "distill"):
+        stages[name].add_argument(
+            "--imitate",
+            type=Path,
+            metavar="CHECKPOINT",
+            help="learn from this larger model's output",
+        )
     _model(stages["teacher"], "the base whose features condition it")
     stages["distill"].add_argument(
         "--teacher", type=Path, metavar="CHECKPOINT", help="from `train teacher`"

@@ -43,7 +43,7 @@ class Gathered(NamedTuple):
         return self.samples.shape[1] // self.weights.shape[1]
 
 
-def pedestal(noise: Tensor) -> Tensor:
+def pedestal_of(noise: Tensor) -> Tensor:
     """(N, 2, 3) noise -> (N, 1, 1, 1) light added before a square root, to keep noise above 0."""
     return (MIN_PEDESTAL + 2 * noise[:, 0, 1] + 3 * noise[:, 1, 1].sqrt()).view(-1, 1, 1, 1)
 
@@ -57,5 +57,5 @@ def from_window(window: Window) -> Gathered:
     offsets = torch.tensor(window.placement.array[None, :, OFFSET_FIELDS, top:, left:])
     offsets = offsets[..., : window.rows, : window.columns].movedim(2, -1)
     weights, noise = (torch.tensor(x.array[None]) for x in (window.weights, window.noise))
-    samples = (codes / SAMPLE_UNIT).square() - pedestal(noise)
+    samples = (codes / SAMPLE_UNIT).square() - pedestal_of(noise)
     return Gathered(samples, (codes > 0).float(), offsets, weights, noise)

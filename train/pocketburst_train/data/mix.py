@@ -35,12 +35,21 @@ class Shares:
     drawn: float = 0.0
 
 
-class _Order(NamedTuple):
-    """`others` is as in `make_batch`, but with certain chances."""
+class Order(NamedTuple):
+    """The kind of a batch. `others` is as in `make_batch`, but with certain chances."""
 
     others: tuple[float, float]
     zoom: float
     is_drawn: bool
+
+    @property
+    def is_soft(self) -> bool:
+        return self.zoom > 1
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether the batch is of photos, through a Bayer sensor."""
+        return not (self.is_drawn or any(self.others))
 
 
 @cache
@@ -50,12 +59,12 @@ def _workers_photos(paths: tuple[Path, ...], side: int) -> Photos:
     return Photos(list(paths), side, torch.device("cpu"))
 
 
-def _hosted(photos: Photos, key: Key, count: int, order: _Order) -> Batch:
+def _hosted(photos: Photos, key: Key, count: int, order: Order) -> Batch:
     return make_batch(photos, key, min(count, MAX_HOSTED), 0, others=order.others)
 
 
 def _in_worker(
-    paths: tuple[Path, ...], side: int, key: Key, count: int, order: _Order
+    paths: tuple[Path, ...], side: int, key: Key, count: int, order: Order
 ) -> list[Floats]:
     return [field.numpy() for field in _hosted(_workers_photos(paths, side), key, count, order)]
 
@@ -73,35 +82,34 @@ class Mix:
         self.pending: dict[Key, Future[list[Floats]]] = {}
         self.unordered = 0  # The first index that the workers have not been told of.
 
-    def _order(self, key: Key) -> _Order:
+    def order(self, key: Key) -> Order:
         rng, shares = np.random.default_rng((*key, 1)), self.shares
         kind, zoom, is_drawn = rng.random(), rng.uniform(*SOFT_ZOOMS), rng.random() < shares.drawn
         if kind < shares.quad + shares.picture:
-            return _Order((1, 0) if kind < shares.quad else (0, 1), 1, False)
-        return _Order((0, 0), zoom if kind >= 1 - shares.soft else 1, is_drawn)
+            return Order((1, 0) if kind < shares.quad else (0, 1), 1, False)
+        return Order((0, 0), zoom if kind >= 1 - shares.soft else 1, is_drawn)
 
     def _look_ahead(self, workers: ProcessPoolExecutor, key: Key) -> None:
         *stream, index = key
         for later in range(max(index, self.unordered), index + AHEAD):
-            if any((order := self._order(ahead := (*stream, later))).others):
+            if any((order := self.order(ahead := (*stream, later))).others):
                 job = tuple(self.photos.paths), self.photos.side, ahead, self.count, order
                 self.pending[ahead] = workers.submit(_in_worker, *job)
         self.unordered = max(self.unordered, index + AHEAD)
 
-    def __call__(self, key: Key) -> tuple[Batch, bool]:
-        """The batch, and whether its photos were enlarged to make them soft."""
+    def __call__(self, key: Key) -> Batch:
         if self.workers:
             self._look_ahead(self.workers, key)
-        order, photos = self._order(key), self.photos
+        order, photos = self.order(key), self.photos
         if key in self.pending:
             fields = self.pending.pop(key).result()
-            return Batch(*(on_device(field, photos.device) for field in fields)), False
+            return Batch(*(on_device(field, photos.device) for field in fields))
         if any(order.others):
-            return _hosted(photos, key, self.count, order), False
+            return _hosted(photos, key, self.count, order)
         # Soft bursts all follow the protocol, since the wide model has lenses of its own.
-        scenes, is_soft = Drawings(photos) if order.is_drawn else photos, order.zoom > 1
-        wide_share = 0 if is_soft else self.shares.wide
-        return make_batch(scenes, key, self.count, wide_share, zoom=order.zoom), is_soft
+        scenes = Drawings(photos) if order.is_drawn else photos
+        wide_share = 0 if order.is_soft else self.shares.wide
+        return make_batch(scenes, key, self.count, wide_share, zoom=order.zoom)
 
     def close(self) -> None:
         if self.workers:

@@ -18,8 +18,8 @@ from pocketburst_train.model.model import Model
 from pocketburst_train.model.refiner import RESIDUAL_SD
 
 # With the base's encoder an image is its change from the base's picture, in units of this many
-# spreads. The noise then follows local contrast, and tau means about what it does in the paper.
-SPREADS = 16
+# contrasts. The noise then follows local contrast, and tau means about what it does in the paper.
+CONTRASTS = 16
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ class Teacher(Stored):
         if base:
             self.history = list(base.requires_grad_(False).history)
             # Each quarter of a cell gets features of its own, which resizing could not give it.
-            spread = nn.Conv2d(2 * base.network.config.width, 4 * shape.features, 3)
-            self.encoder: nn.Module = nn.Sequential(spread, nn.SiLU(), nn.PixelShuffle(2))
+            quarters = nn.Conv2d(2 * base.network.config.width, 4 * shape.features, 3)
+            self.encoder: nn.Module = nn.Sequential(quarters, nn.SiLU(), nn.PixelShuffle(2))
         else:
             self.encoder = Encoder(shape.features)
         self.unet = UNet(shape, shape.features * (1 if base else shape.frames))
@@ -74,8 +74,8 @@ class Teacher(Stored):
             return Condition(features, lambda light: 2 * light - 1, lambda image: (image + 1) / 2)
         return Condition(
             self.encoder(torch.cat([burst.early, burst.late], 1)),
-            lambda light: to_planes(burst.change(to_cells(light)) / SPREADS).clamp(-1, 1),
-            lambda image: to_planes(burst.light(to_cells(image) * SPREADS)),
+            lambda light: to_planes(burst.change(to_cells(light)) / CONTRASTS).clamp(-1, 1),
+            lambda image: to_planes(burst.light(to_cells(image) * CONTRASTS)),
         )
 
     def gains(self, sigma: Tensor) -> tuple[Tensor | float, Tensor, Tensor]:
@@ -83,7 +83,7 @@ class Teacher(Stored):
         if not self.base:  # The paper's network predicts the noise.
             return 1.0, (1 + sigma**2).rsqrt(), -sigma
         # A small network does better at predicting the image through a skip (Karras et al. 2022).
-        signal = RESIDUAL_SD / SPREADS
+        signal = RESIDUAL_SD / CONTRASTS
         inverse = (sigma**2 + signal**2).rsqrt()
         return (signal * inverse) ** 2, inverse, sigma * signal * inverse
 

@@ -28,6 +28,7 @@ from pocketburst_train.distill.texture import (
 )
 from pocketburst_train.fit.config import Rules, RunConfig
 from pocketburst_train.fit.examples import BORDER, ExamplePool, Examples, make_examples
+from pocketburst_train.fit.guide import load_guide
 from pocketburst_train.fit.pictures import sheet
 from pocketburst_train.fit.stage import Stage, seeded
 from pocketburst_train.model.cells import to_planes
@@ -64,6 +65,8 @@ class DistillConfig(RunConfig):
     cost_db: float = 0.33
     soft_price: float = 0.3
     consistency: float = 3.0
+    imitation: float = 100.0
+    imitation_steps: int = 0
     texture: float = 0.7
     perceptual: float = 10.0
     speckle: float = 0.25
@@ -108,6 +111,7 @@ class DistillStage(Stage[DistillConfig, Model]):
         model: Path | None,
         teacher: Path | None,
         backbone: Path | None,
+        imitate: Path | None = None,
     ) -> None:
         """The paths are the options of `train distill`."""
         super().__init__(config, device)
@@ -115,7 +119,7 @@ class DistillStage(Stage[DistillConfig, Model]):
             raise PocketburstError("give either --teacher, or --set consistency=0 to do without")
         if teacher and model:
             raise PocketburstError("--model is for a run without a teacher, which brings its base")
-        self.base = model
+        self.base, self.imitated = model, imitate
         self.teacher = load_teacher(teacher, device) if teacher else None
         self.perceptual = Perceptual(backbone, device) if config.perceptual else None
 
@@ -141,11 +145,14 @@ class DistillStage(Stage[DistillConfig, Model]):
             model.refiner = Refiner(shape, model.network.config.width)
         model.refiner.requires_grad_(True)
         self.model = model
+        self.guide = self.imitated and load_guide(self.imitated, model.network.config, self.device)
+        if self.guide and not self.guide.refiner:
+            raise PocketburstError(f"{self.imitated}: has no refiner to imitate")
         return model
 
     @cached_property
     def pool(self) -> ExamplePool:
-        return ExamplePool(self.model, self.mix, self.config.reuse)
+        return ExamplePool(self.model, self.mix, self.config.reuse, self.guide)
 
     def loss(self, model: Model, average: Model, key: tuple[int, ...]) -> Tensor:
         assert model.refiner and average.refiner
@@ -160,26 +167,14 @@ class DistillStage(Stage[DistillConfig, Model]):
             with torch.no_grad():
                 last = sample(model.refiner, encoded, before, generator)
             drawn = noise_of(noise)
-            change, other = (
-                refine(model.refiner, encoded, last, x, level) for x in (drawn, -drawn)
-            )
+            change = refine(model.refiner, encoded, last, drawn, level)
 
         loss = self._fidelity(model.refiner, examples, encoded.light(change))
-        loss = loss + variety_loss(change, other, config.variety)
-        loss = loss + config.grid * grid_loss(change, rng) + config.dots * dots_loss(change)
-        light = encoded.light(change * torch.where(examples.soft, 1, SHOWN).view(-1, 1, 1, 1))
-        # The losses' own grids must not line up with the cells.
-        top, left = rng.integers(WINDOW // 2 + 1, size=2)
-        size = 8 * config.crop - WINDOW // 2
-        made, true = (
-            displayed(x, examples.render)[..., top : top + size, left : left + size]
-            for x in (light, examples.truth)
-        )
-        loss = loss + config.texture * texture_loss(made, true)
-        loss = loss + config.speckle * speckle_loss(made, true)
         with self.autocast():
-            if self.perceptual:
-                loss = loss + config.perceptual * self.perceptual(made, true)
+            if self.guide and self.guide.refiner:
+                theirs = Encoded(*examples.guided, *encoded[2:])
+                wanted = refine(self.guide.refiner, theirs, last, drawn, level)
+                loss = loss + config.imitation * (change - wanted).square().mean()
             if self.teacher:
                 few = slice(key[-1] % min(TAUGHT, config.batch), None, TAUGHT)
                 part = Encoded(*(field[few] for field in encoded))
@@ -187,6 +182,30 @@ class DistillStage(Stage[DistillConfig, Model]):
                     self.teacher, average.refiner, part, last[few], noise[few], level
                 )
                 loss = loss + config.consistency * (change[few] - target).square().mean()
+        if self.guide and key[-1] < config.imitation_steps:
+            return loss
+        with self.autocast():
+            other = refine(model.refiner, encoded, last, -drawn, level)
+        loss = loss + variety_loss(change, other, config.variety)
+        return loss + self._looks(examples, change, rng)
+
+    def _looks(self, examples: Examples, change: Tensor, rng: np.random.Generator) -> Tensor:
+        """The terms that judge the changed picture's texture."""
+        config = self.config
+        loss = config.grid * grid_loss(change, rng) + config.dots * dots_loss(change)
+        shown = torch.where(examples.soft, 1, SHOWN).view(-1, 1, 1, 1)
+        # The losses' own grids must not line up with the cells.
+        top, left = rng.integers(WINDOW // 2 + 1, size=2)
+        size = 8 * config.crop - WINDOW // 2
+        made, true = (
+            displayed(x, examples.render)[..., top : top + size, left : left + size]
+            for x in (examples.encoded.light(change * shown), examples.truth)
+        )
+        loss = loss + config.texture * texture_loss(made, true)
+        loss = loss + config.speckle * speckle_loss(made, true)
+        if self.perceptual:
+            with self.autocast():
+                loss = loss + config.perceptual * self.perceptual(made, true)
         return loss
 
     def _fidelity(self, refiner: Refiner, examples: Examples, light: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from pocketburst.errors import PocketburstError
 from pocketburst.graphs.contract import STEP_PLANS
 from pocketburst.kernels.layout import STATE, STATE_RADIUS
 from pocketburst_train.diffusion.schedule import sigmas
-from pocketburst_train.diffusion.teacher import SPREADS, Teacher
+from pocketburst_train.diffusion.teacher import CONTRASTS, Teacher
 from pocketburst_train.model.cells import to_cells, to_planes
 from pocketburst_train.model.checkpoint import read_checkpoint
 from pocketburst_train.model.encoded import Encoded
@@ -32,7 +32,7 @@ def load_teacher(path: Path, device: torch.device) -> Teacher:
     teacher = read_checkpoint(path, Teacher)
     if not teacher.base:
         raise PocketburstError(f"{path}: is not a teacher with the base's encoder")
-    if sigmas(teacher.shape.schedule)[teacher.shape.last_step] * SPREADS < FIRST_SIGMA:
+    if sigmas(teacher.shape.schedule)[teacher.shape.last_step] * CONTRASTS < FIRST_SIGMA:
         raise PocketburstError(
             f"{path}: was not trained up to the refiner's noise; raise last_step"
         )
@@ -69,8 +69,8 @@ def consistency_target(
     """
     sigma = FIRST_SIGMA * FALL**level
     x = last / TEXTURE + sigma * noise[:, _INNER, _INNER]
-    features, told = teacher.condition(encoded).features, x.new_full((len(x),), sigma / SPREADS)
-    x_0 = to_cells(teacher(features, to_planes(x / SPREADS), told)[0]) * SPREADS
+    features, told = teacher.condition(encoded).features, x.new_full((len(x),), sigma / CONTRASTS)
+    x_0 = to_cells(teacher(features, to_planes(x / CONTRASTS), told)[0]) * CONTRASTS
     if level == LAST_LEVEL:
         return TEXTURE * x_0
     # A DDIM step keeps the noise that the teacher infers. The rim, unseen by it, keeps its own.

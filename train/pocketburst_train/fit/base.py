@@ -12,17 +12,18 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pocketburst_train.data.batches import make_batch
-from pocketburst_train.data.capture import CELL
 from pocketburst_train.fit.config import Rules, RunConfig
 from pocketburst_train.fit.follow import following_loss
+from pocketburst_train.fit.guide import load_guide
 from pocketburst_train.fit.loss import Target, squared_errors, training_loss
 from pocketburst_train.fit.pictures import sheet
 from pocketburst_train.fit.pool import Pool
 from pocketburst_train.fit.stage import Stage, seeded
 from pocketburst_train.model.differentiable import MergedBatch
 from pocketburst_train.model.model import Model, load_checkpoint
-from pocketburst_train.model.network import NetworkConfig, trimmed
+from pocketburst_train.model.network import NetworkConfig
 
+IMITATED = 0.9  # The share of the target that a larger network gives, and not the truth.
 BORDER, BATCHES, BURSTS = 4, 4, 8
 # Name -> share of wide bursts, and frames. Motion and noise are the simulation's, not estimated.
 SETS = {"protocol_8": (0, 8), "protocol_1": (0, 1), "wide_8": (1, 8)}
@@ -56,10 +57,17 @@ class BaseConfig(RunConfig):
 class BaseStage(Stage[BaseConfig, Model]):
     file, kind, trains, growing = "base.safetensors", BaseConfig, Model, ("width",)
 
-    def __init__(self, config: BaseConfig, device: torch.device, rule: Path | None = None) -> None:
-        """`rule` is a checkpoint whose rejection rule a new model starts with."""
+    def __init__(
+        self,
+        config: BaseConfig,
+        device: torch.device,
+        rule: Path | None = None,
+        imitate: Path | None = None,
+    ) -> None:
+        """The paths are the options of `train base`."""
         super().__init__(config, device)
         self.rule = rule
+        self.guide = load_guide(imitate, config.shape(NetworkConfig), device) if imitate else None
 
     @classmethod
     def shape_of(cls, model: Model) -> dict[str, Any]:
@@ -96,13 +104,17 @@ class BaseStage(Stage[BaseConfig, Model]):
 
     def _merged(self, key: tuple[int, ...]) -> list[Tensor]:
         """The fields of a `MergedBatch`, and then those of its `Target`."""
-        config, (batch, _) = self.config, self.mix(key)
+        config, batch = self.config, self.mix(key)
         # Nothing moves in the other sensors' scenes, so they would teach the rule to trust all.
         fit_rule = config.fits_rule(key[-1]) and batch.inputs.parts == 1
-        features, *maps = self.model.merge(batch.inputs, differentiable=fit_rule)
-        features = features.bfloat16() if config.bf16 else features
-        truth = trimmed(batch.truth, CELL * config.border).contiguous()
-        return [features, *maps, truth, batch.display, batch.perceptual]
+        merged = self.model.merge(batch.inputs, differentiable=fit_rule)
+        target = Target.of(batch, config.border)
+        if self.guide and self.mix.order(key).is_usual:
+            with torch.no_grad():
+                picture, _ = self.guide.picture(merged, config.bf16, config.border)
+            target = target.toward(picture, IMITATED)
+        features = merged.features.bfloat16() if config.bf16 else merged.features
+        return [features, *merged[1:], *target]
 
     @cached_property
     def pool(self) -> Pool:

@@ -21,30 +21,37 @@ class Examples(NamedTuple):
         truth: (N, H, H, 192) camera RGB in [0, 1].
         render: (N, 3, 3) camera RGB to linear sRGB.
         soft: (N,) whether the photo was enlarged first.
+        guided: The `early` and `late` maps of a model to imitate, if there is one.
     """
 
     encoded: Encoded
     truth: Tensor
     render: Tensor
     soft: Tensor
+    guided: tuple[Tensor, ...] = ()
 
 
-def make_examples(base: Model, batch: Batch, is_soft: bool = False) -> Examples:
+def make_examples(
+    base: Model, batch: Batch, is_soft: bool = False, guide: Model | None = None
+) -> Examples:
     truth = to_cells(batch.truth)
     inner = slice(BORDER, truth.shape[1] - BORDER)
-    encoded = encode(base, base.merge(batch.inputs), inner, inner)
+    merged = base.merge(batch.inputs)
+    encoded = encode(base, merged, inner, inner)
+    guided = encode(guide, merged, inner, inner)[:2] if guide else ()
     soft = torch.full((len(truth),), is_soft, device=truth.device)
-    return Examples(encoded, truth[:, inner, inner].contiguous(), batch.render, soft)
+    return Examples(encoded, truth[:, inner, inner].contiguous(), batch.render, soft, guided)
 
 
 class ExamplePool:
-    def __init__(self, base: Model, mix: Mix, reuse: int) -> None:
+    def __init__(self, base: Model, mix: Mix, reuse: int, guide: Model | None = None) -> None:
         def make(key: Key) -> list[Tensor]:
-            encoded, *rest = make_examples(base, *mix(key))
-            return [*(field.clone() for field in encoded), *rest]
+            encoded, *rest, guided = make_examples(base, mix(key), mix.order(key).is_soft, guide)
+            return [*rest, *(field.clone() for field in (*encoded, *guided))]
 
         self.pool = Pool(make, mix.count, reuse)
 
     def draw(self, key: Key) -> Examples:
-        *encoded, truth, render, soft = self.pool.draw(key)
-        return Examples(Encoded(*encoded), truth, render, soft)
+        truth, render, soft, *maps = self.pool.draw(key)
+        own = len(Encoded._fields)
+        return Examples(Encoded(*maps[:own]), truth, render, soft, tuple(maps[own:]))

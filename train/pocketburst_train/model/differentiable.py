@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pocketburst.kernels.layout import BLOCK_CELLS, BLOCK_PIXELS, GROUP_POINTS, SAMPLE_UNIT
-from pocketburst_train.data.gathered import Gathered, pedestal
+from pocketburst_train.data.gathered import Gathered, pedestal_of
 from pocketburst_train.model.network import NetworkConfig
 from pocketburst_train.model.reject import Reject
 
@@ -26,15 +26,15 @@ class MergedBatch(NamedTuple):
 
     Attributes:
         features: (N, H, W, C) without units, within about +-5.
-        base: (N, 1, 2H, 2W) blurred RGGB mosaic, as the root of light plus `lift`.
-        spread: Like `base`: the local contrast that the features were divided by.
-        lift: (N, 1, 1, 1) the pedestal, which keeps noise above 0.
+        lowpass: (N, 1, 2H, 2W) blurred RGGB mosaic, as the root of light plus `pedestal`.
+        contrast: Like `lowpass`: the local contrast that the features were divided by.
+        pedestal: (N, 1, 1, 1) light that keeps noise above 0.
     """
 
     features: Tensor
-    base: Tensor
-    spread: Tensor
-    lift: Tensor
+    lowpass: Tensor
+    contrast: Tensor
+    pedestal: Tensor
 
 
 def _blurred(mosaics: Tensor, times: int = 1) -> Tensor:
@@ -59,12 +59,12 @@ def _shifted(mosaic: Tensor, offsets: Tensor) -> Tensor:
     return mosaic + (right * _blocks(across) + below * _blocks(down)).flatten(4).flatten(2, 3)
 
 
-def _variance(root: Tensor, noise: Tensor, lift: Tensor) -> Tensor:
+def _variance(root: Tensor, noise: Tensor, pedestal: Tensor) -> Tensor:
     """Of the noise in the reference's (N, 1, H, W) roots."""
     rows, columns = (torch.arange(size, device=root.device) % 2 for size in root.shape[2:])
     shot, read = noise[:, :, rows[:, None] + columns].split(1, 1)
-    darkness = lift / torch.maximum(root.square(), lift)
-    return (torch.lerp(shot, read / lift, darkness) / 4).clamp(min=MIN_VARIANCE)
+    darkness = pedestal / torch.maximum(root.square(), pedestal)
+    return (torch.lerp(shot, read / pedestal, darkness) / 4).clamp(min=MIN_VARIANCE)
 
 
 def _sites(mosaics: Tensor) -> Tensor:
@@ -113,36 +113,36 @@ def _splat(
 def differentiable_merge(bursts: Gathered, reject: Reject, config: NetworkConfig) -> MergedBatch:
     """Rejects, normalises and splats."""
     samples, valid, offsets, weights, noise = bursts
-    lift = pedestal(noise)
-    roots = (samples.clamp(max=1) + lift).clamp(min=SAMPLE_UNIT**-2).sqrt()
+    pedestal = pedestal_of(noise)
+    roots = (samples.clamp(max=1) + pedestal).clamp(min=SAMPLE_UNIT**-2).sqrt()
     reference, relative = roots[:, :1], offsets - offsets[:, :1]
 
     smooth, error = _blurred(reference), (roots - _shifted(reference, relative)) * valid
     texture = (reference - smooth).square()
     first = slice(weights.shape[1])  # A frame's first part is judged for all of its parts.
-    judged = error[:, first], texture, _variance(smooth, noise, lift), relative[:, first]
+    judged = error[:, first], texture, _variance(smooth, noise, pedestal), relative[:, first]
     trust = reject(*judged, weights).repeat(1, bursts.parts, 1, 1) * valid
     weights = weights.repeat(1, bursts.parts)
 
     trusted = weights[..., None, None] * trust
     mean = (trusted * roots).sum(1, keepdim=True) / trusted.sum(1, keepdim=True)
-    base = _blurred(mean)
-    variance = _variance(base, noise, lift)
-    contrast = _blurred(2 * (mean - base).square() + (reference - base).square() / 2, 2)
-    contrast = contrast + variance / 2
-    # Each colour has its own spread, so that a dim one is not drowned by the others' errors.
-    shared = F.interpolate(F.avg_pool2d(contrast, 2), scale_factor=2)
-    spread = (contrast + 0.02 * shared).sqrt()
+    lowpass = _blurred(mean)
+    variance = _variance(lowpass, noise, pedestal)
+    energy = _blurred(2 * (mean - lowpass).square() + (reference - lowpass).square() / 2, 2)
+    energy = energy + variance / 2
+    # Each colour has its own contrast, so that a dim one is not drowned by the others' errors.
+    shared = F.interpolate(F.avg_pool2d(energy, 2), scale_factor=2)
+    contrast = (energy + 0.02 * shared).sqrt()
 
-    residual = (roots - _shifted(base, offsets)) / spread
+    residual = (roots - _shifted(lowpass, offsets)) / contrast
     means, coverage = _splat(residual, trust, offsets, weights, config)
     context = [
-        (base - _blurred(base, config.coarse_blurs - 1)) / spread,
-        2 * variance.sqrt() / spread - 1.5,
-        2 * spread / shared.sqrt() - 2,
-        6 * spread / (spread + base) - 1,
+        (lowpass - _blurred(lowpass, config.coarse_blurs - 1)) / contrast,
+        2 * variance.sqrt() / contrast - 1.5,
+        2 * contrast / shared.sqrt() - 2,
+        6 * contrast / (contrast + lowpass) - 1,
     ]
     groups = zip(means.split(GROUP_POINTS, -1), coverage.split(GROUP_POINTS, -1), strict=True)
     each = _sites(torch.cat(context, 1)).flatten(3)
     features = [part for own, cover in groups for part in (own.flatten(3), cover, each)]
-    return MergedBatch(torch.cat(features, -1), base, spread, lift)
+    return MergedBatch(torch.cat(features, -1), lowpass, contrast, pedestal)

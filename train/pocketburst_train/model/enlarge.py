@@ -1,4 +1,4 @@
-"""Bilinear demosaicing to the output's size, as the `develop` kernel does for base and spread."""
+"""Bilinear demosaicing to the output's size, as the `develop` kernel does for the merge's maps."""
 
 from functools import cache
 

@@ -10,7 +10,7 @@ from pocketburst.kernels.buffer import Buffer
 from pocketburst.kernels.layout import BLOCK_CELLS, MAP_CONTRAST, MAP_LOWPASS, PLACEMENT_FIELDS
 from pocketburst.kernels.library import run
 from pocketburst.pipeline.merge import Window, merge
-from pocketburst_train.data.gathered import OFFSET_FIELDS, Gathered, pedestal
+from pocketburst_train.data.gathered import OFFSET_FIELDS, Gathered, pedestal_of
 from pocketburst_train.model.differentiable import MergedBatch, differentiable_merge
 from pocketburst_train.model.network import NetworkConfig
 from pocketburst_train.model.reject import Reject
@@ -50,5 +50,5 @@ class Merge(nn.Module):
         cells = Rect(0, 0, columns * BLOCK_CELLS, rows * BLOCK_CELLS)
         features = torch.from_numpy(np.stack([m.features(cells, self.config.grid) for m in merged]))
         maps = torch.from_numpy(np.stack([m.maps.array for m in merged]))
-        base, spread = maps[:, MAP_LOWPASS, None], maps[:, MAP_CONTRAST, None]
-        return MergedBatch(features, base, spread, pedestal(bursts.noise))
+        lowpass, contrast = maps[:, MAP_LOWPASS, None], maps[:, MAP_CONTRAST, None]
+        return MergedBatch(features, lowpass, contrast, pedestal_of(bursts.noise))

@@ -57,11 +57,11 @@ class Model(Stored):
 
     def picture(self, merged: MergedBatch, bf16: bool, border: int = 0) -> tuple[Tensor, Tensor]:
         """Like `forward`, from the merge's result, and without so many cells at each side."""
-        features, base, spread, lift = merged
+        features, lowpass, contrast, pedestal = merged
         with torch.autocast(features.device.type, torch.bfloat16, enabled=bf16):
             detail = self.network.decode(trimmed(self.network.encode(features)[1], border))
-        root = to_planes(torch.addcmul(enlarge(base, border), enlarge(spread, border), detail))
-        return root.square() - lift, trimmed(base, 2 * border).square() - lift
+        root = to_planes(torch.addcmul(enlarge(lowpass, border), enlarge(contrast, border), detail))
+        return root.square() - pedestal, trimmed(lowpass, 2 * border).square() - pedestal
 
     def rejection_rule(self) -> Floats:
         """(RULE_SIZE,) as the merge's kernels and a bundle take it."""

@@ -87,7 +87,7 @@ class Block(nn.Module):
 
 
 class Network(nn.Module):
-    """Features of the merge -> the detail that the blurred mosaic lacks, in units of the spread.
+    """Features of the merge -> the detail that the blurred mosaic lacks, in units of the contrast.
 
     Attributes:
         halo: Cells at each side by which the features are larger than the output.

@@ -26,10 +26,10 @@ from pocketburst_train.model.network import (
 )
 
 PIXELS = 3 * MAX_ZOOM**2
-# The noise at level 0, in spreads, which is the teacher's step 98 on the sigmoid schedule, and
+# The noise at level 0, in contrasts, which is the teacher's step 98 on the sigmoid schedule, and
 # the share of it that is left at each next level.
 FIRST_SIGMA, FALL = 1.6, 0.7
-RESIDUAL_SD = 0.5  # Of the truth about the base's picture, in spreads.
+RESIDUAL_SD = 0.5  # Of the truth about the base's picture, in contrasts.
 TEXTURE = 0.35  # The share of a sample's departure from the base that the refiner shows.
 _AVERAGED = PIXELS // STATE
 
@@ -80,7 +80,7 @@ def noised(state: Tensor, noise: Tensor, level: int) -> Tensor:
     """What a step reads of the one before. In a host, a kernel does this.
 
     Args:
-        state: (N, H, W, 16) the last step's result in spreads.
+        state: (N, H, W, 16) the last step's result in contrasts.
         noise: (N, H + 2, W + 2, 16) unit noise.
         level: Of the noise, from 0 for the highest.
 

@@ -1,0 +1,18 @@
+"""The larger model that a run imitates."""
+
+from pathlib import Path
+
+import torch
+
+from pocketburst.errors import PocketburstError
+from pocketburst_train.model.model import Model, load_checkpoint
+from pocketburst_train.model.network import NetworkConfig
+
+
+def load_guide(path: Path, student: NetworkConfig, device: torch.device) -> Model:
+    """It reads the features that the student's merge makes, so both must have the same kind."""
+    guide = load_checkpoint(path)
+    for name in ("grid", "coarse_blurs"):
+        if (theirs := getattr(guide.network.config, name)) != getattr(student, name):
+            raise PocketburstError(f"{path}: has {name} = {theirs}, unlike the model in training")
+    return guide.to(device).to(memory_format=torch.channels_last).requires_grad_(False)  # type: ignore[call-overload]
