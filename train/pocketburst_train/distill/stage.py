@@ -65,7 +65,7 @@ class DistillConfig(RunConfig):
     cost_db: float = 0.33
     soft_price: float = 0.3
     consistency: float = 3.0
-    imitation: float = 100.0
+    imitation: float = 5.0
     imitation_steps: int = 0
     texture: float = 0.7
     perceptual: float = 10.0
@@ -168,9 +168,7 @@ class DistillStage(Stage[DistillConfig, Model]):
                 last = sample(model.refiner, encoded, before, generator)
             drawn = noise_of(noise)
             change = refine(model.refiner, encoded, last, drawn, level)
-
-        loss = self._fidelity(model.refiner, examples, encoded.light(change))
-        with self.autocast():
+            loss = change.new_zeros(())
             if self.guide and self.guide.refiner:
                 theirs = Encoded(*examples.guided, *encoded[2:])
                 wanted = refine(self.guide.refiner, theirs, last, drawn, level)
@@ -186,6 +184,7 @@ class DistillStage(Stage[DistillConfig, Model]):
             return loss
         with self.autocast():
             other = refine(model.refiner, encoded, last, -drawn, level)
+        loss = loss + self._fidelity(model.refiner, examples, encoded.light(change))
         loss = loss + variety_loss(change, other, config.variety)
         return loss + self._looks(examples, change, rng)
 
