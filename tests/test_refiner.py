@@ -24,10 +24,14 @@ from pocketburst.kernels.buffer import Buffer
 from pocketburst.kernels.layout import NOISY_CHANNELS, STATE
 from pocketburst.simulate.phone import phone_scene
 from pocketburst_convert.eager import EagerBundle
+from pocketburst_train.data.batches import make_batch
+from pocketburst_train.data.capture import scene_side
+from pocketburst_train.data.photos import Photos
 from pocketburst_train.distill.perceptual import BLOCKS, MEAN, SD, Perceptual
 from pocketburst_train.distill.stage import DistillConfig, DistillStage
 from pocketburst_train.distill.student import refine
 from pocketburst_train.distill.texture import dots_loss, grid_loss, texture_loss
+from pocketburst_train.fit.follow import following_loss
 from pocketburst_train.model.cells import to_cells, to_planes
 from pocketburst_train.model.encoded import Encoded
 from pocketburst_train.model.model import load_checkpoint, save_checkpoint
@@ -38,6 +42,7 @@ from pocketburst_train.quantize.quantizer import quantize
 from pocketburst_train.quantize.tune import adopt
 from scenes import burst_of, merged, psnr, scene
 
+CPU = torch.device("cpu")
 SCENE = scene(200, 150)
 BURST = burst_of(SCENE)
 TINY = "--set=crop=8 --set=batch=2 --set=bf16=false --set=workers=0 --steps=3"
@@ -165,7 +170,7 @@ def test_a_refiner_moves_onto_a_widened_base_with_the_same_picture(tmp_path):
 
 
 def test_fine_tuning_keeps_the_refiner_working_and_resumes(photos, tmp_path):
-    options = ["--init=shipped", "--steps=120", "--set=crop=16", "--set=learning_rate=1e-3"]
+    options = ["--init=shipped", "--steps=60", "--set=crop=16", "--set=learning_rate=3e-4"]
     for pause in (["--pause-after=0"], []):
         run("train", "base", photos, "-o", tmp_path, "--set=bf16=false", *options, *pause)
     start, tuned = load_checkpoint(), load_checkpoint(tmp_path / "base.safetensors")
@@ -174,9 +179,41 @@ def test_fine_tuning_keeps_the_refiner_working_and_resumes(photos, tmp_path):
         bundle = EagerBundle(model)
         return merged(BURST, model=bundle) - merged(BURST, model=bundle, steps=0)
 
-    wanted, kept = change(start), change(tuned)
-    tuned.refiner = start.refiner
-    assert (kept - wanted).std() < min(0.3 * wanted.std(), 0.8 * (change(tuned) - wanted).std())
+    assert (change(tuned) - change(start)).std() < 0.3 * change(start).std()
+
+
+def test_a_refiner_follows_its_base_when_the_hidden_maps_move(photos):
+    torch.manual_seed(0)
+    start, model = load_checkpoint(), load_checkpoint()
+    batch = make_batch(Photos([photos / "a.png"], scene_side(16), CPU), (0,), 16, 0.5)
+    features = start.merge(batch.inputs).features
+    with torch.no_grad():
+        model.network.stem.weight *= 1 + 0.3 * torch.randn(model.network.config.width, 1, 1, 1)
+
+    def loss(step):
+        return following_loss(model, start, features, step, torch.Generator().manual_seed(step))
+
+    before, optimizer = loss(0).item(), torch.optim.Adam(model.refiner.parameters(), 1e-3)
+    for step in range(1, 80):
+        loss(step).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    assert loss(0) < before / 2
+
+
+def test_a_student_that_only_imitates_comes_near_its_guide(photos, tmp_path):
+    options = ["--steps=250", "--set=imitation_steps=250", "--set=learning_rate=5e-3"]
+    options += ["--set=consistency=0", "--set=perceptual=0", "--set=crop=8", "--set=bf16=false"]
+    run("train", "distill", photos, "-o", tmp_path, "--imitate=shipped", *options)
+    base = merged(BURST, model=EagerBundle(load_checkpoint()), steps=0)
+    wanted, made = (
+        (merged(BURST, model=EagerBundle(load_checkpoint(path))) - base).ravel()
+        for path in (None, tmp_path / "refiner.safetensors")
+    )
+    assert np.corrcoef(wanted, made)[0, 1] > 0.5
+    assert "no refiner" in refusal(
+        "train", "distill", photos, "-o", tmp_path / "no", "--imitate=fast", *options
+    )
 
 
 def test_a_version_2_refiner_gives_its_old_output_quantizes_and_resumes(photos, tmp_path):

@@ -143,6 +143,16 @@ def test_a_new_network_takes_another_ones_rule(photos, tmp_path):
     assert made.history[:-1] == source.history
 
 
+def test_a_guides_target_keeps_the_truths_error_for_the_guides_own_picture(photos):
+    batch = make_batch(Photos([photos / "a.JPG"], scene_side(16), CPU), (0,), 8, 0.5)
+    with torch.no_grad():
+        picture, lowpass = load_checkpoint()(batch.inputs)
+    plain = Target.of(batch)
+    losses = [training_loss(picture, lowpass, x) for x in (plain, plain.toward(picture, 0.9))]
+    assert losses[0].item() == pytest.approx(losses[1].item(), abs=1e-3)
+    assert (plain.toward(picture, 0.9).truth - picture).std() < 0.11 * (batch.truth - picture).std()
+
+
 def test_two_processes_share_a_run_and_stop_on_time(photos, tmp_path):
     def torchrun(folder, *settings):
         launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]

@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from PIL import Image
 from skimage import data
 
-from pocketburst.burst.frame import Rect
+from pocketburst.burst.frame import Frame, Noise, Rect
 from pocketburst.kernels.buffer import Buffer
-from pocketburst.kernels.layout import NOISY_CHANNELS, RULE_SIZE, SAMPLE_UNIT, STATE
+from pocketburst.kernels.layout import LEVEL_FILL, NOISY_CHANNELS, RULE_SIZE, SAMPLE_UNIT, STATE
 from pocketburst.kernels.library import run
 from pocketburst.pipeline import records
 from pocketburst.pipeline.merge import FLOATS
@@ -17,6 +17,7 @@ from pocketburst.pipeline.prepare import prepare
 from pocketburst_convert.eager import EagerBundle
 from pocketburst_train.data.batches import make_batch
 from pocketburst_train.data.capture import scene_side
+from pocketburst_train.data.defects import cut_off
 from pocketburst_train.data.gathered import from_window
 from pocketburst_train.data.photos import Photos
 from pocketburst_train.model.merge import Merge
@@ -68,6 +69,18 @@ def test_other_sensors_train_on_parts_that_agree_with_their_truth(photos, others
         return (prediction - batch.truth.roll((y, x), (2, 3)))[..., 16:-16, 16:-16].square().mean()
 
     assert error(0, 0) < min(error(1, 0), error(-1, 0), error(0, 1), error(0, -1), 0.01)
+
+
+@pytest.mark.parametrize("counts", [1, 4, 12])
+def test_training_fills_samples_cut_off_at_black_as_the_host_does(counts):
+    read = (counts / 1023) ** 2
+    rng = np.random.default_rng(0)
+    mosaic = rng.normal(0.5, counts, (64, 64)).round().clip(0).astype(np.uint16)
+    frame = Frame(mosaic, "RGGB", np.array(0.0), 1023, noise=Noise(1e-4, read))
+    burst = prepare([frame])
+    filled = cut_off(torch.zeros(1, 1, 2, 2), np.zeros(1), 1 / 1023, burst.noise.array[1, 1:2])
+    assert 1023 * filled.mean() == pytest.approx(burst.levels.array[LEVEL_FILL], rel=0.01)
+    assert filled.mean() < 0
 
 
 def test_a_rule_survives_its_flat_form():
