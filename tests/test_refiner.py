@@ -295,14 +295,16 @@ def test_make_weights_goes_from_photos_to_a_bundle_with_a_refiner(photos, tmp_pa
         "make",
         "-o",
         ".venv/dev",
+        "weights-best",
         "weights-default",
         *(f"{k}={v}" for k, v in settings.items()),
     ]
     result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "refiner.sft.filters.weight" in result.stdout
-    history = load_checkpoint(tmp_path / "shipped/base.safetensors").history
-    assert [entry["stage"] for entry in history[:4]] == ["base", "base", "teacher", "refiner"]
+    for name, stages in (("best", "base base teacher refiner"), ("base", "base base refiner")):
+        history = load_checkpoint(tmp_path / f"shipped/{name}.safetensors").history
+        assert " ".join(entry["stage"] for entry in history).startswith(stages)
     bundle = load_bundle(tmp_path / "shipped/onnx-int8")
     assert (
         25 < psnr(merged(BURST, model=bundle, steps=4), merged(BURST, model=bundle, steps=0)) < 80

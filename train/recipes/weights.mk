@@ -1,37 +1,37 @@
-# The shipped models, from random weights. Every target resumes its run, and `make -j` lets the
-# runs that do not wait for each other share a GPU. docs/training.md describes the variables.
+# The shipped models, from random weights. Every target resumes its run, and `make -j` starts the
+# runs that do not wait for each other together. docs/training.md describes the variables.
 
 TRAIN ?= $(BIN)/pocketburst train
 READY ?= .venv/dev
 QUANTIZE_OPTIONS ?= --tune 600 --sensitivity
-MODELS := weights-default weights-fast weights-best
-BASES := train-default-base train-fast-base train-best-base
+GUIDE = --imitate "$(SHIPPED)/best.safetensors"
+RULE = --rule "$(RUN)/rule/base.safetensors"
 
-.PHONY: weights $(MODELS) $(BASES) train-rule train-teacher train-default-refiner \
-	train-best-refiner train-burstormer
+.PHONY: weights weights-default weights-fast weights-best train-rule train-teacher \
+	train-default-base train-fast-base train-best-base train-default-refiner train-best-refiner
 
 # Runs the stage $(1) by the recipe that the target names, into the folder of that name.
 train = $(if $(PHOTOS),,$(error name a folder of photos: PHOTOS=folder)) \
 	$(TRAIN) $(1) "$(PHOTOS)" -o "$(RUN)/$(@:train-%=%)" --config train/recipes/$(@:train-%=%).toml
-DEFAULT_BASE = $(or $(BASE),$(RUN)/default-base/base.safetensors)
 
 train-rule: $(READY)
 	$(call train,base) $(BASE_OPTIONS)
 
-$(BASES): train-rule
-	$(call train,base) --rule "$(RUN)/rule/base.safetensors" $(BASE_OPTIONS)
+train-best-base: train-rule
+	$(call train,base) $(RULE) $(BASE_OPTIONS)
 
-train-teacher: $(READY) $(if $(BASE),,train-default-base)
-	$(call train,teacher) --model "$(DEFAULT_BASE)" $(TEACHER_OPTIONS)
+train-teacher: train-best-base
+	$(call train,teacher) --model "$(RUN)/best-base/base.safetensors" $(TEACHER_OPTIONS)
 
-train-default-refiner: train-teacher
+train-best-refiner: train-teacher
 	$(call train,distill) --teacher "$(RUN)/teacher/teacher.safetensors" $(DISTILL_OPTIONS)
 
-train-best-refiner: train-best-base
-	$(call train,distill) --model "$(RUN)/best-base/base.safetensors" $(DISTILL_OPTIONS)
+train-default-base train-fast-base: train-rule
+	$(call train,base) $(RULE) $(GUIDE) $(BASE_OPTIONS)
 
-train-burstormer: $(READY)
-	$(call train,burstormer)
+train-default-refiner: $(READY) $(if $(BASE),,train-default-base)
+	$(call train,distill) --model "$(or $(BASE),$(RUN)/default-base/base.safetensors)" $(GUIDE) \
+	  $(DISTILL_OPTIONS)
 
 # Quantizes the checkpoint $(1), and ships it as $(2).safetensors with the bundle $(3).
 define ship
@@ -40,17 +40,18 @@ define ship
 	cp "$(RUN)/$(2)-int8.safetensors" "$(SHIPPED)/$(2).safetensors"
 endef
 
+weights-best: train-best-refiner
+	$(call ship,best-refiner/refiner.safetensors,best,best)
+
 weights-default: train-default-refiner
 	$(call ship,default-refiner/refiner.safetensors,base,onnx-int8)
 
 weights-fast: train-fast-base
 	$(call ship,fast-base/base.safetensors,fast,fast)
 
-weights-best: train-best-refiner
-	$(call ship,best-refiner/refiner.safetensors,best,best)
-
-# With DATA, the benchmarks' third-party files, it also measures the models for the docs' tables.
-weights: $(MODELS)
+# The two models that imitate `best`. With DATA, the benchmarks' third-party files, it also measures
+# all three for the docs' tables.
+weights: weights-default weights-fast
 	$(MAKE) baselines
 	$(if $(DATA),$(BIN)/python benchmarks/results.py measure --data "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/results.py write)
