@@ -153,6 +153,14 @@ def test_a_guides_target_keeps_the_truths_error_for_the_guides_own_picture(photo
     assert (plain.toward(picture, 0.9).truth - picture).std() < 0.11 * (batch.truth - picture).std()
 
 
+def test_a_run_records_its_guide_and_resumes_only_with_it(photos, tmp_path):
+    command = arguments(photos, tmp_path, "steps=3")
+    run(*command, "--imitate=best", "--pause-after=0")
+    assert "imitates best.safetensors" in refusal(*command)
+    assert "imitated" in load_checkpoint(tmp_path / "base.safetensors").history[-1]
+    assert "has grid = 4" in refusal(*arguments(photos, tmp_path / "b", "grid=3"), "--imitate=best")
+
+
 def test_two_processes_share_a_run_and_stop_on_time(photos, tmp_path):
     def torchrun(folder, *settings):
         launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]

@@ -6,6 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pocketburst.errors import PocketburstError
 from pocketburst_cli.progress import Progress
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ def _stage(args: Namespace) -> tuple[type["Stage"], tuple[str, ...]]:
             return BaseStage, ("rule", "imitate")
         from pocketburst_train.fit.burstsr import BurstSRStage
 
+        if args.imitate:
+            raise PocketburstError("--imitate is for a folder of photos, not for BurstSR")
         return BurstSRStage, ("rule",)
     if args.stage == "teacher":
         from pocketburst_train.diffusion.stage import TeacherStage

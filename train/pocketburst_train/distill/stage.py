@@ -40,7 +40,8 @@ MSE_FLOOR = 2e-6
 # The levels of the steps so far, of which the last is trained, and how often each is drawn.
 PATHS = {(0,): 0.72, (0, 2): 0.10, (0, 1): 0.06, (0, 1, 2): 0.04, (0, 1, 2, 3): 0.08}
 PRICE_SPEED = 8  # Lets the price move faster than the weights, under the same optimizer.
-# The losses hedge, and so ask too little texture of sharp crops. They see this share of it.
+# Where the amount of texture is uncertain, the losses settle on too little for sharp crops. So they
+# are shown this share of those crops' change, which makes the refiner add more.
 SHOWN = 0.85
 TAUGHT = 4  # The teacher is slow, so it sees one in so many crops.
 
@@ -208,7 +209,10 @@ class DistillStage(Stage[DistillConfig, Model]):
         return loss
 
     def _fidelity(self, refiner: Refiner, examples: Examples, light: Tensor) -> Tensor:
-        """The lost PSNR at a price, which rises or falls until sharp crops lose `cost_db`."""
+        """The lost PSNR times a Lagrange multiplier, the price.
+
+        The last term moves the price until the crops that are not soft lose `cost_db` on average.
+        """
         cost, log_price = cost_db(examples, light), PRICE_SPEED * refiner.log_price - 3
         excess = (2 * (cost.detach() - self.config.cost_db) * ~examples.soft).mean().clamp(-1, 1)
         price = log_price.detach().exp() * torch.where(examples.soft, self.config.soft_price, 1)

@@ -1,12 +1,22 @@
 """The larger model that a run imitates."""
 
+from hashlib import sha256
 from pathlib import Path
 
 import torch
 
 from pocketburst.errors import PocketburstError
+from pocketburst_train.model.checkpoint import checkpoint_path
 from pocketburst_train.model.model import Model, load_checkpoint
 from pocketburst_train.model.network import NetworkConfig
+
+
+def guide_name(path: Path | None) -> str:
+    """What a run records of its guide: the file's name and the start of its SHA-256."""
+    if not path:
+        return ""
+    path = checkpoint_path(path)
+    return f"{path.name} {sha256(path.read_bytes()).hexdigest()[:12]}"
 
 
 def load_guide(path: Path, student: NetworkConfig, device: torch.device) -> Model:

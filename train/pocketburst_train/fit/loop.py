@@ -168,8 +168,7 @@ def train(
         finally:
             run.stage.resources.close()
             if reporter:
-                with suppress(
-                    OSError
-                ):  # A report has flushed all that matters, or has said why not.
+                # A report has flushed all that matters, or has said why not.
+                with suppress(OSError):
                     reporter.writer.close()
     return run.checkpoint

@@ -14,6 +14,7 @@ import torch
 from pocketburst.errors import PocketburstError
 from pocketburst.files.output import atomic_path
 from pocketburst.files.versioned import number, text, whole
+from pocketburst_train.fit.guide import guide_name
 from pocketburst_train.fit.optimizer import Optimizer
 from pocketburst_train.fit.stage import Stage
 from pocketburst_train.model.checkpoint import (
@@ -106,6 +107,10 @@ class Run:
         self.stage = kind(self.config, device, **inputs)
         self.model = self.stage.build(start).train()
         self.model.to(device).to(memory_format=torch.channels_last)
+        self.guide = guide_name(inputs.get("imitate"))
+        if saved.get("guide", self.guide) != self.guide:
+            had = saved["guide"] or "no model"
+            raise PocketburstError(f"{folder}: imitates {had}; resume it with the same --imitate")
         if "anchor" in saved:
             with reading():
                 header, weights = saved["anchor"]
@@ -157,6 +162,7 @@ class Run:
             "model": self.model.state_dict(),
             "average": self.average.state_dict(),
             "optimizer": self.optimizer.state_dict(),
+            "guide": self.guide,
             "step": self.step,
             "seconds": self.seconds,
         }
@@ -166,5 +172,6 @@ class Run:
         with atomic_path(self.folder / STATE) as temporary:
             temporary.write_bytes(data.getbuffer())
         record = {"config": config, "steps": self.step, "seconds": round(self.seconds)}
+        record |= {"imitated": self.guide} if self.guide else {}
         self.average.history = [*self.model.history, {"stage": self.checkpoint.stem, **record}]
         save_checkpoint(self.average, self.checkpoint)
