@@ -121,6 +121,7 @@ class DistillStage(Stage[DistillConfig, Model]):
         if teacher and model:
             raise PocketburstError("--model is for a run without a teacher, which brings its base")
         self.base, self.imitated = model, imitate
+        self.guide: Model | None = None
         self.teacher = load_teacher(teacher, device) if teacher else None
         self.perceptual = Perceptual(backbone, device) if config.perceptual else None
 
@@ -146,9 +147,10 @@ class DistillStage(Stage[DistillConfig, Model]):
             model.refiner = Refiner(shape, model.network.config.width)
         model.refiner.requires_grad_(True)
         self.model = model
-        self.guide = self.imitated and load_guide(self.imitated, model.network.config, self.device)
-        if self.guide and not self.guide.refiner:
-            raise PocketburstError(f"{self.imitated}: has no refiner to imitate")
+        if self.imitated:
+            self.guide = load_guide(self.imitated, model.network.config, self.device)
+            if not self.guide.refiner:
+                raise PocketburstError(f"{self.imitated}: has no refiner to imitate")
         return model
 
     @cached_property
@@ -171,7 +173,7 @@ class DistillStage(Stage[DistillConfig, Model]):
             change = refine(model.refiner, encoded, last, drawn, level)
             loss = change.new_zeros(())
             if self.guide and self.guide.refiner:
-                theirs = Encoded(*examples.guided, *encoded[2:])
+                theirs = encoded._replace(early=examples.guided[0], late=examples.guided[1])
                 wanted = refine(self.guide.refiner, theirs, last, drawn, level)
                 loss = loss + config.imitation * (change - wanted).square().mean()
             if self.teacher:

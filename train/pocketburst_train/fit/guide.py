@@ -25,4 +25,4 @@ def load_guide(path: Path, student: NetworkConfig, device: torch.device) -> Mode
     for name in ("grid", "coarse_blurs"):
         if (theirs := getattr(guide.network.config, name)) != getattr(student, name):
             raise PocketburstError(f"{path}: has {name} = {theirs}, unlike the model in training")
-    return guide.to(device).to(memory_format=torch.channels_last).requires_grad_(False)  # type: ignore[call-overload]
+    return guide.to(device).to(memory_format=torch.channels_last).requires_grad_(False)
