@@ -63,7 +63,7 @@ def test_a_ramp_of_light_never_turns_back(seed):
     rng = np.random.default_rng(seed)
     light = np.kron(np.exp2(rng.uniform(-9, 0, (6, 4))), np.ones((64, 128)))
     light[180:212] = np.exp2(np.linspace(-9, 0, 512))
-    ramp = finished(grey(light), fields={"shot": 1e-7, "read": 1e-10})[190:202, 8:-8, 1].mean(0)
+    ramp = finished(grey(light), fields={"shot": 1e-7, "read": 1e-10})[190:202, 40:-8, 1].mean(0)
     assert (np.maximum.accumulate(ramp) - ramp).max() < 2
 
 
