@@ -19,6 +19,7 @@ from pocketburst_cli.main import main
 from pocketburst_train.burstormer.model import Burstormer
 from pocketburst_train.diffusion.teacher import Teacher
 from pocketburst_train.fit.base import BaseStage
+from pocketburst_train.fit.optimizer import Optimizer
 from pocketburst_train.fit.run_state import Run
 from pocketburst_train.model.checkpoint import read_checkpoint
 from pocketburst_train.model.model import Model, load_checkpoint
@@ -52,7 +53,7 @@ def _child(arguments, log, stop, file_size):
     BaseStage.validate = lambda *_: [("noise", torch.rand(3, 400, 400))]
     if stop:
         place, call, number = stop
-        owner = {"write_bytes": Path, "loss": BaseStage, "_foreach_lerp_": torch}[place]
+        owner = {"write_bytes": Path, "loss": BaseStage, "step": Optimizer}[place]
         setattr(owner, place, stopping(getattr(owner, place), call, number))
         loop.SAVE_SECONDS = 30 if place == "loss" else 0
     if file_size is not None:
@@ -103,7 +104,7 @@ def unbroken(train, tmp_path_factory):
         (("write_bytes", 5, signal.SIGKILL), 2),
         (("write_bytes", 5, signal.SIGTERM), 3),
         (("loss", 4, signal.SIGTERM), 3),
-        (("_foreach_lerp_", 3, signal.SIGTERM), 2),  # Half a step must not be saved.
+        (("step", 3, signal.SIGTERM), 2),  # Half a step must not be saved.
     ],
 )
 def test_a_killed_run_resumes_to_the_same_weights(train, unbroken, tmp_path, stop, step):
