@@ -1,12 +1,12 @@
 """What a stored result was measured with."""
 
-import hashlib
 import platform
 from importlib.metadata import version
 from pathlib import Path
 
 from pocketburst import __version__
 from pocketburst.files.threads import thread_count
+from pocketburst.graphs.manifest import checksum
 from pocketburst.graphs.shipped import CHECKPOINTS
 from pocketburst.profile.machine import processor
 
@@ -15,9 +15,7 @@ PACKAGES = ("onnxruntime", "rawpy", "torch")
 
 def weights() -> dict[str, str]:
     """The SHA-256 of each shipped model's checkpoint."""
-    return {
-        name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in CHECKPOINTS.items()
-    }
+    return {name: checksum(path) for name, path in CHECKPOINTS.items()}
 
 
 def has_dot_products() -> bool:

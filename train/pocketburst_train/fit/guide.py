@@ -1,11 +1,11 @@
 """The larger model that a run imitates."""
 
-from hashlib import sha256
 from pathlib import Path
 
 import torch
 
 from pocketburst.errors import PocketburstError
+from pocketburst.graphs.manifest import checksum
 from pocketburst_train.model.checkpoint import checkpoint_path
 from pocketburst_train.model.model import Model, load_checkpoint
 from pocketburst_train.model.network import NetworkConfig
@@ -16,7 +16,7 @@ def guide_name(path: Path | None) -> str:
     if not path:
         return ""
     path = checkpoint_path(path)
-    return f"{path.name} {sha256(path.read_bytes()).hexdigest()[:12]}"
+    return f"{path.name} {checksum(path)[:12]}"
 
 
 def load_guide(path: Path, student: NetworkConfig, device: torch.device) -> Model:
