@@ -91,10 +91,8 @@ class Rig:
         """
         self.scene_side = scene.shape[-1]
         self.cells = (self.scene_side - 2 * SCENE_MARGIN) // CELL
-        affine, across = (
-            frame_to_scene(motion, (self.cells * CELL / 2,) * 2),
-            self.cells // BLOCK_CELLS,
-        )
+        affine = frame_to_scene(motion, (self.cells * CELL / 2,) * 2)
+        across = self.cells // BLOCK_CELLS
         self.rotation, shift = affine[..., :2], affine[:, :, None, :, 2]
         corners = pixel_grid(across) * BLOCK_CELLS * CELL
         centres = corners + (BLOCK_CELLS * CELL - 1) / 2

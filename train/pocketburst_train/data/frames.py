@@ -11,9 +11,8 @@ from pocketburst_train.data.capture import CELL, SCENE_MARGIN, Rig, pixel_grid, 
 from pocketburst_train.data.photos import Photos
 from pocketburst_train.data.protocol import clean_frames, linear_srgb
 
-MARGIN = (
-    BLOCK_CELLS  # Cells by which the photos' crops must be wider than the frames, for the motion.
-)
+# Cells by which the photos' crops must be wider than the frames, for the motion.
+MARGIN = BLOCK_CELLS
 
 
 def make_frames(

@@ -18,7 +18,7 @@ from pocketburst_train.data.capture import on_device
 
 SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 MAX_SIDE = 1600  # Larger photos are reduced, which also removes their own noise and blur.
-MAX_PIXELS = 10**9  # 3 GB. Past it, each photo gives only a part.
+MAX_PIXELS = 10**9  # 3 GB, and half as much again reduced. Past it, each photo gives only a part.
 REDUCTION = 1.4
 MAX_PHOTOS = 200_000
 
