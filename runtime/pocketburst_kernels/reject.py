@@ -23,6 +23,7 @@ from pocketburst_kernels.common import (
     i,
     j,
     k,
+    mirror,
     over,
     square,
     table,
@@ -50,6 +51,10 @@ MIN_WEIGHT = 1 / 64
 # factors: for the noise's variance, for the texture's energy, and for the difference between the
 # greens, which only aliasing causes.
 TINT_NOISE, TINT_TEXTURE, TINT_GREENS = 0.075, 0.06, 2.5
+# Motion leaves a mismatch at all frequencies, and aliasing only at the highest. So a mismatch is
+# taken for aliasing where its energy passes this many times what is left of it after a blur.
+BLURRED_GAIN = 24.0
+RED_BLUE_GAIN = 4.0  # Red against blue is a change of colour far more often than it is aliasing.
 ALL_ZONES = ZONES * ZONES
 
 
@@ -135,6 +140,20 @@ def _pooled(planes: Func, windows: list[Window], outer: list[hl.Var], at: hl.Loo
     return zones.compute_at(at).bound(k, 0, ALL_ZONES).vectorize(k, ZONES).unroll(k)
 
 
+def _blurred(error: Func, at: hl.LoopLevel) -> Expr:
+    """At (x, y, f, bx, by), by [1, 2, 1] / 4 each way, mirrored at the edges of the block."""
+    tall, r, outer = Func("tall_error"), over(BLOCK_PIXELS), (f, bx, by)
+    above, below = (error[r.x, mirror(y + step, BLOCK_PIXELS), *outer] for step in (-1, 1))
+    tall[x, y, *outer] = hl.undef(hl.Float(32))
+    tall[r.x, y, *outer] = above + 2 * error[r.x, y, *outer] + below
+    tall[-1, y, *outer] = tall[1, y, *outer]
+    tall[BLOCK_PIXELS, y, *outer] = tall[BLOCK_PIXELS - 2, y, *outer]
+    tall.compute_at(at).store_in(STACK).update(0).vectorize(r.x)
+    for edge in (1, 2):
+        tall.update(edge).unscheduled()
+    return (tall[x - 1, y, *outer] + 2 * tall[x, y, *outer] + tall[x + 1, y, *outer]) / 16
+
+
 @kernel(hot=True)
 def reject(
     samples: Words3, placement: Floats4, weights: Floats1, noise: Floats2, rule: Floats1
@@ -166,17 +185,19 @@ def reject(
     own, theirs = offsets(placement, bx, by, f), offsets(placement, bx, by, 0)
     apart = [own[axis] - theirs[axis] for axis in range(2)]
     expected = first[x, y, bx, by] + total([apart[n] * slopes[x, y, bx, by][n] for n in range(2)])
-    error = hl.select(sample(f) > 0, sample(f) - expected, 0.0)
-    errors = Func("errors")
-    errors[x, y, f, bx, by] = error * error, error
+    error, errors = Func("error"), Func("errors")
+    error[x, y, f, bx, by] = hl.select(sample(f) > 0, sample(f) - expected, 0.0)
+    signed = error[x, y, f, bx, by]
+    errors[x, y, f, bx, by] = square(signed), signed, square(_blurred(error, each_frame))
     drifts = [Window(1, WIDE, across, down) for down in (False, True) for across in (False, True)]
-    mismatch = _pooled(errors, [Window(0, NEAR), *drifts], [f, bx, by], each_frame)
-    energy, drift, across, down, diagonal = (mismatch[k, f, bx, by][n] for n in range(5))
+    mismatch = _pooled(errors, [Window(0, NEAR), Window(2, NEAR), *drifts], [f, bx, by], each_frame)
+    energy, blurred, drift, across, down, diagonal = (mismatch[k, f, bx, by][n] for n in range(6))
 
     aliasing, evidence, context = Func("aliasing"), Func("evidence"), Func("context")
     aliasing[()] = hl.exp(rule[layout.RULE_ALIASING])
     both = variance * (1 + 1 / hl.max(weights[f], MIN_WEIGHT))
-    allowed = both + texture * aliasing[()]
+    finest = energy - BLURRED_GAIN * blurred - both
+    allowed = both + texture * aliasing[()] + hl.max(finest, 0.0)
     evidence[k, f, bx, by] = tuple(
         hl.fast_log(excess / allowed + 0.25) for excess in (energy, 16 * drift * drift)
     )
@@ -209,9 +230,12 @@ def reject(
     logit = 4 * (learned + rule[layout.RULE_VERDICT_BIAS + k] + 1)
     logit -= rule[layout.RULE_SLOPE] * evidence[k, f, bx, by][0]
     # The learned rule sees the mean difference over all four sites, in which a change of colour
-    # cancels. So a fixed test looks for that.
-    greens, colours = square(across - down) / 2, square(across + down) / 2 + square(diagonal)
-    tint = colours / (TINT_NOISE * both + TINT_TEXTURE * wide_texture + TINT_GREENS * greens)
+    # cancels. So a fixed test looks for that. A change of colour is steady across a zone, where the
+    # false colour of aliasing beats.
+    greens, red_blue = square(across - down) / 2, square(across + down) / 2
+    beats = hl.max(finest - RED_BLUE_GAIN * red_blue - square(diagonal), 0.0)
+    usual = TINT_NOISE * both + TINT_TEXTURE * wide_texture + TINT_GREENS * greens
+    tint = (red_blue + square(diagonal)) / (usual + beats)
     doubt = 1 + hl.fast_exp(hl.clamp(-logit, -30.0, 30.0))
     trust[k, bx, by, f] = 1 / (doubt * (1 + square(square(hl.min(tint, 100.0)))))
 
@@ -220,6 +244,7 @@ def reject(
     aliasing.compute_root()
     for stage in (first, tall, slopes, known):
         stage.compute_at(block).store_in(STACK).vectorize(x, LANES)
+    error.compute_at(each_frame).store_in(STACK).vectorize(x, LANES)
     context.compute_at(block).vectorize(k, ALL_ZONES)
     evidence.compute_at(each_frame).vectorize(k, ALL_ZONES)
     active.compute_at(each_frame).vectorize(i, RULE_HIDDEN)

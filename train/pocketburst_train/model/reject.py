@@ -3,13 +3,16 @@
 from typing import Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pocketburst.burst.frame import Floats
 from pocketburst.kernels.layout import BLOCK_PIXELS, RULE_HIDDEN, ZONES
 
 NEAR_SIGMA, WIDE_SIGMA = 1.6, 3.0  # Of the Gaussians about a zone's centre, in sensor pixels.
-TINT_NOISE, TINT_TEXTURE, TINT_GREENS = 0.075, 0.06, 2.5  # As in the kernel.
+# As in the kernel.
+TINT_NOISE, TINT_TEXTURE, TINT_GREENS = 0.075, 0.06, 2.5
+BLURRED_GAIN, RED_BLUE_GAIN = 24.0, 4.0
 
 
 def _gaussians(sigma: float, like: Tensor) -> Tensor:
@@ -29,6 +32,14 @@ def _pooled(mosaics: Tensor, sigma: float, across: bool = False, down: bool = Fa
     x, y = ((signed if s else pairs / pairs.sum((0, 1))).flatten(0, 1) for s in (across, down))
     rows = (mosaics.unflatten(3, (-1, BLOCK_PIXELS)) @ x).unflatten(2, (-1, BLOCK_PIXELS))
     return torch.einsum("nfiyjv,yu->nfijuv", rows, y).flatten(4)
+
+
+def _blurred(mosaics: Tensor) -> Tensor:
+    """(N, F, H, W) by [1, 2, 1] / 4 each way, mirrored at the edges of each block."""
+    identity = F.pad(torch.eye(BLOCK_PIXELS, device=mosaics.device), (1, 1), "reflect")
+    taps = (identity[:, :-2] + 2 * identity[:, 1:-1] + identity[:, 2:]) / 4
+    rows = (mosaics.unflatten(3, (-1, BLOCK_PIXELS)) @ taps).flatten(3)
+    return (taps.T @ rows.unflatten(2, (-1, BLOCK_PIXELS))).flatten(2, 3)
 
 
 def _interpolated(zones: Tensor) -> Tensor:
@@ -72,8 +83,10 @@ class Reject(nn.Module):
         """
         noise, detail = _pooled(variance, NEAR_SIGMA), _pooled(texture, NEAR_SIGMA)
         share = 1 + 1 / weights.clamp(min=1 / 64)[..., None, None, None]
-        expected = noise * share + detail * self.aliasing.exp()
-        energy = (_pooled(error.square(), NEAR_SIGMA) / expected + 0.25).log()
+        squares, blurred = (_pooled(x.square(), NEAR_SIGMA) for x in (error, _blurred(error)))
+        finest = squares - BLURRED_GAIN * blurred - noise * share
+        expected = noise * share + detail * self.aliasing.exp() + finest.relu()
+        energy = (squares / expected + 0.25).log()
         drift = (16 * _pooled(error, WIDE_SIGMA).square() / expected + 0.25).log()
         distance = 4 * offsets.square().sum(-1, keepdim=True)
         hidden = self.mismatch(torch.cat([energy, drift, distance], -1))
@@ -83,9 +96,11 @@ class Reject(nn.Module):
         # That drift is over all four sites, in which a change of colour cancels.
         signs = (True, False), (False, True), (True, True)
         across, down, diagonal = (_pooled(error, WIDE_SIGMA, *sign) for sign in signs)
-        greens, colours = (across - down).square() / 2, (across + down).square() / 2 + diagonal**2
-        allowed = TINT_NOISE * noise * share + TINT_TEXTURE * _pooled(texture, WIDE_SIGMA)
-        trust = trust / (1 + (colours / (allowed + TINT_GREENS * greens)).clamp(max=100) ** 4)
+        greens, red_blue = (across - down).square() / 2, (across + down).square() / 2
+        beats = (finest - RED_BLUE_GAIN * red_blue - diagonal**2).relu()
+        usual = TINT_NOISE * noise * share + TINT_TEXTURE * _pooled(texture, WIDE_SIGMA)
+        tint = (red_blue + diagonal**2) / (usual + TINT_GREENS * greens + beats)
+        trust = trust / (1 + tint.clamp(max=100) ** 4)
         return _interpolated(torch.cat([torch.ones_like(trust[:, :1]), trust[:, 1:]], 1))
 
     def _parts(self) -> list[Tensor]:
