@@ -20,6 +20,7 @@ from pocketburst_train.data.capture import scene_side
 from pocketburst_train.data.defects import cut_off
 from pocketburst_train.data.gathered import from_window
 from pocketburst_train.data.photos import Photos
+from pocketburst_train.data.sensors import picture_batch, quad_batch
 from pocketburst_train.model.merge import Merge
 from pocketburst_train.model.model import load_checkpoint
 from pocketburst_train.model.network import NetworkConfig
@@ -57,9 +58,10 @@ def test_the_differentiable_merge_is_the_kernels(photos, frames, grid, coarse_bl
     torch.testing.assert_close(twin.contrast, kernels.contrast, atol=0.5 / SAMPLE_UNIT, rtol=0.02)
 
 
-@pytest.mark.parametrize("others", [(1, 0), (0, 1)], ids=["quad", "pictures"])
-def test_other_sensors_train_on_parts_that_agree_with_their_truth(photos, others):
-    batch, model = make_batch(photos, (0,), 4, 0.5, 5, others=others), load_checkpoint()
+@pytest.mark.parametrize("shoot", [quad_batch, picture_batch])
+def test_other_sensors_train_on_parts_that_agree_with_their_truth(photos, shoot):
+    rng = np.random.default_rng(0)
+    batch, model = shoot(photos.crops(rng, 4), 5, rng), load_checkpoint()
     assert batch.inputs.parts == 4 and batch.weights.shape == (4, 5)
     kernels, twin = model.merge(batch.inputs), model.merge(batch.inputs, differentiable=True)
     assert (twin.features - kernels.features).abs().mean() < 1e-3

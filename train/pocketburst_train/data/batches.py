@@ -10,7 +10,6 @@ from torch import Tensor
 from pocketburst_train.data.capture import Batch
 from pocketburst_train.data.photos import Photos
 from pocketburst_train.data.protocol import protocol_batch
-from pocketburst_train.data.sensors import picture_batch, quad_batch
 from pocketburst_train.data.wide import wide_batch
 
 # Frame counts and how often each is drawn.
@@ -40,20 +39,15 @@ def make_batch(
     wide_share: float,
     frames: int | None = None,
     zoom: float = 1.0,
-    others: tuple[float, float] = (0.0, 0.0),
 ) -> Batch:
     """`count` bursts, about `wide_share` of them from the wide model, the rest by the protocol.
 
-    The protocol's photos are first enlarged by `zoom`, which makes them soft. `others` are the
-    chances that the whole batch is instead from a Quad Bayer sensor, and that it is of pictures.
+    The protocol's photos are first enlarged by `zoom`, which makes them soft.
     """
     rng = np.random.default_rng(key)
     generator = torch.Generator(photos.device).manual_seed(int(rng.integers(2**62)))
     if frames is None:
         frames = draw_frames(rng)
-    if any(others) and (draw := rng.random()) < sum(others):
-        shoot = quad_batch if draw < others[0] else picture_batch
-        return shoot(photos.crops(rng, count), frames, rng)
     wide = int(count * wide_share + rng.random())
     shoot_wide = partial(wide_batch, sensor=photos.sensor)
     parts = [

@@ -59,5 +59,5 @@ class Drawings(Photos):
 
     def crops(self, rng: np.random.Generator, count: int) -> Tensor:
         striped = int(count / 2 + rng.random())
-        grained = self.photos.crops(rng, count)[striped:] * (1 + self._grain(rng, count - striped))
+        grained = self.photos.crops(rng, count - striped) * (1 + self._grain(rng, count - striped))
         return torch.cat([255 * self._stripes(rng, striped), grained]).round_().clip_(0, 255).byte()

@@ -1,5 +1,6 @@
 """Which kind of batch a run gets at each key, and the processes that make the slow kinds."""
 
+from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -10,14 +11,17 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 
 from pocketburst.burst.frame import Floats
-from pocketburst_train.data.batches import make_batch
+from pocketburst_train.data.batches import draw_frames, make_batch
 from pocketburst_train.data.capture import Batch, on_device
 from pocketburst_train.data.drawings import Drawings
 from pocketburst_train.data.photos import Photos
+from pocketburst_train.data.sensors import picture_batch, quad_batch
 
 Key = tuple[int, ...]
+OtherSensor = Callable[[Tensor, int, np.random.Generator], Batch]
 
 SOFT_ZOOMS = (1.25, 1.8)
 MAX_HOSTED = 32  # Bursts in a batch that the processor has to make.
@@ -36,9 +40,9 @@ class Shares:
 
 
 class Order(NamedTuple):
-    """The kind of a batch. `others` is as in `make_batch`, but with certain chances."""
+    """The kind of a batch. `other` shoots it, if its frames are not Bayer mosaics."""
 
-    others: tuple[float, float]
+    other: OtherSensor | None
     zoom: float
     is_drawn: bool
 
@@ -49,7 +53,7 @@ class Order(NamedTuple):
     @property
     def is_usual(self) -> bool:
         """Whether the batch is of photos, through a Bayer sensor."""
-        return not (self.is_drawn or any(self.others))
+        return not (self.is_drawn or self.other)
 
 
 @cache
@@ -59,14 +63,15 @@ def _workers_photos(paths: tuple[Path, ...], side: int) -> Photos:
     return Photos(list(paths), side, torch.device("cpu"))
 
 
-def _hosted(photos: Photos, key: Key, count: int, order: Order) -> Batch:
-    return make_batch(photos, key, min(count, MAX_HOSTED), 0, others=order.others)
+def _hosted(photos: Photos, key: Key, count: int, shoot: OtherSensor) -> Batch:
+    rng = np.random.default_rng(key)
+    return shoot(photos.crops(rng, min(count, MAX_HOSTED)), draw_frames(rng), rng)
 
 
 def _in_worker(
-    paths: tuple[Path, ...], side: int, key: Key, count: int, order: Order
+    paths: tuple[Path, ...], side: int, key: Key, count: int, shoot: OtherSensor
 ) -> list[Floats]:
-    return [field.numpy() for field in _hosted(_workers_photos(paths, side), key, count, order)]
+    return [field.numpy() for field in _hosted(_workers_photos(paths, side), key, count, shoot)]
 
 
 class Mix:
@@ -86,14 +91,14 @@ class Mix:
         rng, shares = np.random.default_rng((*key, 1)), self.shares
         kind, zoom, is_drawn = rng.random(), rng.uniform(*SOFT_ZOOMS), rng.random() < shares.drawn
         if kind < shares.quad + shares.picture:
-            return Order((1, 0) if kind < shares.quad else (0, 1), 1, False)
-        return Order((0, 0), zoom if kind >= 1 - shares.soft else 1, is_drawn)
+            return Order(quad_batch if kind < shares.quad else picture_batch, 1, False)
+        return Order(None, zoom if kind >= 1 - shares.soft else 1, is_drawn)
 
     def _look_ahead(self, workers: ProcessPoolExecutor, key: Key) -> None:
         *stream, index = key
         for later in range(max(index, self.unordered), index + AHEAD):
-            if any((order := self.order(ahead := (*stream, later))).others):
-                job = tuple(self.photos.paths), self.photos.side, ahead, self.count, order
+            if shoot := self.order(ahead := (*stream, later)).other:
+                job = tuple(self.photos.paths), self.photos.side, ahead, self.count, shoot
                 self.pending[ahead] = workers.submit(_in_worker, *job)
         self.unordered = max(self.unordered, index + AHEAD)
 
@@ -104,8 +109,8 @@ class Mix:
         if key in self.pending:
             fields = self.pending.pop(key).result()
             return Batch(*(on_device(field, photos.device) for field in fields))
-        if any(order.others):
-            return _hosted(photos, key, self.count, order)
+        if order.other:
+            return _hosted(photos, key, self.count, order.other)
         # Soft bursts all follow the protocol, since the wide model has lenses of its own.
         scenes = Drawings(photos) if order.is_drawn else photos
         wide_share = 0 if order.is_soft else self.shares.wide

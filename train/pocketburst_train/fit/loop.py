@@ -33,6 +33,7 @@ def _process(kind: str | None) -> Iterator[tuple[torch.device, int]]:
     if kind != "cpu" and torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
     if "WORLD_SIZE" not in os.environ:
         yield device, 0
         return
