@@ -95,6 +95,17 @@ def test_a_subject_that_differs_only_in_colour_does_not_dissolve(tint):
         assert together > alone - 2
 
 
+@pytest.mark.parametrize("cycles", [(0.45, 0), (0.1, 0.42), (0.35, 0.35), (0.42, 0.42)])
+def test_fine_stripes_keep_their_frames(cycles):
+    """They alias differently in each frame, which is not motion. Cycles are per sensor pixel."""
+    y, x = np.indices(SMALL.shape[:2]) / 2
+    stripes = 1 + 0.5 * np.cos(2 * np.pi * (cycles[0] * x + cycles[1] * y))
+    view = cv2.GaussianBlur(SMALL, None, 2) * 0.5 + 0.05
+    view[80:160, 112:208] = (0.3 * stripes[..., None] * phone.NEUTRAL)[80:160, 112:208]
+    used = enhance(burst_of(view), reference=0, frames_used=True).frames_used
+    assert used[96:144, 128:192].mean() > 6.5
+
+
 @pytest.mark.parametrize("colour", [(1, 1, 1), (1, 0.7, 0.35), (0.5, 0.7, 1)])
 @pytest.mark.parametrize("frames", [1, 6])
 def test_sharp_stars_are_not_taken_for_hot_pixels(colour, frames):
