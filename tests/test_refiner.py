@@ -169,6 +169,21 @@ def test_a_refiner_moves_onto_a_widened_base_with_the_same_picture(tmp_path):
     assert np.abs(before - after).max() < 2.5 / 65535
 
 
+def test_a_refiner_moves_only_onto_a_base_that_was_trained_on_from_its_own(tmp_path):
+    later, path = load_checkpoint(), tmp_path / "later.safetensors"
+    later.network.requires_grad_(False).stem.bias += 0.01
+    stage = DistillStage(
+        DistillConfig(consistency=0, perceptual=0), torch.device("cpu"), path, None, None
+    )
+    later.history.append(later.history[0] | {"steps": 1})
+    save_checkpoint(later, path)
+    assert stage.build(load_checkpoint()).has_base_of(later)
+    later.history[0] |= {"steps": 2}
+    save_checkpoint(later, path)
+    with pytest.raises(PocketburstError, match="another base"):
+        stage.build(load_checkpoint())
+
+
 def test_fine_tuning_keeps_the_refiner_working_and_resumes(photos, tmp_path):
     options = ["--init=shipped", "--steps=60", "--set=crop=16", "--set=learning_rate=3e-4"]
     for pause in (["--pause-after=0"], []):

@@ -93,11 +93,18 @@ def cost_db(examples: Examples, light: Tensor) -> Tensor:
     return 10 * (made / base).log10()
 
 
-def _moved(start: Model, wider: Model) -> Model:
-    """A wider base, with the refiner of the one that it grew from."""
+def _grew_from(base: Model, start: Model) -> bool:
+    """Whether a base is that of `start`, widened or trained further."""
+    later, earlier = ([e for e in m.history if e["stage"] == "base"] for m in (base, start))
+    went_on = 0 < len(earlier) < len(later) and later[: len(earlier)] == earlier
+    return went_on or base.network.config.width > start.network.config.width
+
+
+def _moved(start: Model, grown: Model) -> Model:
+    """A base, with the refiner of the one that it grew from."""
     assert start.refiner
-    model = copy.deepcopy(wider)
-    model.refiner = start.refiner.widened(wider.network.config.width)
+    model = copy.deepcopy(grown)
+    model.refiner = start.refiner.widened(grown.network.config.width)
     model.history += [entry for entry in start.history if entry["stage"] in ("teacher", "refiner")]
     return model
 
@@ -134,7 +141,7 @@ class DistillStage(Stage[DistillConfig, Model]):
 
     def build(self, start: Model | None) -> Model:
         base = self.teacher.base if self.teacher else self.base and load_checkpoint(self.base)
-        if start and base and base.network.config.width > start.network.config.width:
+        if start and base and _grew_from(base, start):
             start = _moved(start, base)
         if start and base and not start.has_base_of(base):
             raise PocketburstError("this refiner was trained on another base; start a new run")
