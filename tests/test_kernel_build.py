@@ -85,6 +85,7 @@ def other_sensors():
     ]
     enhance(Stack(pictures), **corner)
     enhance(Stack([picture[..., 1] for picture in pictures]), **corner)
+    enhance(Stack([np.uint16(pictures[0]) * 16 + n for n in range(2)]), **corner)
     luma, chroma = Buffer(pictures[0][..., 0].copy()), pictures[1][:17, :19, :2].copy()
     inputs = luma, Buffer(chroma[..., 0]), Buffer(chroma[..., 1]), True, True
     library.run("yuv_to_rgb", *inputs, Buffer(np.empty_like(pictures[0])))

@@ -271,12 +271,18 @@ def test_a_bracket_of_quad_bayer_frames_gives_pythons_photo_and_is_left_as_it_wa
 
 
 @pytest.mark.parametrize(
-    ("count", "scale", "is_video"), [(1, 4, False), (3, 1, True), (5, 2, False)]
+    ("motions", "scale", "is_video"),
+    [
+        (shake(1), 4, False),
+        (shake(3), 1, True),
+        (shake(5), 2, False),
+        (shake(5, degrees=0).round(), 2, False),
+    ],
 )
-def test_yuv_frames_give_pythons_photo(count, scale, is_video):
+def test_yuv_frames_give_pythons_photo(motions, scale, is_video):
     host, pictures, crop = Host(threads=2), [], (3, 1, 272, 50)
     standard = {"is_bt709": is_video, "is_limited": is_video}
-    for motion in shake(count):
+    for motion in motions:
         rgb = (moved(scene(275, 51), *motion)[::2, ::2].clip(0, 1) ** 0.45 * 255).astype(np.uint8)
         luma, red, blue = np.moveaxis(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb), 2, 0)
         planes = luma, blue[::2, ::2], red[::2, ::2]

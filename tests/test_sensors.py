@@ -166,6 +166,35 @@ def test_a_cameras_jpegs_beat_bicubic(count, gain):
     assert psnr(ours, truth, INNER) > psnr(resized(jpegs()[0], 2) / 255, truth, INNER) + gain
 
 
+def still_pictures(truth, noise, moves):
+    """Sharp frames of 8-bit RGB, each moved by whole pixels."""
+    views = (resized(np.float32(np.roll(truth, 2 * move, 1)), 0.5) for move in moves)
+    rng = np.random.default_rng(0)
+    return [np.uint8(np.rint(rng.normal(view, noise)).clip(0, 255)) for view in views]
+
+
+@pytest.mark.parametrize("moves", [[0, 0], [0] * 8, [0, 1, -2, 3, 0]])
+@pytest.mark.parametrize(("x", "y"), [(200, 120), (760, 60), (760, 440)])
+def test_clean_pictures_at_one_position_are_no_worse_than_bicubic(x, y, moves):
+    truth = collage()[y : y + 160, x : x + 192]
+    pictures = still_pictures(truth, 0.5, moves)
+    ours, cubic = enhance(Stack(pictures), reference=0).pixels, resized(pictures[0], 2)
+    assert psnr(ours / 255, truth / 255, INNER) > psnr(cubic / 255, truth / 255, INNER)
+
+
+def test_pictures_from_a_tripod_lose_their_noise_and_a_passer_by():
+    pictures = still_pictures(np.full((160, 192, 3), 120), 4, [0] * 8)
+    pictures[3][30:50, 40:60] = 220
+    photo = enhance(Stack(pictures), reference=0).pixels
+    assert photo.std() < 1.4 and abs(photo[60:100, 80:120].mean() - 120) < 1
+
+
+def test_a_crop_of_still_pictures_is_part_of_the_whole():
+    stack = Stack(still_pictures(collage()[:80, :1000], 1, [0, 0, 1, 0]))
+    whole, part = (enhance(stack, crop=crop).pixels for crop in (None, (231, 3, 269, 31)))
+    np.testing.assert_array_equal(part, whole[6:68, 462:])
+
+
 @pytest.mark.parametrize("colours", [(), (3,)])
 @pytest.mark.parametrize(("dtype", "top"), [(np.uint8, 255), (np.uint16, 4095), (np.uint16, 65535)])
 def test_a_stack_keeps_its_depth_tones_and_profile(colours, dtype, top):

@@ -30,23 +30,36 @@ static array tints_of(task *t, const aligned_burst *burst, array maps, tile plac
   return tints;
 }
 
-/* `left` and `top` place the result's corner, in the pixels of `rgb` from its own. */
-static array enlarged(task *t, array rgb, int32_t left, int32_t top, int32_t zoom, int32_t width,
-                      int32_t height) {
-  array large = pbh_empty(t, U8, SHAPE(height, width, 3));
-  RUN(t, enlarge_u8, A(placed(rgb, (rect){})), (float)left, (float)top, zoom, A(large));
+static array doubled(task *t, array rgb) {
+  array large = pbh_empty(t, U8, SHAPE(2 * rgb.axis[0].extent, 2 * rgb.axis[1].extent, 3));
+  RUN(t, enlarge_u8, A(placed(rgb, (rect){})), A(large));
   return large;
 }
 
-/* The merge of a few pictures is blended with the enlarged reference. */
-static array regraded(task *t, const stack *frames, array rgb, tile place, int32_t scale) {
-  if (frames->frames[0]->kind != PICTURE || frames->count > PB_FEW_PICTURES) return rgb;
-  int32_t height = rgb.axis[0].extent, width = rgb.axis[1].extent;
-  int32_t left = 2 * (place.window.x * PB_BLOCK_CELLS + place.cells.x),
-          top = 2 * (place.window.y * PB_BLOCK_CELLS + place.cells.y);
-  array cubic = enlarged(t, rgb_of(frames->frames[0]), left, top, scale, width, height);
-  array blend = pbh_empty(t, U8, SHAPE(height, width, 3));
-  RUN(t, regrade_u8, A(rgb), A(cubic), frames->count, false, 1, A(blend));
+/* The merge of pictures is blended with their enlargement where they are few or did not move. */
+static array blended(task *t, const merged_window *merged, array rgb, tile place, int32_t scale) {
+  const stack *frames = merged->burst->frames;
+  if (frames->frames[0]->kind != PICTURE) return rgb;
+  array placement = merged->window.placement;
+  int32_t rows = placement.axis[2].extent, columns = placement.axis[3].extent;
+  array shares = with_corner(pbh_empty(t, F32, SHAPE(rows, columns)), -1, -1);
+  array pooled = with_corner(pbh_empty(t, F32, SHAPE(frames->count, rows, columns)), -1, -1);
+  array needs = pbh_empty(t, I32, SHAPE(frames->count));
+  RUN(t, plan_blend, A(placement), A(merged->burst->weights), A(merged->burst->noise), A(shares),
+      A(pooled), A(needs));
+  const int32_t *is_needed = (const int32_t *)needs.data;
+  if (!pbh_ok(t) || !is_needed[0]) return rgb;
+  rect cells = place.cells, area = {2 * cells.x, 2 * cells.y, 2 * cells.width, 2 * cells.height};
+  rect read = grown(area, PB_CUBIC_REACH);
+  array sums = pbh_filled(t, 0, SHAPE(PB_POOL_FIELDS, read.height, read.width));
+  sums = with_corner(sums, read.y, read.x);
+  for (int n = 0; n < frames->count; n++)
+    if (is_needed[n])
+      RUN(t, pool_u8, A(rgb_of(frames->frames[n])), A(placement), A(pooled), A(merged->trust), n,
+          place.window.x * PB_BLOCK_PIXELS, place.window.y * PB_BLOCK_PIXELS, A(sums));
+  array blend = pbh_empty(t, U8, SHAPE(rgb.axis[0].extent, rgb.axis[1].extent, 3));
+  RUN(t, blend_u8, A(rgb), A(sums), A(shares), (float)area.x, (float)area.y, scale,
+      peak_of(frames->frames[0]), A(blend));
   return blend;
 }
 
@@ -66,7 +79,7 @@ array pbh_develop(task *t, const developer *with, const merged_window *merged, d
     RUN_FOR(t, lacking.base, develop_u8_u16, develop_f32_u16, ARGUMENTS);
 #undef ARGUMENTS
   pixels = reshaped(pixels, SHAPE(height * zoom, width * zoom, 3));
-  return regraded(t, with->burst->frames, pixels, place, scale);
+  return blended(t, merged, pixels, place, scale);
 }
 
 static array demosaiced(task *t, const developer *with, rect area) {
@@ -82,5 +95,5 @@ array pbh_single_frame(task *t, const developer *with, rect area) {
   if (source->kind == BAYER) return demosaiced(t, with, area);
   rect small = grown(under_guide(source, area), PB_CUBIC_REACH);
   rect large = {2 * small.x, 2 * small.y, 2 * small.width, 2 * small.height};
-  return placed(enlarged(t, demosaiced(t, with, small), 0, 0, 2, large.width, large.height), large);
+  return placed(doubled(t, demosaiced(t, with, small)), large);
 }

@@ -84,7 +84,7 @@ SAMPLE_UNIT = 16384  # A sample's code is this times the root of light plus pede
 
 PARTS = 4  # A frame that is not a Bayer mosaic is merged as so many that are.
 CUBIC_REACH = 2  # Pixels that an enlargement reads around itself.
-FEW_PICTURES = 3  # The merge of up to so many pictures is blended with the enlarged reference.
+POOL_FIELDS = 4  # A pixel of the sum of some pictures. Zeros are the sum of none.
 PICTURE_WHITE = 65535  # The white level of a picture's guide, whose black is 0.
 
 PIXELS_PER_SUSPECT = 64  # The list of suspected bad pixels has room for one in so many.

@@ -152,11 +152,12 @@ def enhance(
         merged = merge(aligned.window(tile.window, shift / step), rule, bundle.coarse_blurs)
         place = tile.cells, tile.first_cell
         detail, tints = network(merged, *place), developer.tints(merged.maps, *place)
-        left, top = (2 * (tile.cells[n] + tile.first_cell[n]) + shift for n in range(2))
         for one in finish.colors:
             codes = developer.tile(merged.maps, tints, detail, *place, one)
-            codes = sensors.doubled(codes) if is_enlarged else codes
-            paste(one, sensors.regraded(codes, aligned.frames, left, top, int(scale)), tile)
+            codes = sensors.regraded(sensors.doubled(codes) if is_enlarged else codes, frame)
+            if frame.is_encoded:
+                codes = sensors.blended(codes, aligned.frames, merged, *place, shift)
+            paste(one, codes, tile)
         if frames_used:
             x, y, width, height = (2 * cells for cells in tile.cells)
             used = merged.frames_used()[y : y + height, x : x + width]

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from pocketburst.burst.frame import MONO, PATTERNS, RGB, Frame, Rect
 from pocketburst.kernels.buffer import Buffer
-from pocketburst.kernels.layout import FEW_PICTURES, PICTURE_WHITE
+from pocketburst.kernels.layout import CUBIC_REACH, PICTURE_WHITE, POOL_FIELDS
 from pocketburst.kernels.library import run
 from pocketburst.pipeline import records
+from pocketburst.pipeline.merge import Merged
 from pocketburst.pipeline.spans import stage
 
 
@@ -68,31 +69,54 @@ def weigh_parts(frame: Frame, weights: Buffer, noise: Buffer) -> tuple[Buffer, B
     return outputs
 
 
-def _enlarged(image: NDArray[Any], x: float, y: float, zoom: int, like: Sequence[int]) -> Buffer:
-    source = Buffer(np.require(image, requirements=["C", "A"]).reshape(*image.shape[:2], -1))
-    large = Buffer.empty((*like[:2], 3), dtype=image.dtype)
-    return run(f"enlarge_{_depth(image)}", source, x, y, zoom, large)
+def _with_colours(image: NDArray[Any]) -> Buffer:
+    """(H, W, 1 or 3)."""
+    return Buffer(np.require(image, requirements=["C", "A"]).reshape(*image.shape[:2], -1))
 
 
 @stage("retouch")
 def doubled(tile: NDArray[Any]) -> NDArray[Any]:
     """(H, W, 3) codes at twice their size, for a zoom beyond the networks' largest."""
-    return _enlarged(tile, 0, 0, 2, [2 * side for side in tile.shape]).array
+    large = Buffer.empty((2 * len(tile), 2 * tile.shape[1], 3), dtype=tile.dtype)
+    return run(f"enlarge_{_depth(tile)}", _with_colours(tile), large).array
 
 
-def regraded(
-    tile: NDArray[Any], frames: Sequence[Frame], x: float, y: float, scale: int
-) -> NDArray[Any]:
-    """Developed (H, W, 3) codes, grey if the frames are, and in a picture's own range.
-
-    `x` and `y` place the tile's corner in the reference, which is the first frame.
-    """
-    frame = frames[0]
-    is_grey, is_blended = frame.pattern == MONO, frame.is_encoded and len(frames) <= FEW_PICTURES
+def regraded(tile: NDArray[Any], frame: Frame) -> NDArray[Any]:
+    """Developed (H, W, 3) codes, grey if the frame is, and in a picture's own range."""
+    is_grey = frame.pattern == MONO
     gain = frame.white / np.iinfo(tile.dtype).max if frame.is_encoded else 1.0
-    if not (is_grey or is_blended or gain != 1):
+    if not is_grey and gain == 1:
         return tile
     with stage("retouch"):
-        cubic = _enlarged(frame.mosaic, x, y, scale, tile.shape) if is_blended else Buffer(tile)
-        inputs = Buffer(tile), cubic, is_blended * len(frames), is_grey, gain
-        return run(f"regrade_{_depth(tile)}", *inputs, Buffer(np.empty_like(tile))).array
+        graded = Buffer(np.empty_like(tile))
+        return run(f"regrade_{_depth(tile)}", Buffer(tile), is_grey, gain, graded).array
+
+
+@stage("retouch")
+def blended(
+    tile: NDArray[Any],
+    pictures: Sequence[Frame],
+    merged: Merged,
+    cells: Rect,
+    first_cell: tuple[int, int],
+    shift: float,
+) -> NDArray[Any]:
+    """Regraded codes for some cells of a window, with an enlargement of the pictures blended in
+    where those are few or did not move."""
+    _, placement, weights, noise = merged.window[:4]
+    blocks, depth = placement.array.shape[2:], _depth(tile)
+    shares = Buffer.empty(blocks, *placement.origin)
+    pooled = Buffer.empty((len(pictures), *blocks), *placement.origin)
+    is_needed = Buffer.empty((len(pictures),), dtype=np.int32)
+    run("plan_blend", placement, weights, noise, shares, pooled, is_needed)
+    if not is_needed.array[0]:
+        return tile
+    area = Rect(*(2 * n for n in cells))
+    x, y, width, height = area.grown(CUBIC_REACH + 1)  # The shift is under one pixel.
+    sums = Buffer(np.zeros((POOL_FIELDS, height, width), np.float32), y, x)
+    for index in np.flatnonzero(is_needed.array).tolist():
+        known = _with_colours(pictures[index].mosaic), placement, pooled, merged.trust
+        run(f"pool_{depth}", *known, index, 2 * first_cell[0], 2 * first_cell[1], sums)
+    place = area.x + shift, area.y + shift, len(tile) // area.height
+    inputs = Buffer(tile), sums, shares, *place, pictures[0].white
+    return run(f"blend_{depth}", *inputs, Buffer(np.empty_like(tile))).array
