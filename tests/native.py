@@ -50,6 +50,7 @@ Frame = structure(
     neutral=Float * 3,
     camera_to_srgb=Float * 9,
     **each(Float, "baseline_exposure exposure_bias"),
+    is_manual=Int,
 )
 Port = structure(type=Int, scale=Float, zero_point=Int)
 Tensor = structure(
@@ -158,6 +159,7 @@ class Host:
             "camera_to_srgb": tuple(frame.camera_to_srgb.flat),
             "baseline_exposure": frame.baseline_exposure,
             "exposure_bias": frame.exif.get("ExposureBiasValue", 0),
+            "is_manual": frame.is_manual,
         }
         if frame.shading is not None:
             gains = frame.shading.astype(np.float32)

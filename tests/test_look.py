@@ -9,7 +9,7 @@ from skimage import data
 
 from pocketburst import Burst, enhance, read_burst, super_resolve
 from pocketburst.simulate import phone
-from scenes import burst_of, scene
+from scenes import burst_of, scene, shoot
 
 CLEAN = {"shot": 1e-4, "read": 1e-7}
 PHOTOS = ["astronaut", "coffee", "chelsea", "rocket"]
@@ -86,6 +86,31 @@ def test_night_stays_darker_than_the_same_counts_by_day():
     view = view_of("rocket")
     day, night = (np.median(finished(view, 0.2, {"exposure": e})) for e in (0.01, 100))
     assert 25 < night < day - 20
+
+
+@pytest.mark.parametrize("name", ["coffee", "rocket"])
+def test_a_negative_exposure_bias_is_not_undone(name):
+    view, tags = view_of(name), {"exif": {"ExposureBiasValue": -2.0}}
+    metered, low_key = np.median(finished(view)), np.median(finished(view, 0.25, tags))
+    assert 2.4 * np.log2((low_key + 14) / (metered + 14)) == pytest.approx(-2, abs=0.4)
+
+
+def test_a_manual_exposure_gains_a_stop_at_most():
+    view, tags = view_of("coffee"), {"exif": {"ExposureProgram": 1}}
+    manual = np.median(finished(view, 0.1, tags))
+    plain, raised = (np.median(finished(view, 0.1, look="neutral", exposure=n)) for n in (0, 1))
+    assert plain < manual <= raised < np.median(finished(view, 0.1)) - 20
+
+
+def test_a_brackets_tags_do_not_darken_it():
+    view, stops = view_of("coffee"), (-2, 0, 2)
+    plain = [shoot(view, 9 + n, gain=0.1 * 2**n, exposure=0.01 * 2**n, **CLEAN) for n in stops]
+    tagged = [
+        replace(frame, exif={"ExposureProgram": 1, "ExposureBiasValue": bias})
+        for frame, bias in zip(plain, stops, strict=True)
+    ]
+    ours, usual = (enhance(Burst(f), reference=0, model="fast").pixels for f in (tagged, plain))
+    np.testing.assert_array_equal(ours, usual)
 
 
 def test_a_black_sky_is_not_lifted_into_its_noise():

@@ -192,6 +192,11 @@ def test_a_bracket_gives_pythons_photo(finish):
     assert prepare(frames[1:]).highlights.array[0] >= 0
 
 
+@pytest.mark.parametrize("exif", [{"ExposureBiasValue": -1.5}, {"ExposureProgram": 1}])
+def test_the_photographers_intent_gives_pythons_photo(exif):
+    assert_same_photo(burst_of(scene(64, 48), 2, gain=0.1, exif=exif).frames)
+
+
 def test_bands_of_flicker_give_pythons_photo():
     rows, view = np.arange(200)[:, None], scene(260, 200)
     frames = [shoot(view, i, gain=1 + 0.3 * np.sin(rows / 9 + 2 * i)) for i in range(5)]

@@ -12,7 +12,7 @@ developer pbh_developer(task *t, const aligned_burst *burst, const pocketburst_p
   bool is_natural = photo->look == POCKETBURST_NATURAL && reference->kind != PICTURE && !is_linear;
   array grid = pbh_filled(t, 0, SHAPE(PB_LOOK_POINTS, PB_LOOK_POINTS, PB_LOOK_FIELDS));
   if (is_natural)
-    RUN(t, plan_look, A(burst->light.views), A(calibration_of(reference)), A(reference->shading),
+    RUN(t, plan_look, A(burst->light.views), A(burst->frames->calibrations), A(reference->shading),
         A(burst->light.exposures), A(burst->highlights), A(burst->levels), A(grid));
   int32_t mode = is_linear ? PB_COLOR_LINEAR : is_natural ? PB_COLOR_NATURAL : PB_COLOR_NEUTRAL;
   element codes = photo->color == POCKETBURST_SRGB8 ? U8 : U16;

@@ -130,6 +130,7 @@ static void write_calibration(frame *kept, const pocketburst_frame *given) {
   memcpy(record + PB_FRAME_MATRIX, given->camera_to_srgb, sizeof given->camera_to_srgb);
   record[PB_FRAME_BASELINE_EXPOSURE] = given->baseline_exposure;
   record[PB_FRAME_EXPOSURE_BIAS] = given->exposure_bias;
+  record[PB_FRAME_IS_MANUAL] = given->is_manual != 0;
 }
 
 static array plane(const void *data, int32_t rows, int32_t columns, size_t stride, int32_t step) {

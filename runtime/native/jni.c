@@ -169,11 +169,11 @@ static const uint8_t *plane(JNIEnv *env, jobject planes, int32_t index) {
 EXPORT int32_t NATIVE(addFrame)(JNIEnv *env, jobject self, int64_t handle, jobject sizes,
                                 jobject values, jobject shading, jobject layout, jobject planes) {
   int32_t s[6], l[5];
-  float v[26];
+  float v[27];
   GetIntArrayRegion(sizes, 0, 6, s);
   GetIntArrayRegion(layout, 0, 5, l);
   const uint8_t *data = plane(env, planes, 0);
-  GetFloatArrayRegion(values, 0, 26, v);
+  GetFloatArrayRegion(values, 0, 27, v);
   pocketburst_frame frame = {
       .format = (pocketburst_format)l[0],
       .data = data,
@@ -196,6 +196,7 @@ EXPORT int32_t NATIVE(addFrame)(JNIEnv *env, jobject self, int64_t handle, jobje
       .neutral = {v[12], v[13], v[14]},
       .baseline_exposure = v[24],
       .exposure_bias = v[25],
+      .is_manual = v[26] != 0,
   };
   memcpy(frame.camera_to_srgb, v + 15, sizeof frame.camera_to_srgb);
   bound(handle)->frame_bytes = (int64_t)frame.width * frame.height * 2;

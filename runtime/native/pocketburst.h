@@ -110,7 +110,11 @@ typedef struct {
   float neutral[3];        /* Camera RGB of a grey object. */
   float camera_to_srgb[9]; /* White-balanced camera RGB to linear sRGB, row by row. */
   float baseline_exposure; /* Stops of gain on display. */
-  float exposure_bias;     /* Stops from the camera's metering. The frames nearest to 0 may lead. */
+  /* Stops from the camera's metering, by the photographer's choice. The frames nearest to 0 may
+   * lead, and if all are negative the natural look is that much darker. Leave it 0 if the app
+   * underexposes to save highlights. */
+  float exposure_bias;
+  int32_t is_manual; /* Whether the photographer set the exposure, which the look then keeps. */
 } pocketburst_frame;
 
 /* The network -------------------------------------------------------------------------------- */

@@ -11,9 +11,19 @@ import halide as hl
 
 from pocketburst.kernels import layout
 from pocketburst_kernels.common import Histogram, c, i, j, k, over, square, total, x, y
-from pocketburst_kernels.kernel import Expr, Floats1, Floats3, Floats4, Func, Ints1, kernel
+from pocketburst_kernels.kernel import (
+    Expr,
+    Floats1,
+    Floats2,
+    Floats3,
+    Floats4,
+    Func,
+    Image,
+    Ints1,
+    kernel,
+)
 from pocketburst_kernels.overview import CLIPPED, PEAK, view_size
-from pocketburst_kernels.sensor import Calibration
+from pocketburst_kernels.sensor import BRACKET_STEP, Calibration
 
 # A point of the grid is a curve, sum(slope[n] * max(t, n)) + offset, over t = scale * log + shift.
 KNOTS = 11
@@ -32,6 +42,7 @@ FULL_GAIN, FURTHER_SHARE = 3.0, 0.4
 LEAST_KEY, SHADOW_SHARE, MOST_SHADOWS = math.log2(0.09), 1.0, 3.5
 # Under this light value (EV at ISO 100) it is night, and the key is held down for each stop less.
 DUSK, NIGHT_SLOPE, MOST_NIGHT = 4.0, 0.45, 2.2
+MANUAL_GAIN = 1.0  # Stops that a manual exposure may gain: about what a camera's own curve adds.
 MID_GREY, METERED = math.log2(0.18), math.log2(0.12)
 CONTRAST, CONTRAST_FOR_SHADOWS = 0.04, 0.04  # Added slope, and more for each stop of opening.
 TOE, TOE_SLOPE = 3.0, 0.3  # From this far under the key the gain falls again, to keep blacks.
@@ -54,10 +65,24 @@ def exp2(value: Expr) -> Expr:
     return hl.fast_exp(value * math.log(2))
 
 
+def _intent(calibrations: Image) -> tuple[Expr, Expr]:
+    """The stops, 0 or fewer, by which the photographer asked for a darker photo, and the most gain.
+
+    A bracket's darker frames ask for nothing, and neither does a bracket that was shot by hand. A
+    phone that underexposes to save highlights states no bias.
+    """
+    frames = over(calibrations.dim(1).extent())
+    bias = hl.maximum(calibrations[layout.FRAME_EXPOSURE_BIAS, frames.x])
+    stated = calibrations[layout.FRAME_EXPOSURE, frames.x]
+    is_bracket = hl.minimum(stated) < BRACKET_STEP * hl.maximum(stated)
+    is_manual = (calibrations[layout.FRAME_IS_MANUAL, 0] != 0) & ~is_bracket
+    return hl.min(bias, 0.0), hl.select(is_manual, MANUAL_GAIN, 1e9)
+
+
 @kernel(hot=True)
 def plan_look(
     views: Floats4,
-    calibration: Floats1,
+    calibrations: Floats2,
     shading: Floats3,
     exposures: Floats1,
     highlights: Ints1,
@@ -67,7 +92,7 @@ def plan_look(
 
     Its gains are for white-balanced light, and include the camera's baseline exposure.
     """
-    sensor, size, count = Calibration(calibration), view_size(views), exposures.dim(0).extent()
+    sensor, size, count = Calibration(calibrations, 0), view_size(views), exposures.dim(0).extent()
     pixels, frames, ceiling = over(*size), over(count), levels[layout.LEVEL_CEILING]
     scene, logs, filler = Func("scene"), Func("logs"), hl.clamp(highlights[frames.x], 0, count - 1)
     frames.where(highlights[frames.x] >= 0)
@@ -108,9 +133,11 @@ def plan_look(
     night = hl.select(
         exposure > 0, hl.clamp((DUSK - light_value) * NIGHT_SLOPE, 0.0, MOST_NIGHT), 0.0
     )
-    wanted = hl.max(hl.min(HIGHLIGHTS - high, MOST_KEY - 1.5 * night - key), 0.0)
-    overall = hl.min(wanted, FULL_GAIN + FURTHER_SHARE * (wanted - FULL_GAIN))
-    opening = hl.clamp(SHADOW_SHARE * (LEAST_KEY - night - key - wanted), 0.0, MOST_SHADOWS)
+    bias, most_gain = _intent(calibrations)
+    wanted = hl.max(hl.min(HIGHLIGHTS - high, MOST_KEY - 1.5 * night - key) + bias, 0.0)
+    overall = hl.min(wanted, FULL_GAIN + FURTHER_SHARE * (wanted - FULL_GAIN), most_gain)
+    shortfall = LEAST_KEY + bias - night - key - wanted
+    opening = hl.clamp(SHADOW_SHARE * shortfall, 0.0, hl.min(MOST_SHADOWS, most_gain - overall))
     white, plan = log2(ceiling) + baseline, Func("plan")
     lowest = hl.clamp(black - 2, key - TOE - 4, white - 6)
     plan[()] = overall, opening, lowest, (white - lowest) / KNOTS

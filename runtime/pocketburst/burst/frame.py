@@ -17,6 +17,7 @@ ExifValue = str | bytes | float | tuple[float, ...]
 PATTERNS = ("RGGB", "GRBG", "GBRG", "BGGR")
 RGB, MONO = "RGB", "MONO"  # The patterns of frames that have all their colours at every pixel.
 MAX_BASELINE_STOPS = 16
+_MANUAL_PROGRAM = 1  # In EXIF
 
 
 class Rect(NamedTuple):
@@ -66,6 +67,7 @@ class Frame:
         camera: Make and model.
         name: What messages call this frame.
         exif: Facts about the shot by EXIF tag name, such as {"FNumber": 1.7}, for written files.
+            The look heeds ExposureBiasValue and ExposureProgram.
         color_tags: A DNG's colour calibration by tag name, which written DNGs inherit.
         is_quad: Whether each site of the pattern is a square of 2x2 pixels, as in Quad Bayer.
         is_encoded: Whether an "RGB" or "MONO" frame holds a picture's codes, from 0 to `white` and
@@ -109,6 +111,11 @@ class Frame:
     @property
     def is_bayer(self) -> bool:
         return self.pattern in PATTERNS and not self.is_quad
+
+    @property
+    def is_manual(self) -> bool:
+        """Whether the photographer set the exposure by hand."""
+        return self.exif.get("ExposureProgram") == _MANUAL_PROGRAM
 
     @property
     def kind(self) -> str:

@@ -44,7 +44,8 @@ FRAME_NEUTRAL = 17
 FRAME_MATRIX = 20  # Row by row
 FRAME_BASELINE_EXPOSURE = 29
 FRAME_EXPOSURE_BIAS = 30  # In stops from the camera's metering; 0 if unknown
-FRAME_FIELDS = 31
+FRAME_IS_MANUAL = 31  # Whether the photographer set the exposure by hand
+FRAME_FIELDS = 32
 
 # A burst's levels are a record of float32.
 LEVEL_CEILING = 0  # The most light that a frame holds, with the reference's white at 1

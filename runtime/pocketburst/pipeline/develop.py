@@ -58,7 +58,7 @@ class Developer:
             finish.look == "natural" and {*finish.colors} != {"linear"}
         ):
             light = burst.light
-            known = light.views, burst.calibration, burst.shading, light.exposures
+            known = light.views, burst.calibrations, burst.shading, light.exposures
             with stage("look"):
                 run("plan_look", *known, burst.highlights, burst.levels, grid)
         self.colour = burst.calibration, burst.shading, burst.levels, grid

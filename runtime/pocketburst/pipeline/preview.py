@@ -22,7 +22,7 @@ def _look(frame: Frame, calibrations: Buffer, shading: Buffer, levels: Buffer) -
     run("overview", thumbnails, calibrations, shading, still, views)
     alone = Buffer.of([1]), Buffer(np.full(1, -1, np.int32))  # Its exposure, and no darker frame.
     grid = Buffer.empty((layout.LOOK_POINTS, layout.LOOK_POINTS, layout.LOOK_FIELDS))
-    return run("plan_look", views, calibrations[0], shading, *alone, levels, grid)
+    return run("plan_look", views, calibrations, shading, *alone, levels, grid)
 
 
 def _demosaiced(frame: Frame, area: Rect, finish: Finish) -> NDArray[np.uint8]:

@@ -42,6 +42,7 @@ def calibrations(frames: Sequence[Frame]) -> Buffer:
             *frame.camera_to_srgb.flat,
             frame.baseline_exposure,
             bias if isinstance(bias, int | float) else 0,
+            frame.is_manual,
         )
     return Buffer(records)
 

@@ -38,8 +38,14 @@ public final class Frame {
   /** Stops of gain that the camera asks for on display. */
   public double baselineExposure;
 
-  /** Stops from the camera's metering. The frames of a bracket that are nearest to 0 may lead. */
+  /**
+   * Stops from the camera's metering, by the photographer's choice. The frames of a bracket that are
+   * nearest to 0 may lead, and if all are negative the natural look is that much darker.
+   */
   public double exposureBias;
+
+  /** Whether the photographer set the exposure, which the natural look then keeps. */
+  public boolean isManual;
 
   /** Shot variance for R, G, B, then read variance, for light in [0, 1]; null to estimate it. */
   public double[] noise;

@@ -38,6 +38,7 @@ public final class Dng {
       SECONDS = 33434,
       F_NUMBER = 33437,
       EXIF = 34665,
+      EXPOSURE_PROGRAM = 34850,
       ISO = 34855,
       DATE = 36867,
       EXPOSURE_BIAS = 37380,
@@ -133,6 +134,7 @@ public final class Dng {
     frame.orientation = orientation >= 1 && orientation <= 8 ? orientation : 1;
     frame.baselineExposure = clamp(tags.number(BASELINE, 0), -16, 16);
     frame.exposureBias = tags.number(EXPOSURE_BIAS, 0);
+    frame.isManual = tags.number(EXPOSURE_PROGRAM, 0) == 1;
     frame.seconds = tags.number(SECONDS, 0);
     frame.iso = tags.number(ISO, 0);
     frame.fNumber = tags.number(F_NUMBER, 0);

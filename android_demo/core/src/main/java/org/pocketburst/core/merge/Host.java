@@ -49,13 +49,13 @@ final class Host implements AutoCloseable {
   }
 
   void add(Frame frame) {
-    FloatBuffer values = FloatBuffer.allocate(26);
+    FloatBuffer values = FloatBuffer.allocate(27);
     for (double black : frame.black) values.put((float) black);
     values.put((float) frame.white).put((float) frame.exposure());
     for (int i = 0; i < 6; i++) values.put(frame.noise == null ? 0 : (float) frame.noise[i]);
     for (double neutral : frame.neutral) values.put((float) neutral);
     values.put(frame.cameraToSrgb.floats()).put((float) frame.baselineExposure);
-    values.put((float) frame.exposureBias);
+    values.put((float) frame.exposureBias).put(frame.isManual ? 1 : 0);
     mosaic = frame.mosaic;
     int pattern = Frame.PATTERNS.indexOf(frame.pattern);
     int columns = frame.shadingColumns, rows = frame.shadingRows;
