@@ -122,7 +122,7 @@ def _inspect(shot: Shot, is_raw: bool, keep: Keep) -> Candidate:
     step = 2 if frame.is_quad else 1
     counts = frame.mosaic[::step, ::step] if frame.mosaic.ndim == 2 else frame.mosaic[..., 1]
     glance = glance_at(counts[sampled_rows(len(counts))], float(frame.black.mean()))
-    layout = (*frame.mosaic.shape, frame.pattern, *[frame.kind] * frame.is_quad)
+    layout = (*frame.mosaic.shape, frame.pattern)  # A blank Quad Bayer frame may pass for Bayer.
     return Candidate(shot, glance, layout, None if keep == "none" else frame)
 
 

@@ -20,6 +20,7 @@ from pocketburst.files.dng_levels import black_levels, linear_counts
 from pocketburst.files.dng_pattern import Pattern, read_pattern
 from pocketburst.files.exif import camera_of, exposure_of, read_exif
 from pocketburst.files.header import UNKNOWN_CAMERA, Header
+from pocketburst.files.hidden_quad import is_hidden_quad
 from pocketburst.files.opcode_list import check_opcodes
 from pocketburst.files.opcodes import read_shading
 from pocketburst.files.tags import Directory
@@ -116,18 +117,22 @@ def _decoded(path: Path, sensor: Directory, pattern: Pattern) -> Frame:
     active = _active_area(sensor)
     stored = dng_samples.read_samples(path, sensor, pattern.is_bayer)
     counts, black, white = linear_counts(_part(stored, active), sensor)
+    # Four levels are for the four colours, whether or not those turn out to be squares.
+    levels, is_quad = pattern.black(black), pattern.is_quad
+    if pattern.is_bayer:
+        is_quad = is_hidden_quad(counts, pattern.colors, float(levels.mean()), white)
     for plane in np.moveaxis(counts, 2, 0) if pattern.colors == RGB else [counts]:
-        fill_bad_pixels(plane, sensor, period=4 if pattern.is_quad else 2)
+        fill_bad_pixels(plane, sensor, period=4 if is_quad else 2)
     top, left = pattern.start
     counts = _part(counts, np.s_[top:, left:])
     return Frame(
         counts,
         pattern.colors,
-        pattern.black(black),
+        levels,
         white,
         crop=_crop(sensor, pattern.start, counts.shape[:2]),
         name=str(path),
-        is_quad=pattern.is_quad,
+        is_quad=is_quad,
     )
 
 

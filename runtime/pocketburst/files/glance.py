@@ -32,8 +32,10 @@ _BLANK, _CLEAR = 4, 20  # Within one frame: nothing but noise, and certainly a s
 def sampled_rows(height: int) -> NDArray[np.integer]:
     """(N, 2) indices of the evenly spaced pairs of rows that `glance_at` wants of an image."""
     count = min(height // 2, _ROW_PAIRS)
-    cells = (2 * np.arange(count) + 1) * (height // 2) // max(2 * count, 1)
-    return np.stack([2 * cells, 2 * cells + 1], axis=1)
+    # Where there are rows to spare, all pairs have the same colours even in a Quad Bayer mosaic.
+    period = 4 if height >= 4 * count else 2
+    tops = (2 * np.arange(count) + 1) * (height // period) // max(2 * count, 1) * period
+    return np.stack([tops, tops + 1], axis=1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from pocketburst.files.damage import check_tail
 from pocketburst.files.dng_frame import Rows, read_dng_frame, read_dng_rows
 from pocketburst.files.find import AnyPath, find_frames
 from pocketburst.files.header import Header, read_header
+from pocketburst.files.hidden_quad import with_one_layout
 from pocketburst.files.threads import map_in_order
 
 __all__ = ["as_burst", "find_frames", "peek_rows", "read_burst", "read_frame"]
@@ -41,7 +42,7 @@ def as_burst(frames: Sequence[Frame]) -> Burst:
     # A phone that is held near 45 degrees, or level, changes its orientation tag within a burst.
     usual = Counter(frame.orientation for frame in frames).most_common(1)[0][0]
     frames = [f if f.orientation == usual else replace(f, orientation=usual) for f in frames]
-    return Burst(with_true_white(frames))
+    return Burst(with_true_white(with_one_layout(frames)))
 
 
 def _read_header(path: Path) -> Header:
