@@ -1,6 +1,7 @@
 """HEIC and video."""
 
 import io
+from fractions import Fraction
 
 import cv2
 import numpy as np
@@ -210,3 +211,12 @@ def test_the_extras_are_named(tmp_path, foreign_raw):
         assert str(path) in result.stderr and "Traceback" not in result.stderr
     raw = foreign_raw(np.ones((32, 32), np.uint16))
     assert "--at is for a video" in refusal("enhance", raw, "--at", 1, "-o", tmp_path / "b.jpg")
+
+
+@pytest.mark.parametrize(("aspect", "shape"), [((4, 3), (32, 64, 3)), ((1, 2), (64, 48, 3))])
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_anamorphic_video_gets_square_pixels(tmp_path, suffix, aspect, shape):
+    frames = [np.full((32, 48, 3), 100, np.uint8)] * 3
+    path = video(tmp_path / f"a.{suffix}", frames, sample_aspect_ratio=Fraction(*aspect))
+    pixels = read_stack(path).frames[0].pixels
+    assert pixels.shape == shape and abs(pixels.mean() - 100) < 1.5

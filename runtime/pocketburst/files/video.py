@@ -21,14 +21,12 @@ from pocketburst.files.turn import turned
 
 # FFmpeg goes by content, and a playlist with a video's suffix would have it open other files.
 _ONLY_FILES = {"format_whitelist": "mov,matroska,avi,mpegts", "protocol_whitelist": "file"}
-_LEADS = (
-    0,
-    2,
-    20,
-)  # Seconds. Without an index, a seek may land after the key frame that is needed.
+# Seconds. Without an index, a seek may land after the key frame that is needed.
+_LEADS = 0, 2, 20
 _BT709, _UNSPECIFIED, _BT601 = 1, 2, 5  # Matrices
 _FULL_RANGE = 2
 _HD_SIDE = 720
+_MAX_ASPECT = 4  # Of a pixel. Anamorphic formats stay under 3, so more is a damaged header.
 # By whether the display matrix transposes, and then mirrors left to right, and top to bottom.
 _ORIENTATIONS = np.array([[[1, 4], [2, 3]], [[5, 8], [6, 7]]])
 
@@ -56,9 +54,12 @@ def read_video(path: Path, at: float | None, count: int, threads: int) -> list[P
             _check_size(codec.width, codec.height, count)
             codec.thread_type, codec.thread_count = "AUTO", min(threads, 16)
             codec.options = {"max_pixels": str(MAX_PICTURE_PIXELS)}
+            frames = _around(container, stream, at, count)
+            aspect = float(stream.sample_aspect_ratio or 1)
+            _check_size(*_shown_size(frames[0][1], aspect), count)
             return [
-                _picture(frame, f"{path} at {time:.3f} s", _exif(container.metadata, time))
-                for time, frame in _around(container, stream, at, count)
+                _picture(frame, aspect, f"{path} at {time:.3f} s", _exif(container.metadata, time))
+                for time, frame in frames
             ]
     except PocketburstError as error:
         raise PocketburstError(f"{path}: {error}") from None
@@ -110,7 +111,14 @@ def _around(container: Any, stream: Any, at: float | None, count: int) -> list[t
     return [nearest, *(one for one in kept if one is not nearest)]
 
 
-def _picture(frame: Any, name: str, exif: Mapping[str, ExifValue]) -> Picture:
+def _shown_size(frame: Any, aspect: float) -> tuple[int, int]:
+    """In square pixels, if its own are `aspect` times as wide as tall. Neither side shrinks."""
+    if not 1 / _MAX_ASPECT <= aspect <= _MAX_ASPECT:
+        return frame.width, frame.height
+    return round(frame.width * max(aspect, 1)), round(frame.height / min(aspect, 1))
+
+
+def _picture(frame: Any, aspect: float, name: str, exif: Mapping[str, ExifValue]) -> Picture:
     """Full-range RGB of 8 bits, or of 16 from anything deeper."""
     from av.video.reformatter import Interpolation
 
@@ -131,7 +139,8 @@ def _picture(frame: Any, name: str, exif: Mapping[str, ExifValue]) -> Picture:
         frame.reformat(format="yuv444p16le", **how) if is_deep and components[0].is_luma else frame
     )
     layout = (("rgb24", "rgb48le"), ("gray", "gray16le"))[is_grey][is_deep]
-    pixels = full.to_ndarray(format=layout, **how)
+    width, height = _shown_size(frame, aspect)
+    pixels = full.to_ndarray(format=layout, width=width, height=height, **how)
     icc = frame.side_data.get("ICC_PROFILE")
     profile = bytes(icc) if icc else cicp_profile(frame.color_primaries, frame.color_trc)
     pixels = turned(np.array(pixels), _orientation(frame))
