@@ -56,6 +56,13 @@ def test_other_photos_of_the_same_name_are_neither_lost_nor_taken_for_finished(c
     assert all(path.read_bytes() == held for path, held in before.items())
 
 
+def test_an_unreadable_frame_does_not_make_another_cards_photo_pass_for_its_own(card, tmp_path):
+    out = tmp_path / "out"
+    run("enhance", write_card(tmp_path / "older", "c", [-999]), "-o", f"{out}/", *QUICK)
+    (card / "1.dng").write_bytes(b"")
+    assert "2 merged, 1 failed" in refusal("enhance", card, "-o", out, *QUICK)
+
+
 def test_a_damaged_burst_is_named_and_the_rest_go_on(card, tmp_path):
     (card / "4.dng").write_bytes((card / "4.dng").read_bytes()[:9000])
     message = refusal("enhance", card, "-o", f"{tmp_path}/out/", "-q", *QUICK)

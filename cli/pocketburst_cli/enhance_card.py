@@ -148,7 +148,7 @@ def _is_photo_of(path: Path, group: Group) -> bool:
     if not is_ours(path) or path.resolve() in [file.resolve() for file in group.files]:
         return False
     taken, times = read_shot(path).time, [candidate.shot.time for candidate in group.candidates]
-    return taken is None or None in times or taken in times
+    return taken is None or taken in times or set(times) == {None}
 
 
 def _finish(task: _Task, line: "_Line") -> str:
