@@ -1,6 +1,7 @@
 """Each parser gives a usable result or a message with the file's name, and takes little memory.
 
-POCKETBURST_FUZZ_SECONDS=120 runs each for so much CPU time, on further seeds.
+POCKETBURST_FUZZ_SECONDS=120 runs each for so much CPU time, on further seeds, and
+POCKETBURST_FUZZ_SEED says at which seed to start.
 """
 
 import io
@@ -9,6 +10,7 @@ import os
 import pickle
 import random
 import shutil
+import struct
 import time
 import tracemalloc
 from collections import Counter
@@ -26,27 +28,37 @@ from safetensors.torch import load_file, save
 
 import foreign
 import mutate
-from pocketburst import Burst, PocketburstError, enhance, load_bundle, read_burst, read_stack
+from native import INVALID, Host, HostError
+from pocketburst import Burst, PocketburstError, Warp, enhance, load_bundle, read_burst, read_stack
+from pocketburst.burst.frame import PATTERNS
 from pocketburst.check.baseline import read_baseline
 from pocketburst.check.compare import compare
 from pocketburst.check.run import graph_figures
 from pocketburst.evaluate.sets.dataset import open_dataset
 from pocketburst.evaluate.sets.sample import write_codes
+from pocketburst.files.card import group_files
 from pocketburst.files.dng import write_raw_dng
+from pocketburst.files.opcode_list import Opcode, pack_opcodes, parse_opcodes
 from pocketburst.files.opcodes import read_shading, shading_opcodes
+from pocketburst.files.warp_opcodes import warp_opcodes
 from pocketburst.pipeline.refine import Sampler
 from pocketburst.simulate import phone
 from pocketburst.simulate.sensor import read_sensor
+from pocketburst_cli.main import main
 from pocketburst_train.burstormer.model import Burstormer
 from pocketburst_train.diffusion.teacher import Teacher
 from pocketburst_train.fit.base import BaseStage
 from pocketburst_train.fit.run_state import Run
 from pocketburst_train.model.checkpoint import read_checkpoint, save_checkpoint
 from pocketburst_train.model.model import Model
+from scenes import burst_of, moved, scene, shoot
+from test_files_card import frame_of
+from test_native import assert_same_photo
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 SECONDS = float(os.environ.get("POCKETBURST_FUZZ_SECONDS", 0))
+FIRST_SEED = int(os.environ.get("POCKETBURST_FUZZ_SEED", 0))
 FROZEN = Path(__file__).parent / "frozen"
 MAX_BYTES = 64 * 2**20
 FRAME = next(
@@ -54,14 +66,21 @@ FRAME = next(
 )
 
 
+def seeds(rounds):
+    """So many, and more while there is time."""
+    end = time.process_time() + SECONDS
+    for done in count():
+        if done >= rounds and time.process_time() > end:
+            return
+        yield FIRST_SEED + done
+
+
 def fuzz(path, damage, use, rounds, named=None):
     """Writes `damage(rng)` to the path and calls `use(rng)`, which asserts what it can."""
-    outcomes, faults, end = Counter(), {}, time.process_time() + SECONDS
+    outcomes, faults = Counter(), {}
     tracemalloc.start()
     try:
-        for seed in count():
-            if seed >= rounds and time.process_time() > end:
-                break
+        for seed in seeds(rounds):
             rng = random.Random(seed)
             path.write_bytes(damage(rng))
             tracemalloc.reset_peak()
@@ -180,6 +199,142 @@ def test_opcodes(tmp_path):
         assert gains is None or 2**-16 <= gains.min() <= gains.max() <= 2**16
 
     fuzz(path, damage, use, 200)
+
+
+def test_opcodes_from_a_file_to_its_photo(tmp_path, foreign_raw):
+    gains = FRAME.shading[::6, ::8]
+    numbers = struct.pack(">11I", 0, 2, 1, 3, 4, 20, 21, 5, 6, 9, 8)  # Two points and a rectangle
+    points = Opcode("FixBadPixelsList", numbers)
+    vignette = Opcode("FixVignetteRadial", struct.pack(">7d", 0.5, 0.2, 0, 0, 0, 0.4, 0.6))
+    warps = (
+        Warp([[size, 0, -0.06] for size in (0.98, 0.97, 0.96)], (0.002, -0.003)),
+        Warp([1.02, 0, 0.1], model="fisheye"),
+        Warp([1, 0.03], valid=(0.2, 0.9), model="reciprocal"),
+    )
+    curves = foreign.curves((0, [0, 0.1, 0.9]), (0, np.uint16([0, 900, 65535])))["OpcodeList2"][1]
+    maps = list(parse_opcodes(shading_opcodes(replace(FRAME, shading=gains))))
+    lists = {
+        "OpcodeList1": [points, Opcode("FixBadPixelsConstant", bytes(8))],
+        "OpcodeList2": [points, vignette, *maps, *parse_opcodes(curves)],
+        "OpcodeList3": [vignette, maps[0], *parse_opcodes(warp_opcodes(warps))],
+    }
+    sensors = [
+        (FRAME.mosaic, {}),
+        (np.dstack([FRAME.mosaic] * 3), {}),
+        (FRAME.mosaic, foreign.cfa(np.kron([[0, 1], [1, 2]], np.ones((2, 2), int)))),
+    ]
+    path = tmp_path / "damaged.dng"
+    enhance(Burst([replace(FRAME, warps=warps)]), scale=1, model=(bundle := load_bundle("fast")))
+
+    def damaged(rng, opcode):
+        payload, action = bytearray(opcode.payload), rng.random()
+        if action < 0.3:
+            payload = mutate.fields(rng, payload)
+        elif action < 0.7 and opcode.name.startswith(("Warp", "FixVignette")):
+            # These doubles pass the parser's checks more often than extreme ones do.
+            at = rng.randrange(4 * opcode.name.startswith("Warp"), len(payload) - 7, 8)
+            struct.pack_into(">d", payload, at, rng.choice([0, 1, rng.uniform(-1, 5)]))
+        return Opcode(opcode.name, bytes(payload), rng.random() < 0.7)
+
+    def damage(rng):
+        samples, tags = rng.choice(sensors)
+        for tag, opcodes in lists.items():
+            chosen = [damaged(rng, one) for one in rng.choices(opcodes, k=rng.randrange(4))]
+            tags = tags | {tag: (7, pack_opcodes(chosen))}
+        return foreign.dng(foreign_raw, samples, WhiteLevel=(3, 1023), **tags).read_bytes()
+
+    def use(rng):
+        burst, crop = read_burst(path, 1), rng.choice([None, (40, 0, 8, 5)])
+        photo = enhance(burst, scale=1, crop=crop, also=["scene"], model=bundle, threads=1)
+        assert photo.pixels.shape == (*(crop or (48, 32))[:-3:-1], 3)
+        photo.also["scene"].save(tmp_path / "merged.dng")
+
+    fuzz(path, damage, use, 25)
+
+
+def test_cards(tmp_path, capsys):
+    """Each file is in one burst, each burst gets a photo or a message, and no frame is changed."""
+    for seed in seeds(4):
+        rng, card, out = random.Random(seed), tmp_path / f"{seed}", tmp_path / f"{seed}-photos"
+        name, second, has_clock = "a", 0, rng.random() < 0.8
+        for index in range(rng.choice([1, 3, 6, 10, 10, 36])):
+            name = rng.choice("abc-") if rng.random() < 0.2 else name
+            second += rng.choice([0, 0, 0, 0, 1, 1, 3, 70, -5, -(10**9) * (second >= 0)])
+            taken = second if has_clock and rng.random() < 0.95 else None
+            frame = frame_of(name, index, taken, stops=rng.choice([0] * 6 + [-3, 3, -12, 9]))
+            if rng.random() < 0.1:
+                other = {"pattern": "GRBG"}, {"camera": "Other"}, {"mosaic": frame.mosaic[:17, :99]}
+                frame = replace(frame, **rng.choice(other))
+            stem = rng.choice([f"{index}"] * 6 + [f"{index // 2}", f"é {index}", f"{index}.dng"])
+            path = card / f"{stem}.{rng.choice(['dng', 'dng', 'DNG'])}"
+            path.unlink(missing_ok=True)
+            write_raw_dng(path, frame, rng.random() < 0.2)
+            if rng.random() < 0.1:
+                path.write_bytes(rng.choice([mutate.tiff, mutate.noise])(rng, path.read_bytes()))
+        before = {path: path.read_bytes() for path in card.iterdir()}
+        groups = list(group_files(before, True, "decoded", 1))
+        assert sorted(path for group in groups for path in group.files) == sorted(before), seed
+        options = ["--scale", "1", "--model", "fast", "--threads", "1"]
+        status = main(["enhance", str(card), "-o", f"{out}/", *options])
+        failed = capsys.readouterr().err.count("no photo of")
+        assert bool(status) == bool(failed), seed
+        assert len(list(out.glob("*.jpg"))) + failed == len(groups), seed
+        assert before == {path: path.read_bytes() for path in card.iterdir()}, seed
+        shutil.rmtree(card)
+
+
+def test_the_c_host_gives_pythons_photo_of_odd_bursts():
+    bundle = load_bundle("fast")
+    for seed in seeds(6):
+        rng = random.Random(seed)
+        width, height = (rng.choice([16, 17, 33, rng.randrange(16, 300)]) for _ in range(2))
+        fields = {"pattern": rng.choice(PATTERNS), "shot": rng.choice([0, 1e-4, 0.05])}
+        fields |= {"is_quad": min(width, height) >= 32 and rng.random() < 0.3}
+        fields |= {"noise": rng.choice([None, (1e-3, 1e-6), (1, 1), (0, 1e-30)])}
+        fields |= {"baseline_exposure": rng.choice([0, 0, -16, 16])}
+        fields |= {"shading": rng.choice([None, np.full((1, 1, 3), 256), FRAME.shading])}
+        view, frames = scene(300, 300), []
+        for index in range(rng.choice([1, 2, 3, 5, 32 if width * height < 4000 else 4])):
+            gain, reach = rng.choice([1, 1, 1, 0, 0.01, 4, 1e4]), rng.choice([0, 3, 3, 200])
+            tags = {"ExposureBiasValue": rng.choice([0, -2, -1e9]), "ExposureProgram": index % 2}
+            frame = shoot(
+                moved(view, rng.uniform(-reach, reach), rng.uniform(-reach, reach)),
+                rng.randrange(9),
+                gain=gain,
+                exposure=rng.choice([None, 1, gain or None, 1e-30, 1e30]),
+                exif=tags,
+                **fields,
+            )
+            levels = rng.choice([{}] * 8 + [{"black": -9e4}, {"white": 257}, {"white": 1e9}])
+            frames.append(replace(frame, mosaic=frame.mosaic[:height, :width], **levels))
+        x, y = rng.randrange(width), rng.randrange(height)
+        crop = x, y, rng.randint(1, width - x), rng.randint(1, height - y)
+        options = {"scale": rng.choice([1, 2] if fields["is_quad"] else [1, 2, 4])}
+        options |= {"color": rng.choice(["srgb", "srgb16", "linear"])}
+        print("seed", seed)
+        assert_same_photo(frames, bundle, rng.choice([None, crop]), rng.choice([1, 3]), **options)
+
+
+def test_the_c_host_refuses_or_survives_absurd_fields():
+    bundle, frames, outcomes = load_bundle("fast"), burst_of(scene(40, 34), 3).frames, Counter()
+    arrays = {"black": 4, "shot": 3, "read": 3, "neutral": 3, "camera_to_srgb": 9}
+    reals = [*mutate.REALS, 3e38, -3e38, 1e-38, 1, 255.9, 256.0001]
+    for seed in seeds(40):
+        rng, host = random.Random(seed), Host()
+        try:
+            for frame in frames[: rng.randint(1, 3)]:
+                name = rng.choice([*arrays, "white", "exposure", "exposure_bias"])
+                value = tuple(rng.choices([1, rng.choice(reals)], k=arrays.get(name, 1)))
+                host.add(frame, **{name: value if name in arrays else value[0]})
+            region = [rng.choice([n] * 12 + [-1, 0, 9, 41]) for n in (0, 0, 40, 34)]
+            host.preview(region, host.sharpest())
+            host.render(bundle, region, host.sharpest())
+            outcomes["rendered"] += 1
+        except HostError as error:
+            assert error.args[0] == INVALID, (seed, error)
+            outcomes["refused"] += 1
+    print(dict(outcomes))
+    assert outcomes["rendered"] and outcomes["refused"]
 
 
 def test_pickles(tmp_path):

@@ -1,6 +1,7 @@
 """The built libraries. A schedule can miscompile for one target alone, so each build repeats
 recorded calls, whose results the other tests hold to the truth."""
 
+import os
 import platform
 import re
 import shutil
@@ -76,7 +77,7 @@ def encode_samples(light, valid):
 
 def other_sensors():
     corner = {"threads": 1, "crop": (0, 0, 21, 17), "reference": 0}
-    enhance(hard_burst(is_quad=True), scale=4, color="linear", **corner)
+    enhance(hard_burst(is_quad=True), scale=4, color="linear", also=["srgb"], **corner)
     enhance(hard_burst("RGB"), scale=1, **corner)
     enhance(hard_burst("MONO"), scale=1, color="linear", **corner)
     pictures = [
@@ -120,7 +121,7 @@ def calls(tmp_path_factory):
 @pytest.fixture(scope="module")
 def wild_calls(calls):
     """Each kernel's smallest call, once for each argument with that argument made absurd."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(int(os.environ.get("POCKETBURST_FUZZ_SEED", 0)))
     by_size = sorted(calls, key=lambda call: -sum(map(len, call.results)))
     chosen = {call.kernel: call for call in by_size}.values()
     return [make_wild(call, index, rng) for call in chosen for index in range(len(call.arguments))]
