@@ -259,6 +259,8 @@ def test_a_name_that_is_not_utf8(foreign_raw: Writer) -> None:
 
 def test_nothing_to_read(tmp_path: Path) -> None:
     refused(tmp_path, "no RAW frames")
+    (tmp_path / "card/DCIM").mkdir(parents=True)
+    refused(tmp_path / "card", "name a sub-folder")
     refused(tmp_path / "gone.dng", "no such file")
     with pytest.raises(PocketburstError, match="no frames"):
         read_burst([])

@@ -40,7 +40,11 @@ def find_frames(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
             if path.is_dir():
                 found = frames_in(path)
                 if not found and not shots:
-                    raise PocketburstError(f"{path}: no RAW frames in this folder")
+                    has_folders = any(child.is_dir() for child in path.iterdir())
+                    hint = " itself; name a sub-folder, or merge them all with -r -o DIR/"
+                    raise PocketburstError(
+                        f"{path}: no RAW frames in this folder{hint * has_folders}"
+                    )
                 frames += found
             elif not exists(path):
                 raise PocketburstError(f"{path}: no such file or folder")
