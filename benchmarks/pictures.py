@@ -35,11 +35,11 @@ def grey_camera_burst(photo, count, rng):
     )
 
 
-def plain_burst(truth, count, rng, top, noise):
+def plain_burst(truth, count, rng, top, noise, shake=1):
     """Blurred, binned and noisy, with nothing else done to it."""
     scene = cv2.GaussianBlur(np.float32(truth), (0, 0), rng.uniform(0.3, 1.5))
     frames = []
-    for move in phone.hand_shake(rng, count):
+    for move in shake * phone.hand_shake(rng, count):
         view = warp(scene, move * [2, 2, 1], cv2.BORDER_REFLECT, range(SIDE))
         view = cv2.resize(view, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         view = np.rint(view + rng.normal(size=view.shape) * noise).clip(0, top)
@@ -49,6 +49,10 @@ def plain_burst(truth, count, rng, top, noise):
 
 def clean_burst(photo, count, rng):
     return plain_burst(photo, count, rng, 255, rng.uniform(0.5, 3))
+
+
+def still_burst(photo, count, rng):
+    return plain_burst(photo, count, rng, 255, rng.uniform(0.5, 3), shake=0)
 
 
 def grey_burst(photo, count, rng):
@@ -65,6 +69,7 @@ KINDS = {
     "camera": camera_burst,
     "grey camera": grey_camera_burst,
     "clean": clean_burst,
+    "still": still_burst,
     "clean grey": grey_burst,
     "scientific": scientific_burst,
 }
