@@ -122,6 +122,12 @@ def test_a_phones_faults_are_handled_as_python_does(parity, tmp_path, pattern, c
     assert parity(saved(frames, tmp_path, compress=count == 3)) > PARITY_DB
 
 
+@pytest.mark.parametrize("exif", [{"ExposureBiasValue": -1.5}, {"ExposureProgram": 1}])
+def test_the_photographers_intent_is_read_as_python_does(parity, tmp_path, exif):
+    frames = burst_of(scene(64, 48), 2, gain=0.1, exif=exif).frames
+    assert parity(saved(frames, tmp_path), scale=1) > PARITY_DB
+
+
 def test_quad_bayer_dngs_are_merged_as_python_does(parity, tmp_path):
     frames = list(map(as_quad, faulty_frames("GRBG", 3, None, 151, 83), range(3)))
     assert parity(saved(frames, tmp_path, compress=False), scale=1) > PARITY_DB

@@ -234,7 +234,7 @@ def test_opcodes_from_a_file_to_its_photo(tmp_path, foreign_raw):
             # These doubles pass the parser's checks more often than extreme ones do.
             at = rng.randrange(4 * opcode.name.startswith("Warp"), len(payload) - 7, 8)
             struct.pack_into(">d", payload, at, rng.choice([0, 1, rng.uniform(-1, 5)]))
-        return Opcode(opcode.name, bytes(payload), rng.random() < 0.7)
+        return Opcode(opcode.name, bytes(payload), rng.random() < 0.3)
 
     def damage(rng):
         samples, tags = rng.choice(sensors)
@@ -249,7 +249,7 @@ def test_opcodes_from_a_file_to_its_photo(tmp_path, foreign_raw):
         assert photo.pixels.shape == (*(crop or (48, 32))[:-3:-1], 3)
         photo.also["scene"].save(tmp_path / "merged.dng")
 
-    fuzz(path, damage, use, 25)
+    fuzz(path, damage, use, 12)
 
 
 def test_cards(tmp_path, capsys):

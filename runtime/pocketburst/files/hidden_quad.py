@@ -40,7 +40,7 @@ def is_hidden_quad(counts: NDArray, pattern: str, black: float, white: float) ->
     """
     sites = _sites(counts, black)
     for start in product((0, 1), repeat=2):
-        moved = np.roll(sites, np.negative(start), (1, 2))
+        moved = np.roll(sites, [-n for n in start], (1, 2))
         if any(_shows(moved, colours, white - black) for colours in _QUADS):
             squares = moved.reshape(-1, 2, 2, 2, 2).mean((2, 4)).reshape(-1, 4)
             gaps = np.abs(squares[:, :2] - squares[:, :1:-1]).mean(0)  # Along each diagonal
