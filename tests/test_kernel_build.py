@@ -1,6 +1,7 @@
 """The built libraries. A schedule can miscompile for one target alone, so each build repeats
 recorded calls, whose results the other tests hold to the truth."""
 
+import os
 import platform
 import re
 import shutil
@@ -76,7 +77,7 @@ def encode_samples(light, valid):
 
 def other_sensors():
     corner = {"threads": 1, "crop": (0, 0, 21, 17), "reference": 0}
-    enhance(hard_burst(is_quad=True), scale=4, color="linear", **corner)
+    enhance(hard_burst(is_quad=True), scale=4, color="linear", also=["srgb"], **corner)
     enhance(hard_burst("RGB"), scale=1, **corner)
     enhance(hard_burst("MONO"), scale=1, color="linear", **corner)
     pictures = [
@@ -85,6 +86,7 @@ def other_sensors():
     ]
     enhance(Stack(pictures), **corner)
     enhance(Stack([picture[..., 1] for picture in pictures]), **corner)
+    enhance(Stack([np.uint16(pictures[0]) * 16 + n for n in range(2)]), **corner)
     luma, chroma = Buffer(pictures[0][..., 0].copy()), pictures[1][:17, :19, :2].copy()
     inputs = luma, Buffer(chroma[..., 0]), Buffer(chroma[..., 1]), True, True
     library.run("yuv_to_rgb", *inputs, Buffer(np.empty_like(pictures[0])))
@@ -119,7 +121,7 @@ def calls(tmp_path_factory):
 @pytest.fixture(scope="module")
 def wild_calls(calls):
     """Each kernel's smallest call, once for each argument with that argument made absurd."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(int(os.environ.get("POCKETBURST_FUZZ_SEED", 0)))
     by_size = sorted(calls, key=lambda call: -sum(map(len, call.results)))
     chosen = {call.kernel: call for call in by_size}.values()
     return [make_wild(call, index, rng) for call in chosen for index in range(len(call.arguments))]

@@ -192,6 +192,11 @@ def test_a_bracket_gives_pythons_photo(finish):
     assert prepare(frames[1:]).highlights.array[0] >= 0
 
 
+@pytest.mark.parametrize("exif", [{"ExposureBiasValue": -1.5}, {"ExposureProgram": 1}])
+def test_the_photographers_intent_gives_pythons_photo(exif):
+    assert_same_photo(burst_of(scene(64, 48), 2, gain=0.1, exif=exif).frames)
+
+
 def test_bands_of_flicker_give_pythons_photo():
     rows, view = np.arange(200)[:, None], scene(260, 200)
     frames = [shoot(view, i, gain=1 + 0.3 * np.sin(rows / 9 + 2 * i)) for i in range(5)]
@@ -271,12 +276,18 @@ def test_a_bracket_of_quad_bayer_frames_gives_pythons_photo_and_is_left_as_it_wa
 
 
 @pytest.mark.parametrize(
-    ("count", "scale", "is_video"), [(1, 4, False), (3, 1, True), (5, 2, False)]
+    ("motions", "scale", "is_video"),
+    [
+        (shake(1), 4, False),
+        (shake(3), 1, True),
+        (shake(5), 2, False),
+        (shake(5, degrees=0).round(), 2, False),
+    ],
 )
-def test_yuv_frames_give_pythons_photo(count, scale, is_video):
+def test_yuv_frames_give_pythons_photo(motions, scale, is_video):
     host, pictures, crop = Host(threads=2), [], (3, 1, 272, 50)
     standard = {"is_bt709": is_video, "is_limited": is_video}
-    for motion in shake(count):
+    for motion in motions:
         rgb = (moved(scene(275, 51), *motion)[::2, ::2].clip(0, 1) ** 0.45 * 255).astype(np.uint8)
         luma, red, blue = np.moveaxis(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb), 2, 0)
         planes = luma, blue[::2, ::2], red[::2, ::2]

@@ -44,7 +44,8 @@ FRAME_NEUTRAL = 17
 FRAME_MATRIX = 20  # Row by row
 FRAME_BASELINE_EXPOSURE = 29
 FRAME_EXPOSURE_BIAS = 30  # In stops from the camera's metering; 0 if unknown
-FRAME_FIELDS = 31
+FRAME_IS_MANUAL = 31  # Whether the photographer set the exposure by hand
+FRAME_FIELDS = 32
 
 # A burst's levels are a record of float32.
 LEVEL_CEILING = 0  # The most light that a frame holds, with the reference's white at 1
@@ -84,7 +85,7 @@ SAMPLE_UNIT = 16384  # A sample's code is this times the root of light plus pede
 
 PARTS = 4  # A frame that is not a Bayer mosaic is merged as so many that are.
 CUBIC_REACH = 2  # Pixels that an enlargement reads around itself.
-FEW_PICTURES = 3  # The merge of up to so many pictures is blended with the enlarged reference.
+POOL_FIELDS = 4  # A pixel of the sum of some pictures. Zeros are the sum of none.
 PICTURE_WHITE = 65535  # The white level of a picture's guide, whose black is 0.
 
 PIXELS_PER_SUSPECT = 64  # The list of suspected bad pixels has room for one in so many.
