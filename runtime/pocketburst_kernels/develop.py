@@ -105,7 +105,7 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
             stops: By which to brighten sRGB.
         """
         pixels, light, cells = Func(kind, 4, "pixels"), Func("light"), Func("cells")
-        output, pedestal = pixels.output_buffer(), Func("lift")
+        output, pedestal = pixels.output_buffer(), Func("pedestal")
         zoom = output.dim(2).extent()
         tall, lowpass, contrast = _enlarged(maps, zoom)
         pedestal[()] = pedestal_of(noise)

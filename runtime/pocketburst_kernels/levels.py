@@ -30,7 +30,6 @@ MAX_CEILING = 15.5  # The most light whose square root fits in a sample's 16-bit
 # A darker frame gives highlights only if its ratio to the reference holds over most of the view.
 MATCH_TOLERANCE, MIN_MATCH = 0.25, 0.6
 FLOOR_ROWS = 96
-FLOOR_LEVEL = 0.15  # In standard deviations: the light at which the fill for black has no bias.
 # Colour mottle is removed from this ratio of noise to light in the merged frames, and fully from
 # twice that.
 MOTTLE_ONSET = 0.09
@@ -124,12 +123,12 @@ def _floor(mosaic: Image, sensor: Calibration, read: Expr) -> tuple[Expr, Expr]:
     floor = hl.select(is_cut_at_black, 0.5, 0.5 - sensor.mean_black)
 
     sigma = hl.sqrt(read) * sensor.span
-    edge = floor / hl.max(sigma, 1e-3) - FLOOR_LEVEL
+    edge = floor / hl.max(sigma, 1e-3) - layout.FLOOR_LEVEL
     # Approximates the inverse Mills ratio, pdf(edge) / cdf(edge).
     mills = (hl.sqrt(square(edge) + 2.55) - edge) / 2
     tallies.compute_root().update().reorder(x, rows.x).vectorize(x, 8, GUARD)
     totals.compute_root()
-    return floor, hl.min(sigma * (FLOOR_LEVEL - mills), floor - 0.5)
+    return floor, hl.min(sigma * (layout.FLOOR_LEVEL - mills), floor - 0.5)
 
 
 @kernel()

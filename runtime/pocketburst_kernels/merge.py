@@ -113,7 +113,7 @@ def average(
     The maps cover a whole window, and are in square roots of light. The band is the low-pass minus
     the mean blurred `coarse_blurs` times, which is 2 or 3.
     """
-    maps, sums, mean, lowpass = Func(F32, 3, "maps"), Func("sums"), Func("mean"), Func("base")
+    maps, sums, mean, lowpass = Func(F32, 3, "maps"), Func("sums"), Func("mean"), Func("lowpass")
     size, row = _blocks_of(maps.output_buffer()), hl.LoopLevel(maps, y)
     trusted, frames = PixelTrust(trust), over(weights.dim(0).extent())
     code = hl.f32(samples[x, y, frames.x])

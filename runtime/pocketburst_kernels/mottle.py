@@ -70,7 +70,7 @@ def remove_mottle(
     the result does not depend on the window, which starts at cell (`first_x`, `first_y`).
     """
     neutral = [Calibration(calibration)[layout.FRAME_NEUTRAL + colour] for colour in range(3)]
-    pedestal, finest = Func("lift"), Func("finest")
+    pedestal, finest = Func("pedestal"), Func("finest")
     pedestal[()] = pedestal_of(noise)
 
     def at_site(site: int, field: int) -> Expr:

@@ -54,6 +54,7 @@ LEVEL_MOTTLE = 4  # How much colour mottle to remove, from 0 to 1
 LEVEL_NOISE_FLOOR = 5  # The standard deviation at black of the merged frames
 LEVEL_FIELDS = 6
 PLAIN_LEVELS = (1.0, -1e9, 0.0, 0.0, 0.0, 0.0)  # They leave samples as they are.
+FLOOR_LEVEL = 0.15  # In standard deviations: the light at which the fill for black has no bias.
 
 # What `develop` gives: sRGB as it is or with the look; camera RGB up to the reference's white or
 # with headroom; and linear sRGB with the look, and with HDR_HEADROOM stops over its white.

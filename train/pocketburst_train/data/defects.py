@@ -4,11 +4,9 @@ import numpy as np
 from torch import Tensor
 
 from pocketburst.burst.frame import Floats
-from pocketburst.kernels.layout import BLOCK_CELLS
+from pocketburst.kernels.layout import BLOCK_CELLS, FLOOR_LEVEL
 from pocketburst.simulate.camera import log_uniform
 from pocketburst_train.data.capture import CELL, SCENE_MARGIN, Rig, tensor
-
-FLOOR_LEVEL = 0.15  # In standard deviations: the light at which the fill has no bias.
 
 
 def flow_error(
