@@ -15,7 +15,7 @@ import numpy as np
 from pocketburst.kernels.layout import PICTURE_WHITE
 from pocketburst_kernels.colour import SRGB_CUBIC, SRGB_TOE
 from pocketburst_kernels.common import by_site
-from pocketburst_kernels.kernel import Bytes2, Expr, Image, Words2
+from pocketburst_kernels.kernel import F32, Bytes2, Expr, Image, Words2
 
 
 class Format(NamedTuple):
@@ -73,6 +73,8 @@ class Pixels:
             value = even + (odd - even) * by_site(lambda i, _: hl.f32(i), *site)
         if self.peak is None or self.form.step > 1:
             return value
-        light = _decode_srgb(value * (1 / hl.max(self.peak, 1.0))) * PICTURE_WHITE
+        # Without the promise, Halide spends seconds on the polynomial's bounds in terms of `peak`.
+        code = hl.unsafe_promise_clamped(value * (1 / hl.max(self.peak, 1.0)), 0.0, F32.max())
+        light = _decode_srgb(code) * PICTURE_WHITE
         light = hl.select(value < self.peak, light, float(PICTURE_WHITE))
         return light if self.form.annotation is Bytes2 else hl.select(self.peak > 0, light, value)
