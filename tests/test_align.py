@@ -111,6 +111,16 @@ def test_noise_is_estimated(frames, shot, read):
         )  # One frame cannot tell texture apart.
 
 
+@pytest.mark.parametrize("textured", [0, 0.85])
+def test_one_frames_noise_is_measured_where_it_is_flat(textured):
+    rng = np.random.default_rng(0)
+    is_textured = np.kron(rng.random((32, 32)) < textured, np.ones((32, 32)))
+    grain = 1 + 0.3 * is_textured * cv2.resize(rng.uniform(-1, 1, (512, 512)), (1024, 1024))
+    view = np.float32(grain * np.linspace(0.05, 0.5, 1024))[..., None].repeat(3, 2)
+    shot, read = prepare([shoot(view, noise=None)]).noise.array[:, 1]
+    assert shot * 0.2 + read == pytest.approx(SHOT * 0.2 + READ, rel=0.12)
+
+
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_the_sharpest_frame_is_not_the_noisiest_nor_a_stray(pattern):
     views = [moved(scene(), *move) for move in shake(5)]

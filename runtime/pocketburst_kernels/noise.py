@@ -20,6 +20,7 @@ from pocketburst_kernels.common import (
     c,
     f,
     i,
+    index,
     j,
     k,
     over,
@@ -46,6 +47,9 @@ from pocketburst_kernels.symmetric import Symmetric
 CROSSOVERS = np.geomspace(3e-4, 0.3, 13)
 USUAL_CROSSOVER = 0.005
 DARK_SHARE = 0.05  # Of the planes: those that bound the read noise.
+# Within one frame, only this share of the planes at each level is fitted: the flattest.
+FLAT_SHARE = 0.1
+OCTAVES = 8  # Levels are told apart by the octave, over this many below white.
 LEAST_VARIANCE = 1e-14
 # A normal distribution that is cut off at its middle has its mean this many of its remaining
 # deviations above the cut, and has lost this multiple of its remaining variance. Both effects fall
@@ -60,6 +64,9 @@ SCATTERS = (0.45, 0.2)
 # The estimate between frames is the more reliable, so the one within the reference is used only if
 # it is lower by this factor.
 WITHIN_HANDICAP = 1.5
+# Where there is only noise, the line fitted within the reference lies at this share of its
+# variance, since the logarithms of the planes' variances are skewed downwards.
+WITHIN_BIAS = 0.91
 LEVEL, VARIANCE, IS_USABLE = range(CLOUD_FIELDS // 2)
 
 USUAL_LEVEL, IS_BETWEEN_FRAMES = 2, 3  # The fields of an estimate after shot and read.
@@ -181,6 +188,28 @@ def probe_noise(samples: Words3, placement: Floats4, exposures: Floats1, noise: 
     return cloud.bound(i, 0, 4).bound(k, 0, CLOUD_FIELDS).reorder(k, i, bx, by).unroll(k)
 
 
+def _is_flat(points: Func, count: Expr) -> Func:
+    """(plane) whether a plane is among the flattest at its level, in the reference.
+
+    It is judged by the detail in its block's other three planes, which share its texture but not
+    its noise. Its own detail would select the planes whose noise happens to be weak.
+    """
+    detail, ranks, limits, is_flat = map(Func, ("detail", "ranks", "limits", "is_flat"))
+    level = points[x, 0][0] + USUAL_CROSSOVER
+    detail[x] = points[x, 0][1] / level
+    others = [detail[hl.min(x // 4 * 4 + (x + n) % 4, count - 1)] for n in (1, 2, 3)]
+    ranks[x] = hl.fast_log(total(others)), index(-hl.fast_log(level) / hl.log(2.0), 0, OCTAVES - 1)
+    planes = over(count)
+    is_counted = points[planes.x, 0][2] & (ranks[planes.x][1] == k)
+    textures = Histogram(ranks[planes.x][0], is_counted, [k], -28.0, 4.0, 512)
+    limits[k] = textures.quantile(FLAT_SHARE) + textures.width
+    is_flat[x] = ranks[x][0] <= limits[hl.clamp(ranks[x][1], 0, OCTAVES - 1)]
+
+    for stage in (ranks, limits, is_flat):
+        stage.compute_root()
+    return is_flat
+
+
 @kernel()
 def fit_noise(cloud: Floats2) -> Func:
     """(field) from the (plane, field) points of all probes: shot and read variance, which are 0 if
@@ -201,7 +230,8 @@ def fit_noise(cloud: Floats2) -> Func:
     # For each candidate, the line that the densest low part of the cloud lies on.
     logs = Func("logs")
     logs[x, k, c] = hl.fast_log(points[x, c][1] / (points[x, c][0] + crossovers[k]))
-    ratios = Histogram(logs[planes.x, k, c], is_kept, [k, c], -28.0, 4.0, 512)
+    is_fitted = is_kept & ((c == 1) | _is_flat(points, cloud.width())[planes.x])
+    ratios = Histogram(logs[planes.x, k, c], is_fitted, [k, c], -28.0, 4.0, 512)
     line = ratios.quantile(0.2)
     for _ in range(4):
         near, moment = Func("near"), Func("moment")
@@ -214,7 +244,7 @@ def fit_noise(cloud: Floats2) -> Func:
     lines, best = Func("lines"), Func("best")
     lines[k, c] = line, hl.log(mass) - 0.004 * square(hl.log(crossovers[k] / USUAL_CROSSOVER))
     chosen = hl.clamp(hl.argmax(lines[candidates.x, c][1])[0], 0, len(CROSSOVERS) - 1)
-    best[c] = hl.exp(lines[chosen, c][0]), crossovers[chosen]
+    best[c] = hl.exp(lines[chosen, c][0]) / hl.mux(c, [WITHIN_BIAS, 1.0]), crossovers[chosen]
 
     # Texture in the mid-tones can dominate the fit, so the variance of the darkest planes is an
     # upper bound on the line.
