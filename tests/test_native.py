@@ -192,10 +192,24 @@ def test_a_bracket_gives_pythons_photo(finish):
     assert prepare(frames[1:]).highlights.array[0] >= 0
 
 
-def test_bands_of_flicker_give_pythons_photo():
+@pytest.mark.parametrize("exposures", [(1, 1, 1, 1, 1), (0.3, 0.1, 1.2)])
+def test_bands_of_flicker_give_pythons_photo(exposures):
     rows, view = np.arange(200)[:, None], scene(260, 200)
-    frames = [shoot(view, i, gain=1 + 0.3 * np.sin(rows / 9 + 2 * i)) for i in range(5)]
+    depths = [0.3 * min(exposures[0] / exposure, 1) for exposure in exposures]
+    frames = [
+        shoot(view, i, gain=exposure * (1 + depth * np.sin(rows / 9 + 2 * i)))
+        for i, (exposure, depth) in enumerate(zip(exposures, depths, strict=True))
+    ]
     assert np.abs(prepare(frames).light.bands.array).max() > 0.1
+    assert_same_photo(frames, steps=0, scale=1)
+
+
+@pytest.mark.parametrize("is_quad", [False, True])
+def test_clusters_of_hot_pixels_give_pythons_photo(is_quad):
+    frames = burst_of(scene(96, 80) / 20, 3, is_quad=is_quad).frames
+    for frame in frames:
+        frame.mosaic[20:22, 30:32] = frame.mosaic[41:43, 61:63] = WHITE
+    assert prepare(frames).frames[0].mosaic.max() < WHITE / 4
     assert_same_photo(frames, steps=0, scale=1)
 
 

@@ -1,7 +1,7 @@
 """Situations of ordinary shooting, each with a known right answer."""
 
 from dataclasses import replace
-from itertools import permutations
+from itertools import permutations, product
 
 import cv2
 import numpy as np
@@ -119,6 +119,35 @@ def test_dead_pixels_and_pairs_of_hot_ones_are_filled(pixels):
         frame.mosaic[41::46, 20::58] = frame.mosaic[41::46, 21::58] = WHITE
     wrong = np.abs(merged(Burst(damaged)) ** 0.5 - merged(Burst(clean)) ** 0.5).max(2) > 0.12
     assert cv2.connectedComponents(cv2.dilate(np.uint8(wrong), np.ones((7, 7))))[0] - 1 <= 9
+
+
+@pytest.mark.parametrize(
+    ("frames", "pixels", "sensor"),
+    [(8, 4, {}), (8, 0, {}), (1, 0, {}), (8, 4, {"is_quad": True}), (8, 4, {"pattern": "MONO"})],
+)
+def test_clusters_of_hot_pixels_are_filled(frames, pixels, sensor):
+    clean = burst_of(SCENE * 0.1 + 0.02, motion=shake(frames, pixels, 0), shot=2e-4, **sensor)
+    damaged = [replace(frame, mosaic=frame.mosaic.copy()) for frame in clean.frames]
+    for frame, (y, x) in product(
+        damaged, np.ndindex(2, 2)
+    ):  # 90 of them, at every phase of the filter.
+        frame.mosaic[y::27, x::33] += 3000 - 500 * x
+    wrong = np.abs(merged(Burst(damaged), steps=0) - merged(clean, steps=0)).max(2) > 0.1
+    assert cv2.connectedComponents(cv2.dilate(np.uint8(wrong), np.ones((7, 7))))[0] - 1 <= 4
+
+
+@pytest.mark.parametrize(
+    ("colour", "sensor"),
+    [(1, {}), ((1, 0.7, 0.35), {}), ((0.5, 0.7, 1), {}), (1, {"is_quad": True})],
+)
+def test_stars_where_four_pixels_meet_are_not_taken_for_clusters(colour, sensor):
+    sky = np.zeros((480, 640), np.float32)
+    for y, x in np.ndindex(2, 2):
+        sky[39 + y : 450 : 44, 39 + x :: 44] = np.geomspace(0.3, 8, 14)
+    view = np.float32(cv2.GaussianBlur(sky, None, 0.9)[..., None] * colour * phone.NEUTRAL + 0.01)
+    frames = burst_of(view, motion=np.zeros((6, 3)), **sensor).frames
+    changed = np.float32(prepare(frames).frames[0].mosaic != frames[0].mosaic)
+    assert cv2.boxFilter(changed, -1, (2, 2), normalize=False).max() <= 1
 
 
 @pytest.mark.parametrize(("frames", "claim"), [(8, 10), (8, 0.1), (2, 8), (2, 0.1), (1, 20)])

@@ -8,7 +8,9 @@ typedef struct {
 
 static void examine(task *t, const void *context, int index) {
   const inquiry *on = context;
-  RUN(t, examine_suspects, A(on->frames->frames[index]->mosaic),
+  const frame *source = on->frames->frames[index];
+  array image = source->kind == QUAD ? source->image : source->mosaic;
+  RUN(t, examine_suspects, A(source->mosaic), A(image), step_of(source),
       A(at(on->frames->calibrations, index)), A(on->suspects), A(at(on->evidence, index)));
 }
 

@@ -34,7 +34,10 @@ def without_bad_pixels(
     evidence = Buffer.empty((len(frames), count, EVIDENCE_FIELDS))
 
     def examine(index: int) -> None:
-        run("examine_suspects", mosaics[index], calibrations[index], suspects, evidence[index])
+        frame = frames[index]
+        pixels = mosaics[index], records.mosaic(frame) if frame.is_quad else mosaics[index]
+        known = step(frame), calibrations[index], suspects
+        run("examine_suspects", *pixels, *known, evidence[index])
 
     list(mapper(examine, range(len(frames))))
     verdicts = run("judge_suspects", evidence, Buffer.empty((len(frames), count), dtype=np.int32))
