@@ -29,6 +29,7 @@ from pocketburst import (
 )
 from pocketburst.kernels import library
 from pocketburst.kernels.buffer import Buffer
+from pocketburst.pipeline.align import align_coarsely
 from pocketburst_kernels.build import objects
 from pocketburst_kernels.build.link import zig
 from pocketburst_kernels.build.paths import ROOT, RUNTIME, SHIPPED, WORK
@@ -68,6 +69,14 @@ def hard_burst(pattern="GRBG", **fields):
     return Burst(frames)
 
 
+def banded_bracket():
+    rows, view = np.arange(98)[:, None], scene(166, 98)
+    return [
+        shoot(view, i, gain=gain * (1 + depth * np.sin(rows / 5 + 2 * i)))
+        for i, (gain, depth) in enumerate([(0.3, 0.3), (0.1, 0.4), (1.2, 0.05)])
+    ]
+
+
 def encode_samples(light, valid):
     """The one kernel that only training calls."""
     inputs = map(Buffer.of, (light, valid, np.full((2, 3), 1e-4)))
@@ -105,6 +114,7 @@ def calls(tmp_path_factory):
         enhance(hard_burst(), threads=1, scale=1, steps=2, exposure=-1, shift=0.25)
         enhance(hard_burst(), threads=1, scale=1, color="scene", also=["hdr", "srgb16"])
         enhance(odd_burst(41, 37, 2, shot=0.03), threads=1, look="neutral", model="fast")
+        align_coarsely(banded_bracket())
         other_sensors()
         super_resolve(burst, threads=1, crop=(0, 0, 16, 16))
         encode_samples(*np.random.default_rng(0).uniform(-0.1, 1.1, (2, 3, 5, 37)))

@@ -10,6 +10,7 @@ import pytest
 import cli
 from pocketburst import Burst, enhance, super_resolve
 from pocketburst.files.dng import write_raw_dng
+from pocketburst.pipeline.prepare import prepare
 from pocketburst.simulate import phone
 from scenes import BLACK, WHITE, burst_of, merged, moved, psnr, scene, shake, shoot
 
@@ -177,6 +178,47 @@ def test_bands_of_flicker_go_in_each_colour_and_cost_no_frames(period, depth, fr
     before = depth * np.array([0.3, 0.6, 1]) / 2**0.5
     assert (banding(photo.pixels / 65535) < 0.25 * before + 0.002).all()
     assert sum(frame.share for frame in photo.contributions) > 0.75 * frames
+
+
+def flickering_bracket(stops, periods, view=SCENE * 0.3, lit=1):
+    """The reference is exposed for so many of the lamp's `periods`."""
+    rows, frames = np.arange(480)[:, None, None] / 20, []
+    for i, (ev, move) in enumerate(zip(stops, shake(len(stops)), strict=True)):
+        depth = 0.4 * np.sinc(periods * 2.0**ev) * np.array([0.5, 0.8, 1])
+        lit_view = np.float32(moved(view, *move) * (1 + lit * depth * np.sin(rows + 2.4 * i)))
+        frames.append(shoot(lit_view, i, gain=2.0**ev, shot=2e-4, exposure=2.0**ev))
+    return Burst(frames)
+
+
+@pytest.mark.parametrize(
+    ("stops", "periods"), [((0, -2, 2), 0.3), ((0, -1, 1), 0.5), ((0, 0, 0, 0, -2, -1, 2), 0.4)]
+)
+def test_bands_of_flicker_go_from_a_bracket(stops, periods):
+    before = 0.4 * np.sinc(periods) * np.array([0.5, 0.8, 1]) / 2**0.5
+    assert (banding(merged(flickering_bracket(stops, periods)), SCENE * 0.3) < 0.25 * before).all()
+
+
+def test_a_window_beside_a_flickering_lamp_is_recovered_without_bands():
+    view, lit = SCENE * 0.3, np.arange(640)[:, None] > 200
+    view[:, :180] = 1.5 + SCENE[:, :180]
+    light = scene_light(flickering_bracket((0, -2, 2), 0.3, view, lit), reference=0)
+    assert light[:, :160].mean() == pytest.approx(view[:, :160].mean(), rel=0.03)
+    assert banding(light, view, np.s_[130:160]).max() < 0.02
+    assert banding(light, view, np.s_[300:]).max() < 0.06
+
+
+@pytest.mark.parametrize("stops", [(0, -2, 2), (0, -1.3, 1.3), (0, -0.7, 0.7)])
+def test_a_reference_timed_to_the_lamp_gets_no_bands_from_its_bracket(stops):
+    assert not prepare(flickering_bracket(stops, 1).frames).light.bands.array.any()
+
+
+@pytest.mark.parametrize("offset", [0, 25])
+def test_a_bracket_in_steady_light_keeps_the_scenes_stripes(offset):
+    """A wrong black level makes the frames' ratios follow the stripes."""
+    blinds = 0.1 + 0.07 * np.sin(np.arange(480)[:, None, None] / 20)
+    frames = bracket(np.float32(blinds * (1 + SCENE)), (0, -1, -2, 2))
+    frames = [replace(frame, black=BLACK - offset) for frame in frames]
+    assert not prepare(frames).light.bands.array.any()
 
 
 def test_daylight_beside_a_flickering_lamp_gets_no_bands():

@@ -130,8 +130,8 @@ aligned_burst pbh_prepare(task *t, const stack *frames, rect area) {
   if (reference->kind == PICTURE && pbh_ok(t)) /* It has no codes for more light. */
     for (int n = 0; n < frames->count; n++) ((int32_t *)burst.highlights.data)[n] = -1;
   else
-    RUN(t, choose_highlights, A(burst.light.views), A(exposures), A(burst.weights),
-        A(burst.highlights));
+    RUN(t, choose_highlights, A(burst.light.views), A(exposures), A(burst.light.bands),
+        A(burst.light.lit), A(burst.weights), A(burst.highlights));
   RUN(t, measure_levels, A(reference->mosaic), A(calibration_of(reference)), A(reference->shading),
       A(exposures), A(burst.highlights), A(estimate), A(burst.noise), A(burst.weights),
       A(burst.levels));

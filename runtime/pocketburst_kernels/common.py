@@ -97,6 +97,16 @@ def neighbours(place: Expr, size: Expr) -> tuple[Expr, Expr, Expr]:
     return first, hl.min(first + 1, size - 1), hl.clamp(place - first, 0.0, 1.0)
 
 
+def along_rows(terms: list[Expr], width: Expr) -> Func:
+    """(y, colour, frame) the sums of some expressions of x, y, colour and frame."""
+    pixels, sums, r = Func("pixels"), Func("row_sums"), over(width)
+    pixels[x, y, c, f] = tuple(terms)
+    sums[y, c, f] = (1e-9,) * len(terms)
+    sums[y, c, f] = tuple(sums[y, c, f][n] + pixels[r.x, y, c, f][n] for n in range(len(terms)))
+    sums.compute_root().update().atomic().vectorize(r.x, 8, GUARD)
+    return sums
+
+
 def eliminate(system: Func, size: Expr, *outer: hl.Var) -> None:
     """Adds Gauss-Jordan elimination to a positive definite (column, row, *outer) system.
 

@@ -48,6 +48,12 @@ def is_usable(views: Image, column: Expr, row: Expr) -> Expr:
     return (hl.min(*greys) > DARKEST) & is_unclipped
 
 
+def log_banding(bands: Image, lit: Image, column: Expr, row: Expr) -> Expr:
+    """What flicker adds to the log of frame `f`'s ratio to the reference, in grey."""
+    first, own = (bands[row, 0, n] + 2 * bands[row, 1, n] + bands[row, 2, n] for n in (0, f))
+    return lit[column, row] * (own - first) / 4
+
+
 def _log_ratio(views: Image) -> Func:
     """(x, y, frame) against the reference; 0 where it means nothing."""
     ratio = Func("ratio")
@@ -111,8 +117,7 @@ def uneven(views: Floats4, exposures: Floats1, bands: Floats3, lit: Floats2) -> 
     held = hl.clamp(x, 0, size[0] - 1), y
     inputs, totals = Func("inputs"), Func("totals")
     counted = hl.f32(is_usable(views, *held))
-    banding = [bands[y, 0, frame] + 2 * bands[y, 1, frame] + bands[y, 2, frame] for frame in (0, f)]
-    explained = hl.log(exposures[f]) + lit[held] * (banding[1] - banding[0]) / 4
+    explained = hl.log(exposures[f]) + log_banding(bands, lit, *held)
     inputs[x, y, f] = (
         counted * (_log_ratio(views)[*held, f] - explained),
         counted * hl.min(views[*held, GREY, 0], 0.1),

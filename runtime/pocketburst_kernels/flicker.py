@@ -2,18 +2,24 @@
 
 Along each row, a frame's log ratio to the reference is its own bands less the reference's. All
 frames' bands have one strength and differ in phase, so the view without bands is the profile that
-is equally far from every frame's: the centre of the sphere through them.
+is equally far from every frame's: the centre of the sphere through them. That needs a
+few *peers*, which are frames exposed like the reference; `bracket_flicker.py` does without.
 """
+
+from collections.abc import Callable
 
 import halide as hl
 import numpy as np
 
+from pocketburst_kernels.bracket_flicker import bracket_correction
 from pocketburst_kernels.common import (
     GUARD,
+    along_rows,
     c,
     eliminate,
     f,
     i,
+    index,
     j,
     over,
     square,
@@ -22,10 +28,9 @@ from pocketburst_kernels.common import (
     y,
 )
 from pocketburst_kernels.kernel import Expr, Floats1, Floats4, Func, Image, kernel
-from pocketburst_kernels.overview import CLIPPED, GREY, PEAK, UNMOVED, view_size
+from pocketburst_kernels.overview import CLIPPED, DARKEST, GREY, PEAK, UNMOVED, view_size
 from pocketburst_kernels.sensor import BRACKET_STEP
 
-DARKEST = 0.001
 FULL_WEIGHT = 0.1  # The level from which a pixel's ratio counts fully.
 EDGE = 0.5  # A vertical step of the log at which a ratio counts half, as misalignment shows there.
 ROW_SCALES = (1.0, 0.15, 0.05)  # Differences from a row's ratio beyond which a pixel has moved.
@@ -45,6 +50,12 @@ MAX_REACH = 1.5
 DAMPING = 0.1
 LIT_SIGMA = 4  # In pixels of the overview.
 MAX_BAND, MAX_LIT = 1.2, 2.5
+MIN_PEERS = 3  # The reference is one of them.
+# Between unlike exposures, a tone curve or a wrong black level makes the ratio a function of the
+# light. This share of the bands' strength must remain without that, measured at so many levels.
+MIN_UNEXPLAINED, TONE_LEVELS = 0.5, 24
+MIN_COVERED = 0.6  # Such a frame needs this share of rows unclipped, or it may be misaligned.
+CLIPPING_RAMP = 0.2  # The range of light over which a bracket's correction fades before white.
 
 
 def _log_ratios(views: Image, exposures: Image) -> Func:
@@ -60,16 +71,6 @@ def _log_ratios(views: Image, exposures: Image) -> Func:
     weight = hl.f32(is_usable) * hl.min(first / FULL_WEIGHT, 1.0) / (1 + square(step / EDGE))
     ratios[x, y, c, f] = hl.clamp(ratio, -2 * MAX_BAND, 2 * MAX_BAND), weight
     return ratios.compute_root().bound(x, 0, width).vectorize(x, 8, GUARD)
-
-
-def _along_rows(terms: list[Expr], width: Expr) -> Func:
-    """(y, colour, frame) the sums of some expressions of x, y, colour and frame."""
-    pixels, sums, r = Func("pixels"), Func("row_sums"), over(width)
-    pixels[x, y, c, f] = tuple(terms)
-    sums[y, c, f] = (1e-9,) * len(terms)
-    sums[y, c, f] = tuple(sums[y, c, f][n] + pixels[r.x, y, c, f][n] for n in range(len(terms)))
-    sums.compute_root().update().atomic().vectorize(r.x, 8, GUARD)
-    return sums
 
 
 def _lit(ratios: Func, along_row: Expr, width: Expr, height: Expr, count: Expr) -> Func:
@@ -109,6 +110,68 @@ def _detrended(profiles: Func, height: Expr, sloping: bool = True) -> Func:
     return waves.compute_root()
 
 
+def _sharpened(profile: Callable[[Expr], Expr], height: Expr) -> Expr:
+    own, above, below = (profile(hl.clamp(y + n, 0, height - 1)) for n in (0, -1, 1))
+    return own - SHARPENING * (above - 2 * own + below)
+
+
+def _beyond_tone(views: Image, ratio: Expr, weight: Expr, is_wanted: Expr) -> Func:
+    """(y, colour, frame) the rows' mean ratios, less what the reference's light predicts.
+
+    The arguments are expressions of x, y, colour and frame, and `is_wanted` of the frame alone.
+    """
+    (width, height), pixels, tones = view_size(views), Func("tone_pixels"), Func("tones")
+    darkness = hl.fast_log(hl.max(views[x, y, c, 0], DARKEST)) * (TONE_LEVELS / hl.log(DARKEST))
+    pixels[x, y, c, f] = ratio, weight, index(darkness, 0, TONE_LEVELS - 1)
+    curve, rows, rest = Func("curve"), Func("tone_rows"), Func("beyond_tone")
+    view, row = over(width, height), over(width)
+    for r in (view, row):
+        r.where(is_wanted)
+    value, counted, level = (pixels[view.x, view.y, c, f][n] for n in range(3))
+    tones[i, c, f] = 0.0, 1e-9
+    tones[level, c, f] = tones[level, c, f][0] + counted * value, tones[level, c, f][1] + counted
+    curve[i, c, f] = tones[i, c, f][0] / tones[i, c, f][1]
+    value, counted, level = (pixels[row.x, y, c, f][n] for n in range(3))
+    rows[y, c, f] = 0.0, 1e-9
+    left = value - curve[level, c, f]
+    rows[y, c, f] = rows[y, c, f][0] + counted * left, rows[y, c, f][1] + counted
+    rest[y, c, f] = rows[y, c, f][0] / rows[y, c, f][1]
+
+    for stage in (tones, curve, rows):
+        stage.compute_root()
+    return rest
+
+
+def _sphere_centre(waves: Func, is_peer: Func, height: Expr, count: Expr) -> Func:
+    """(y, colour) the profile that is equally far from the peers' (y, colour, frame) waves.
+
+    With G the Gram matrix of the centred waves and g its diagonal, the centre's weights v minimise
+    the variance of g - 2 G v.
+    """
+    frames, entries, peers = over(count), over(height, 3), Func("peers")
+    mean, centred, gram, trace = Func("mean"), Func("centred"), Func("gram"), Func("trace")
+    peers[()] = hl.sum(hl.f32(is_peer[frames.x]))
+    mean[y, c] = hl.sum(waves[y, c, frames.x] * hl.f32(is_peer[frames.x])) / peers[()]
+    centred[y, c, f] = (waves[y, c, f] - mean[y, c]) * hl.f32(is_peer[f])
+    gram[i, j] = hl.sum(centred[entries.x, entries.y, i] * centred[entries.x, entries.y, j])
+    trace[()] = hl.sum(gram[frames.x, frames.x]) + 1e-9
+    system, column = Func("system"), hl.min(j, count - 1)
+    partner = hl.select(j < count, 2 * gram[frames.x, column], hl.f32(gram[frames.x, frames.x]))
+    system[j, i] = hl.sum(2 * gram[i, frames.x] * partner) / square(trace[()]) + hl.select(
+        i == j, DAMPING**2, 0.0
+    )
+    eliminate(system, count)
+    share = system[count, frames.x] / system[frames.x, frames.x]
+    step, length, centre = Func("step"), Func("length"), Func("sphere_centre")
+    step[y, c] = hl.sum(share * centred[y, c, frames.x])
+    length[()] = hl.sqrt(hl.sum(square(step[entries.x, entries.y])) * peers[()] / trace[()])
+    centre[y, c] = mean[y, c] + step[y, c] / hl.max(length[()] / MAX_REACH, 1.0)
+
+    for stage in (peers, mean, centred, gram, trace, system, step, length):
+        stage.compute_root()
+    return centre
+
+
 @kernel(hot=True)
 def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     """(y, colour, frame) the log of each frame's bands, and (x, y) how much of them each part of
@@ -123,7 +186,7 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     ratio, weight, middle, lit = ratios[x, y, c, f][0], ratios[x, y, c, f][1], 0.0, 1.0
     for scale in ROW_SCALES:  # Alternating least squares for ratio = lit x the row's own.
         near = weight / square(1 + square((ratio - lit * middle) / scale)) * lit
-        sums = _along_rows([near * ratio, near * lit], width)[y, c, f]
+        sums = along_rows([near * ratio, near * lit], width)[y, c, f]
         middle, mass = sums[0] / sums[1], sums[1]
         if scale != ROW_SCALES[1]:
             lit = _lit(ratios, middle, width, height, count)[x, y]
@@ -134,56 +197,49 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     own, *beside = (raw[hl.clamp(y + n, 0, height - 1), c, f] for n in (0, -1, 1))
     borrowed = (beside[0][0] * beside[0][1] + beside[1][0] * beside[1][1]) / 2
     filled[y, c, f] = hl.lerp(borrowed, own[0], own[1])
-    own, above, below = (filled[hl.clamp(y + n, 0, height - 1), c, f] for n in (0, -1, 1))
-    profiles[y, c, f] = own - SHARPENING * (above - 2 * own + below)
+    profiles[y, c, f] = _sharpened(lambda row: filled[row, c, f], height)
+
+    is_peer, is_bracket = Func("is_peer"), Func("is_bracket")
+    is_peer[f] = hl.min(exposures[f], 1 / exposures[f]) > BRACKET_STEP
+    is_bracket[()] = hl.sum(hl.i32(is_peer[frames.x])) < hl.min(count, MIN_PEERS)
+    fitted, is_confirmed = bracket_correction(views, exposures, raw, lit, is_bracket[()])
 
     waves = _detrended(profiles, height)
     follows = (lit > MIN_LIT) & (hl.abs(ratio - lit * middle) < hl.abs(lit * middle) / 2)
-    votes = _along_rows([weight * hl.f32(follows) * square(middle), weight * square(middle)], width)
+    votes = along_rows([weight * hl.f32(follows) * square(middle), weight * square(middle)], width)
     shows, is_banded = Func("shows"), Func("is_banded")
     strength = hl.sum(square(waves[entries.x, entries.y, f])) / (3 * height)
     following, everyone = (hl.sum(votes[entries.x, entries.y, f][n]) for n in range(2))
-    unmoved, levels = Func("unmoved"), _along_rows([views[x, y, UNMOVED, f] + DARKEST, 0.0], width)
-    unmoved[y, c, f] = hl.fast_log(
-        hl.max(levels[y, 0, f][0], DARKEST) / hl.max(levels[y, 0, 0][0], DARKEST)
-    )
+    unmoved, light = Func("unmoved"), views[x, y, UNMOVED, f] + DARKEST
+    levels = along_rows([light, hl.fast_log(hl.max(light, DARKEST))], width)
+    theirs, ours = levels[y, 0, f], levels[y, 0, 0]
+    of_means = hl.fast_log(hl.max(theirs[0], DARKEST) / hl.max(ours[0], DARKEST))
+    # A bracket is taken for its highlights, such as a window, which would drown a row's mean.
+    unmoved[y, c, f] = hl.select(is_peer[f], of_means, (theirs[1] - ours[1]) / width)
     seen = hl.sum(square(_detrended(unmoved, height)[rows.x, 0, f])) / height
     is_clear = (strength > MIN_STRENGTH**2) & (following > MIN_FOLLOWING * everyone)
-    # In a bracket, clipping and noise differ between the frames, and so do the bands.
-    is_alike = hl.min(exposures[f], 1 / exposures[f]) > BRACKET_STEP
+    beyond = _detrended(_beyond_tone(views, ratio, near, ~is_peer[f]), height)
+    unexplained, green = (hl.sum(square(each[rows.x, 1, f])) for each in (beyond, waves))
+    is_covered = hl.sum(raw[rows.x, 1, f][1]) > MIN_COVERED * height
+    may_vote = is_peer[f] | (is_covered & (unexplained > MIN_UNEXPLAINED**2 * green))
     is_suspect = hl.min(seen, strength) > SUSPECT_STRENGTH**2
-    shows[f] = is_alike & is_clear & (seen > MIN_UNMOVED**2 * strength), is_alike & is_suspect
+    shows[f] = may_vote & is_clear & (seen > MIN_UNMOVED**2 * strength), may_vote & is_suspect
     are_most = [2 * hl.sum(hl.i32(shows[frames.x][n])) >= count for n in range(2)]
+    are_most[0] &= is_confirmed | ~is_bracket[()]
     is_banded[()], flickers = hl.f32(are_most[0]), Func("flickers")
     flickers[i] = hl.i32(hl.select(i == 0, are_most[1], are_most[0]))
 
-    # With G the Gram matrix of the centred waves and g its diagonal, the centre's weights v
-    # minimise the variance of g - 2 G v.
-    mean, centred, gram, trace = Func("mean"), Func("centred"), Func("gram"), Func("trace")
-    level = _detrended(profiles, height, sloping=False)
-    mean[y, c] = hl.sum(level[y, c, frames.x]) / count
-    centred[y, c, f] = level[y, c, f] - mean[y, c]
-    gram[i, j] = hl.sum(centred[entries.x, entries.y, i] * centred[entries.x, entries.y, j])
-    trace[()] = hl.sum(gram[frames.x, frames.x]) + 1e-9
-    system, column = Func("system"), hl.min(j, count - 1)
-    partner = hl.select(j < count, 2 * gram[frames.x, column], hl.f32(gram[frames.x, frames.x]))
-    system[j, i] = hl.sum(2 * gram[i, frames.x] * partner) / square(trace[()]) + hl.select(
-        i == j, DAMPING**2, 0.0
+    sphere = _sphere_centre(_detrended(profiles, height, sloping=False), is_peer, height, count)
+    centre, bands, shares = Func("centre"), Func("bands"), Func("shares")
+    centre[y, c] = hl.select(
+        is_bracket[()], _sharpened(lambda row: fitted[row, c], height), sphere[y, c]
     )
-    eliminate(system, count)
-    centre, bands = Func("centre"), Func("bands")
-    share = system[count, frames.x] / system[frames.x, frames.x]
-    step, length = Func("step"), Func("length")
-    step[y, c] = hl.sum(share * centred[y, c, frames.x])
-    length[()] = hl.sqrt(hl.sum(square(step[entries.x, entries.y])) * count / trace[()])
-    centre[y, c] = mean[y, c] + step[y, c] / hl.max(length[()] / MAX_REACH, 1.0)
     bands[y, c, f] = hl.clamp(profiles[y, c, f] - centre[y, c], -MAX_BAND, MAX_BAND) * is_banded[()]
+    # Nothing says whether the lamp lights what the reference has clipped, and a bracket shows that.
+    brightest = hl.max(*(views[x, y, colour, 0] for colour in range(3)))
+    unclipped = hl.clamp((CLIPPED - brightest) / CLIPPING_RAMP, 0.0, 1.0)
+    shares[x, y] = lit * is_banded[()] * hl.select(is_bracket[()], unclipped, 1.0)
 
-    shares = Func("shares")
-    shares[x, y] = lit * is_banded[()]
-
-    for stage in (raw, filled, profiles, shows, is_banded, mean, centred, gram):
-        stage.compute_root()
-    for stage in (unmoved, trace, system, step, length, centre):
+    for stage in (raw, filled, profiles, is_peer, is_bracket, shows, is_banded, unmoved, centre):
         stage.compute_root()
     return [bands, shares, flickers]

@@ -4,7 +4,7 @@ import halide as hl
 
 from pocketburst.kernels import layout
 from pocketburst_kernels.common import GUARD, c, f, i, k, over, square, x
-from pocketburst_kernels.exposure import is_usable
+from pocketburst_kernels.exposure import is_usable, log_banding
 from pocketburst_kernels.kernel import (
     Expr,
     Floats1,
@@ -76,7 +76,9 @@ def weigh_frames(calibrations: Floats2, estimate: Floats1, exposures: Floats1) -
 
 
 @kernel()
-def choose_highlights(views: Floats4, exposures: Floats1, weights: Floats1) -> Func:
+def choose_highlights(
+    views: Floats4, exposures: Floats1, bands: Floats3, lit: Floats2, weights: Floats1
+) -> Func:
     """(place) int32 frames of a bracket that hold what the reference has clipped, then -1s.
 
     They come from the brightest to the darkest, one for each exposure.
@@ -84,7 +86,8 @@ def choose_highlights(views: Floats4, exposures: Floats1, weights: Floats1) -> F
     count, pixels = exposures.dim(0).extent(), over(*view_size(views))
     first, own = (views[pixels.x, pixels.y, GREY, frame] for frame in (0, f))
     counted = hl.f32(is_usable(views, pixels.x, pixels.y))
-    is_near = hl.abs(own - first * exposures[f]) < MATCH_TOLERANCE * own
+    gain = exposures[f] * hl.fast_exp(log_banding(bands, lit, pixels.x, pixels.y))
+    is_near = hl.abs(own - first * gain) < MATCH_TOLERANCE * own
     matches, frames, chosen = Func("matches"), over(count, count), Func("chosen")
     is_darker = (exposures[f] < BRACKET_STEP) & (weights[f] > 0)
     matches[f] = is_darker & (hl.sum(counted * (hl.f32(is_near) - MIN_MATCH)) >= 0)

@@ -20,6 +20,7 @@ from pocketburst_kernels.sensor import Calibration, overview_step
 # R, G and B are followed by the brightest sample, and in a view by the mean of the four sites,
 # and by green as the sensor saw it, without alignment.
 PEAK, GREY, UNMOVED = 3, 4, 5
+DARKEST = 0.001  # Under this, a pixel's logarithm is mostly noise.
 CLIPPED = 0.98  # A pixel whose peak is over this has lost some of its light.
 
 

@@ -173,13 +173,13 @@ def prepare(
         levels=Buffer.of(PLAIN_LEVELS),
     )
     estimate = _estimate_noise(burst, _probes(first), coarse, mapper)
-    exposures = coarse.light.exposures
+    views, exposures, bands, lit, _ = coarse.light
     with stage("noise"):
         noise, weights = Buffer.empty((2, 3)), Buffer.empty((len(frames),))
         run("weigh_frames", burst.calibrations, estimate, exposures, noise, weights)
         highlights = Buffer(np.full(len(frames), -1, np.int32))
         if not frames[0].is_encoded:  # A picture has no codes for more light.
-            run("choose_highlights", coarse.light.views, exposures, weights, highlights)
+            run("choose_highlights", views, exposures, bands, lit, weights, highlights)
         sensor = records.mosaic(first), burst.calibration, burst.shading
         known = exposures, highlights, estimate, noise, weights
         levels = run("measure_levels", *sensor, *known, Buffer.empty((LEVEL_FIELDS,)))
