@@ -33,6 +33,7 @@ from pocketburst_kernels.common import (
 from pocketburst_kernels.gather import offsets
 from pocketburst_kernels.kernel import (
     Expr,
+    Float,
     Floats1,
     Floats2,
     Floats4,
@@ -211,9 +212,12 @@ def _is_flat(points: Func, count: Expr) -> Func:
 
 
 @kernel()
-def fit_noise(cloud: Floats2) -> Func:
+def fit_noise(cloud: Floats2, peak: Float) -> Func:
     """(field) from the (plane, field) points of all probes: shot and read variance, which are 0 if
-    nothing could be measured, the median level, and whether two frames were compared."""
+    nothing could be measured, the median level, and whether two frames were compared.
+
+    `peak` is as for `Pixels`.
+    """
     planes, candidates = over(cloud.width()), over(len(CROSSOVERS))
     crossovers, points = table(CROSSOVERS), Func("points")
 
@@ -230,7 +234,8 @@ def fit_noise(cloud: Floats2) -> Func:
     # For each candidate, the line that the densest low part of the cloud lies on.
     logs = Func("logs")
     logs[x, k, c] = hl.fast_log(points[x, c][1] / (points[x, c][0] + crossovers[k]))
-    is_fitted = is_kept & ((c == 1) | _is_flat(points, cloud.width())[planes.x])
+    # Compression takes the noise out of a picture's flattest planes, so all of its planes count.
+    is_fitted = is_kept & ((c == 1) | (peak > 0) | _is_flat(points, cloud.width())[planes.x])
     ratios = Histogram(logs[planes.x, k, c], is_fitted, [k, c], -28.0, 4.0, 512)
     line = ratios.quantile(0.2)
     for _ in range(4):

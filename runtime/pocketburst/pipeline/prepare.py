@@ -139,9 +139,8 @@ def _estimate_noise(
 
     list(mapper(probe, range(len(areas)), areas))
     with stage("noise"):
-        return run(
-            "fit_noise", Buffer(cloud.reshape(CLOUD_FIELDS, -1)), Buffer.empty((ESTIMATE_FIELDS,))
-        )
+        points, peak = Buffer(cloud.reshape(CLOUD_FIELDS, -1)), sensors.peak(burst.frames[0])
+        return run("fit_noise", points, peak, Buffer.empty((ESTIMATE_FIELDS,)))
 
 
 def prepare(
