@@ -86,7 +86,8 @@ static void estimate_noise(task *t, const aligned_burst *burst, const coarse_ali
   int32_t areas = across.count * down.count, points = areas * down.length * across.length * 4;
   array cloud = pbh_empty(t, F32, SHAPE(PB_CLOUD_FIELDS, areas, down.length, across.length, 4));
   pbh_each(t, "prepare", areas, probe, &(probing){burst, coarse, across, down, cloud});
-  RUN(t, fit_noise, A(reshaped(cloud, SHAPE(PB_CLOUD_FIELDS, points))), A(estimate));
+  RUN(t, fit_noise, A(reshaped(cloud, SHAPE(PB_CLOUD_FIELDS, points))),
+      peak_of(burst->frames->frames[0]), A(estimate));
 }
 
 aligned_burst pbh_unmeasured(task *t, const stack *frames) {
@@ -130,8 +131,8 @@ aligned_burst pbh_prepare(task *t, const stack *frames, rect area) {
   if (reference->kind == PICTURE && pbh_ok(t)) /* It has no codes for more light. */
     for (int n = 0; n < frames->count; n++) ((int32_t *)burst.highlights.data)[n] = -1;
   else
-    RUN(t, choose_highlights, A(burst.light.views), A(exposures), A(burst.weights),
-        A(burst.highlights));
+    RUN(t, choose_highlights, A(burst.light.views), A(exposures), A(burst.light.bands),
+        A(burst.light.lit), A(burst.weights), A(burst.highlights));
   RUN(t, measure_levels, A(reference->mosaic), A(calibration_of(reference)), A(reference->shading),
       A(exposures), A(burst.highlights), A(estimate), A(burst.noise), A(burst.weights),
       A(burst.levels));

@@ -4,7 +4,7 @@ import halide as hl
 
 from pocketburst.kernels import layout
 from pocketburst_kernels.common import GUARD, c, f, i, k, over, square, x
-from pocketburst_kernels.exposure import is_usable
+from pocketburst_kernels.exposure import is_usable, log_banding
 from pocketburst_kernels.kernel import (
     Expr,
     Floats1,
@@ -30,7 +30,6 @@ MAX_CEILING = 15.5  # The most light whose square root fits in a sample's 16-bit
 # A darker frame gives highlights only if its ratio to the reference holds over most of the view.
 MATCH_TOLERANCE, MIN_MATCH = 0.25, 0.6
 FLOOR_ROWS = 96
-FLOOR_LEVEL = 0.15  # In standard deviations: the light at which the fill for black has no bias.
 # Colour mottle is removed from this ratio of noise to light in the merged frames, and fully from
 # twice that.
 MOTTLE_ONSET = 0.09
@@ -77,7 +76,9 @@ def weigh_frames(calibrations: Floats2, estimate: Floats1, exposures: Floats1) -
 
 
 @kernel()
-def choose_highlights(views: Floats4, exposures: Floats1, weights: Floats1) -> Func:
+def choose_highlights(
+    views: Floats4, exposures: Floats1, bands: Floats3, lit: Floats2, weights: Floats1
+) -> Func:
     """(place) int32 frames of a bracket that hold what the reference has clipped, then -1s.
 
     They come from the brightest to the darkest, one for each exposure.
@@ -85,7 +86,8 @@ def choose_highlights(views: Floats4, exposures: Floats1, weights: Floats1) -> F
     count, pixels = exposures.dim(0).extent(), over(*view_size(views))
     first, own = (views[pixels.x, pixels.y, GREY, frame] for frame in (0, f))
     counted = hl.f32(is_usable(views, pixels.x, pixels.y))
-    is_near = hl.abs(own - first * exposures[f]) < MATCH_TOLERANCE * own
+    gain = exposures[f] * hl.fast_exp(log_banding(bands, lit, pixels.x, pixels.y))
+    is_near = hl.abs(own - first * gain) < MATCH_TOLERANCE * own
     matches, frames, chosen = Func("matches"), over(count, count), Func("chosen")
     is_darker = (exposures[f] < BRACKET_STEP) & (weights[f] > 0)
     matches[f] = is_darker & (hl.sum(counted * (hl.f32(is_near) - MIN_MATCH)) >= 0)
@@ -124,12 +126,12 @@ def _floor(mosaic: Image, sensor: Calibration, read: Expr) -> tuple[Expr, Expr]:
     floor = hl.select(is_cut_at_black, 0.5, 0.5 - sensor.mean_black)
 
     sigma = hl.sqrt(read) * sensor.span
-    edge = floor / hl.max(sigma, 1e-3) - FLOOR_LEVEL
+    edge = floor / hl.max(sigma, 1e-3) - layout.FLOOR_LEVEL
     # Approximates the inverse Mills ratio, pdf(edge) / cdf(edge).
     mills = (hl.sqrt(square(edge) + 2.55) - edge) / 2
     tallies.compute_root().update().reorder(x, rows.x).vectorize(x, 8, GUARD)
     totals.compute_root()
-    return floor, hl.min(sigma * (FLOOR_LEVEL - mills), floor - 0.5)
+    return floor, hl.min(sigma * (layout.FLOOR_LEVEL - mills), floor - 0.5)
 
 
 @kernel()
