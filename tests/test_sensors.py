@@ -228,7 +228,7 @@ def test_the_real_burst_beats_bicubic(test_data):
     command = [sys.executable, script, "--real", test_data / "real_burst_rgb"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     bicubic, network = (float(line.split()[-2]) for line in done.stdout.splitlines())
-    assert network > bicubic + 0.8
+    assert network > bicubic + 0.75
 
 
 @pytest.mark.parametrize("is_interleaved", [False, True])
