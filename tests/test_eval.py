@@ -75,7 +75,7 @@ def test_saved_predictions_have_the_reported_scores(dataset, tmp_path):
     ]
     assert row["psnr"] == pytest.approx(np.mean(scores))
     assert (row["frames"], row["lpips"], row["precision"]) == (14, None, "int8")
-    assert row["psnr"] > 33
+    assert row["psnr"] > 33.2
 
 
 def test_each_model_gets_a_row_in_order(dataset, tmp_path):

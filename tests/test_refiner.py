@@ -27,6 +27,7 @@ from pocketburst_convert.eager import EagerBundle
 from pocketburst_train.data.batches import make_batch
 from pocketburst_train.data.capture import scene_side
 from pocketburst_train.data.photos import Photos
+from pocketburst_train.distill import texture
 from pocketburst_train.distill.perceptual import BLOCKS, MEAN, SD, Perceptual
 from pocketburst_train.distill.stage import DistillConfig, DistillStage
 from pocketburst_train.distill.student import refine
@@ -256,11 +257,16 @@ def test_a_version_2_refiner_gives_its_old_output_quantizes_and_resumes(photos, 
     assert "from step 1" in run("train", "distill", photos, "-o", tmp_path).stderr
 
 
-def test_the_texture_loss_wants_the_same_grain_but_not_in_the_same_place():
+@pytest.mark.parametrize(("adaptation", "most"), [(0, 0.07), (texture.ADAPTATION, 0.3)])
+def test_the_texture_loss_wants_the_same_grain_but_not_in_the_same_place(
+    monkeypatch, adaptation, most
+):
+    """Adaptation forgives a part of an error that all bands share, such as a flat area's."""
+    monkeypatch.setattr(texture, "ADAPTATION", adaptation)
     torch.manual_seed(0)
     truth, other = 0.5 + 0.05 * torch.randn(2, 2, 1, 64, 64).expand(-1, -1, 3, -1, -1)
     same, flat = (texture_loss(x, truth) for x in (other, truth * 0 + 0.5))
-    assert same < flat / 3
+    assert same < most * flat
 
 
 def test_the_grid_loss_finds_patterns_and_seams_but_not_grain():
