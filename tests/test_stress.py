@@ -1,5 +1,6 @@
 """Bursts, files and disks at their extremes, through the command line."""
 
+import gc
 import io
 import json
 import os
@@ -54,6 +55,12 @@ def command(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(os, "environ", os.environ.copy())
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     return lambda line: (main(line.split()), capsys.readouterr().err)
+
+
+def test_a_program_that_calls_main_keeps_its_garbage_collector(command):
+    frozen = gc.get_freeze_count()
+    assert command("enhance nothing -o a.jpg")[0] == 1
+    assert gc.isenabled() and gc.get_freeze_count() == frozen
 
 
 @pytest.fixture

@@ -32,13 +32,17 @@ def _fail(message: object, status: int = 1) -> int:
     return status
 
 
-def _command(name: str) -> ModuleType:
-    """What imports make lives to the end, so the collector need not visit it, then or at exit."""
+def _command(name: str, owns_process: bool) -> ModuleType:
+    """What imports make lives to the end, so the collector need not visit it, then or at exit.
+
+    A program that calls `main` keeps its own objects in the collector's sight.
+    """
     gc.disable()
     try:
         return import_module(f"pocketburst_cli.{name}")
     finally:
-        gc.freeze()
+        if owns_process:
+            gc.freeze()
         gc.enable()
 
 
@@ -51,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("torch.utils._pytree").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _command(args.command).run(args)
+        _command(args.command, owns_process=argv is None).run(args)
     except (PocketburstError, OSError) as error:
         return _fail(error)
     except MemoryError:
