@@ -303,13 +303,15 @@ def test_the_perceptual_features_are_resnets(tmp_path):
 
 def test_make_weights_goes_from_photos_to_a_bundle_with_a_refiner(photos, tmp_path):
     save_file(resnet18().state_dict(), tmp_path / "resnet.safetensors")
+    tiny = f"{TINY} --set=compile=false"
     settings = {
         "PHOTOS": photos,
+        "DEVICE": "cpu",
         "RUN": tmp_path / "a run",
         "SHIPPED": tmp_path / "shipped",
-        "BASE_OPTIONS": f"{TINY} --set=width=8 --set=blocks=1",
+        "BASE_OPTIONS": f"{tiny} --set=width=8 --set=blocks=1",
         "TEACHER_OPTIONS": f"{TINY} --set=widths=[32,32]",
-        "DISTILL_OPTIONS": f"{TINY} --set=width=8 --backbone={tmp_path}/resnet.safetensors",
+        "DISTILL_OPTIONS": f"{tiny} --set=width=8 --backbone={tmp_path}/resnet.safetensors",
         "QUANTIZE_OPTIONS": "--batches=4 --tune=2 --sensitivity",
     }
     command = [
@@ -323,7 +325,7 @@ def test_make_weights_goes_from_photos_to_a_bundle_with_a_refiner(photos, tmp_pa
     result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "refiner.sft.filters.weight" in result.stdout
-    for name, stages in (("best", "base base teacher refiner"), ("base", "base base refiner")):
+    for name, stages in (("base", "base base teacher refiner"), ("best", "base base refiner")):
         history = load_checkpoint(tmp_path / f"shipped/{name}.safetensors").history
         assert " ".join(entry["stage"] for entry in history).startswith(stages)
     bundle = load_bundle(tmp_path / "shipped/onnx-int8")

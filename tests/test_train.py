@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -134,6 +135,17 @@ def test_a_pool_makes_each_batch_once_and_holds_only_recent_ones(count, rows):
         (drawn,) = pool.draw((0, step))
         assert len(drawn) == count and step // 4 - RECENT < drawn.min() <= drawn.max() <= step // 4
     assert len(made) == len(set(made)) > 80 and len(pool.batches) <= RECENT
+
+
+def test_the_loss_compiles_whole_and_to_the_same_value(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="eager", fullgraph=True))
+    losses = []
+    for compiled in (False, True):
+        settings = {"crop": 16, "batch": 2, "bf16": False, "rule_every": 0, "compile": compiled}
+        training = Run(BaseStage, tmp_path, settings, None, CPU)
+        training.stage.open(photos)
+        losses.append(training.stage.loss(training.model, training.average, (0, 0, 0)))
+    torch.testing.assert_close(*losses)
 
 
 def test_a_new_network_takes_another_ones_rule(photos, tmp_path):

@@ -131,6 +131,7 @@ class DistillStage(Stage[DistillConfig, Model]):
         self.guide: Model | None = None
         self.teacher = load_teacher(teacher, device) if teacher else None
         self.perceptual = Perceptual(backbone, device) if config.perceptual else None
+        self.judged, self.compared = self.fused(self._judged), self.fused(self._compared)
 
     def scene_cells(self) -> int:
         return self.config.crop + 2 * BORDER
@@ -153,7 +154,7 @@ class DistillStage(Stage[DistillConfig, Model]):
             shape = self.config.shape(RefinerConfig)
             model.refiner = Refiner(shape, model.network.config.width)
         model.refiner.requires_grad_(True)
-        self.model = model
+        self.model, self.student = model, self.fused(model.refiner.forward)
         if self.imitated:
             self.guide = load_guide(self.imitated, model.network.config, self.device)
             if not self.guide.refiner:
@@ -177,7 +178,7 @@ class DistillStage(Stage[DistillConfig, Model]):
             with torch.no_grad():
                 last = sample(model.refiner, encoded, before, generator)
             drawn = noise_of(noise)
-            change = refine(model.refiner, encoded, last, drawn, level)
+            change = refine(self.student, encoded, last, drawn, level)
             loss = change.new_zeros(())
             if self.guide and self.guide.refiner:
                 theirs = encoded._replace(early=examples.guided[0], late=examples.guided[1])
@@ -193,28 +194,30 @@ class DistillStage(Stage[DistillConfig, Model]):
         if self.guide and key[-1] < config.imitation_steps:
             return loss
         with self.autocast():
-            other = refine(model.refiner, encoded, last, -drawn, level)
-        loss = loss + self._fidelity(model.refiner, examples, encoded.light(change))
-        loss = loss + variety_loss(change, other, config.variety)
-        return loss + self._looks(examples, change, rng)
-
-    def _looks(self, examples: Examples, change: Tensor, rng: np.random.Generator) -> Tensor:
-        """The terms that judge the changed picture's texture."""
-        config = self.config
-        loss = config.grid * grid_loss(change, rng) + config.dots * dots_loss(change)
-        shown = torch.where(examples.soft, 1, SHOWN).view(-1, 1, 1, 1)
+            other = refine(self.student, encoded, last, -drawn, level)
+        spent, *pictures = self.judged(model.refiner, examples, change, other)
+        loss = loss + spent + config.grid * grid_loss(change, rng)
         # The losses' own grids must not line up with the cells.
         top, left = rng.integers(WINDOW // 2 + 1, size=2)
         size = 8 * config.crop - WINDOW // 2
-        made, true = (
-            displayed(x, examples.render)[..., top : top + size, left : left + size]
-            for x in (examples.encoded.light(change * shown), examples.truth)
-        )
-        loss = loss + config.texture * texture_loss(made, true)
-        loss = loss + config.speckle * speckle_loss(made, true)
+        made, true = (x[..., top : top + size, left : left + size].contiguous() for x in pictures)
+        return loss + config.texture * texture_loss(made, true) + self.compared(made, true.detach())
+
+    def _judged(
+        self, refiner: Refiner, examples: Examples, change: Tensor, other: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The terms of the change itself, then the picture and the truth as (N, 3, H, H) sRGB."""
+        config, encoded = self.config, examples.encoded
+        loss = self._fidelity(refiner, examples, encoded.light(change))
+        loss = loss + variety_loss(change, other, config.variety) + config.dots * dots_loss(change)
+        shown = encoded.light(change * torch.where(examples.soft, 1, SHOWN).view(-1, 1, 1, 1))
+        return loss, displayed(shown, examples.render), displayed(examples.truth, examples.render)
+
+    def _compared(self, made: Tensor, true: Tensor) -> Tensor:
+        loss = self.config.speckle * speckle_loss(made, true)
         if self.perceptual:
             with self.autocast():
-                loss = loss + config.perceptual * self.perceptual(made, true)
+                loss = loss + self.config.perceptual * self.perceptual(made, true)
         return loss
 
     def _fidelity(self, refiner: Refiner, examples: Examples, light: Tensor) -> Tensor:

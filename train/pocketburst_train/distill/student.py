@@ -1,6 +1,6 @@
 """The refiner's steps on training crops, and what the teacher says they should give."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -40,7 +40,9 @@ def load_teacher(path: Path, device: torch.device) -> Teacher:
     return teacher.requires_grad_(False)
 
 
-def refine(refiner: Refiner, encoded: Encoded, last: Tensor, noise: Tensor, level: int) -> Tensor:
+def refine(
+    refiner: Callable[..., Tensor], encoded: Encoded, last: Tensor, noise: Tensor, level: int
+) -> Tensor:
     """One step: from the (N, H, H, 192) change so far and (N, H + 2, H + 2, 16) noise, the next."""
     noisy = noised(state_of(last).float() / TEXTURE, noise.float(), level)
     return refiner(encoded.early, encoded.late, noisy).float()

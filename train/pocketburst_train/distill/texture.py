@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pocketburst_train.data.capture import tensor
-from pocketburst_train.model.cells import to_planes
+from pocketburst_train.model.cells import recoloured, to_planes
 from pocketburst_train.model.network import MAX_ZOOM
 
 WINDOW, SPOT = 32, 6  # Pixels across what the bands, and the speckle, are measured in.
@@ -24,8 +24,7 @@ ADAPTATION = 0.6  # The share forgiven of an error that all bands have alike.
 
 def displayed(light: Tensor, render: Tensor) -> Tensor:
     """(N, H, H, 192) camera RGB and (N, 3, 3) matrices -> (N, 3, 8H, 8H) sRGB at gamma 2.2."""
-    planes = to_planes(light)
-    linear = (render @ planes.flatten(2)).view(planes.shape)
+    linear = recoloured(render, to_planes(light))
     return (linear.clamp(1e-4, 1).log() / 2.2).exp()
 
 

@@ -66,7 +66,7 @@ class BaseStage(Stage[BaseConfig, Model]):
     ) -> None:
         """The paths are the options of `train base`."""
         super().__init__(config, device)
-        self.rule = rule
+        self.rule, self.picture_loss = rule, self.fused(self._picture_loss)
         self.guide = load_guide(imitate, config.shape(NetworkConfig), device) if imitate else None
 
     @classmethod
@@ -89,11 +89,12 @@ class BaseStage(Stage[BaseConfig, Model]):
         return model
 
     def loss(self, model: Model, average: Model, key: tuple[int, ...]) -> Tensor:
-        config = self.config
-        fields = self.pool.draw(key) if config.reuse > 1 else self._merged(key)
+        fields = self.pool.draw(key) if self.config.reuse > 1 else self._merged(key)
         merged, target = MergedBatch(*fields[:4]), Target(*fields[4:])
-        loss = training_loss(*model.picture(merged, config.bf16, config.border), target)
-        return loss + self.refiner_loss(model, merged, key)
+        return self.picture_loss(model, merged, target) + self.refiner_loss(model, merged, key)
+
+    def _picture_loss(self, model: Model, merged: MergedBatch, target: Target) -> Tensor:
+        return training_loss(*model.picture(merged, self.config.bf16, self.config.border), target)
 
     def refiner_loss(self, model: Model, merged: MergedBatch, key: tuple[int, ...]) -> Tensor | int:
         if not self.anchor:

@@ -66,6 +66,7 @@ class RunConfig(Settings):
     weight_decay: float = 0.02
     ema: float = 0.998
     bf16: bool = False  # A new run turns it on where the processor has it.
+    compile: bool = False
     seed: int = 0
     held_out: int = 16
     validate_minutes: float = 3.0

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pocketburst_train.data.capture import CELL, Batch
+from pocketburst_train.model.cells import recoloured
 from pocketburst_train.model.network import trimmed
 
 MSE_FLOOR = 4e-6  # Keeps flat, clean crops from outweighing the others under the logarithm.
@@ -46,8 +47,9 @@ class Target(NamedTuple):
 
 def squared_errors(prediction: Tensor, batch: Batch | Target) -> Tensor:
     """(N, 3, 8S, 8S) camera RGB -> (N, S, S, 3) mean squared error of each cell, by colour."""
-    errors = batch.display @ (prediction - batch.truth).flatten(2)
-    return F.avg_pool2d(errors.square().view(batch.truth.shape), CELL).permute(0, 2, 3, 1)
+    errors = recoloured(batch.display, prediction - batch.truth).square()
+    rows = errors.unflatten(2, (-1, CELL)).mean(3)
+    return rows.unflatten(3, (-1, CELL)).mean(4).permute(0, 2, 3, 1)
 
 
 def training_loss(prediction: Tensor, lowpass: Tensor, batch: Target) -> Tensor:
@@ -58,8 +60,8 @@ def training_loss(prediction: Tensor, lowpass: Tensor, batch: Target) -> Tensor:
     area is not outweighed by the edge beside it.
     """
     errors = squared_errors(prediction, batch) + batch.floor
-    red, green, _, blue = F.pixel_unshuffle(lowpass.detach(), 2).flatten(2).unbind(1)
-    level = (batch.display @ torch.stack([red, green, blue], 1)).mT.reshape(errors.shape).relu()
+    red, green, _, blue = F.pixel_unshuffle(lowpass.detach(), 2).unbind(1)
+    level = recoloured(batch.display, torch.stack([red, green, blue], 1)).permute(0, 2, 3, 1).relu()
     level = level + 0.1 * level.mean(-1, keepdim=True) + DISPLAY_TOE
     seen = ((errors * 0.2 / level).mean(-1) + MSE_FLOOR).sqrt().mean((1, 2)) ** 2
     return torch.lerp(errors.mean((1, 2, 3)) + MSE_FLOOR, seen, batch.perceptual).log().mean()

@@ -1,7 +1,7 @@
 """What the training loop needs to know of one kind of model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ClassVar
@@ -67,6 +67,12 @@ class Stage[Config: RunConfig, Trained: Stored](ABC):
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.config.bf16)
+
+    def fused[**Inputs, Result](
+        self, function: Callable[Inputs, Result]
+    ) -> Callable[Inputs, Result]:
+        """The function, compiled if the run asks for that. Its inputs must keep their shapes."""
+        return torch.compile(function, dynamic=False) if self.config.compile else function
 
     @classmethod
     @abstractmethod

@@ -1,5 +1,6 @@
 """Pictures as the networks hold them, with each cell's 3 x 8 x 8 values in one vector."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -14,3 +15,10 @@ def to_planes(cells: Tensor) -> Tensor:
 def to_cells(planes: Tensor) -> Tensor:
     """The inverse of `to_planes`."""
     return F.pixel_unshuffle(planes, MAX_ZOOM).permute(0, 2, 3, 1).contiguous()
+
+
+def recoloured(matrices: Tensor, planes: Tensor) -> Tensor:
+    """(N, 3, 3) colour matrices applied to (N, 3, H, W) linear RGB."""
+    if torch.compiler.is_compiling():  # The compiler fuses sums, but never a matrix product.
+        return (matrices[..., None, None] * planes[:, None]).sum(2)
+    return (matrices @ planes.flatten(2)).view(planes.shape)
