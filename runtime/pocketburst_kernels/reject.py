@@ -47,14 +47,6 @@ from pocketburst_kernels.sensor import pedestal_of
 NEAR, WIDE = 1.6, 3.0  # Standard deviations in pixels of the windows about a zone's centre.
 MIN_VARIANCE = 2**-22  # Of a root of light: the shot noise of a well of a million electrons.
 MIN_WEIGHT = 1 / 64
-# Trust is halved where the squared change of colour reaches a sum of three terms. These are their
-# factors: for the noise's variance, for the texture's energy, and for the difference between the
-# greens, which only aliasing causes.
-TINT_NOISE, TINT_TEXTURE, TINT_GREENS = 0.075, 0.06, 2.5
-# Motion leaves a mismatch at all frequencies, and aliasing only at the highest. So a mismatch is
-# taken for aliasing where its energy passes this many times what is left of it after a blur.
-BLURRED_GAIN = 24.0
-RED_BLUE_GAIN = 4.0  # Red against blue is a change of colour far more often than it is aliasing.
 ALL_ZONES = ZONES * ZONES
 
 
@@ -196,7 +188,7 @@ def reject(
     aliasing, evidence, context = Func("aliasing"), Func("evidence"), Func("context")
     aliasing[()] = hl.exp(rule[layout.RULE_ALIASING])
     both = variance * (1 + 1 / hl.max(weights[f], MIN_WEIGHT))
-    finest = energy - BLURRED_GAIN * blurred - both
+    finest = energy - layout.BLURRED_GAIN * blurred - both
     allowed = both + texture * aliasing[()] + hl.max(finest, 0.0)
     evidence[k, f, bx, by] = tuple(
         hl.fast_log(excess / allowed + 0.25) for excess in (energy, 16 * drift * drift)
@@ -233,8 +225,9 @@ def reject(
     # cancels. So a fixed test looks for that. A change of colour is steady across a zone, where the
     # false colour of aliasing beats.
     greens, red_blue = square(across - down) / 2, square(across + down) / 2
-    beats = hl.max(finest - RED_BLUE_GAIN * red_blue - square(diagonal), 0.0)
-    usual = TINT_NOISE * both + TINT_TEXTURE * wide_texture + TINT_GREENS * greens
+    beats = hl.max(finest - layout.RED_BLUE_GAIN * red_blue - square(diagonal), 0.0)
+    usual = layout.TINT_NOISE * both + layout.TINT_TEXTURE * wide_texture
+    usual += layout.TINT_GREENS * greens
     tint = (red_blue + square(diagonal)) / (usual + beats)
     doubt = 1 + hl.fast_exp(hl.clamp(-logit, -30.0, 30.0))
     trust[k, bx, by, f] = 1 / (doubt * (1 + square(square(hl.min(tint, 100.0)))))

@@ -27,6 +27,16 @@ RULE_ALIASING = RULE_VERDICT_BIAS + ZONES**2
 RULE_SLOPE = RULE_ALIASING + 1
 RULE_SIZE = RULE_SLOPE + 1
 
+# The fixed part of rejection, which training repeats in PyTorch.
+# Trust is halved where the squared change of colour reaches a sum of three terms. These are their
+# factors: for the noise's variance, for the texture's energy, and for the difference between the
+# greens, which only aliasing causes.
+TINT_NOISE, TINT_TEXTURE, TINT_GREENS = 0.075, 0.06, 2.5
+# Motion leaves a mismatch at all frequencies, and aliasing only at the highest. So a mismatch is
+# taken for aliasing where its energy passes this many times what is left of it after a blur.
+BLURRED_GAIN = 24.0
+RED_BLUE_GAIN = 4.0  # Red against blue is a change of colour far more often than it is aliasing.
+
 STATE = 16  # Values for each cell in the refiner's state and in its noise.
 STATE_RADIUS = 1  # Cells that one step of the refiner reads around its output.
 NOISY_CHANNELS = 20  # The noisy state, its level, and zeros: int8 kernels want a multiple of 4.

@@ -7,12 +7,18 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pocketburst.burst.frame import Floats
-from pocketburst.kernels.layout import BLOCK_PIXELS, RULE_HIDDEN, ZONES
+from pocketburst.kernels.layout import (
+    BLOCK_PIXELS,
+    BLURRED_GAIN,
+    RED_BLUE_GAIN,
+    RULE_HIDDEN,
+    TINT_GREENS,
+    TINT_NOISE,
+    TINT_TEXTURE,
+    ZONES,
+)
 
 NEAR_SIGMA, WIDE_SIGMA = 1.6, 3.0  # Of the Gaussians about a zone's centre, in sensor pixels.
-# As in the kernel.
-TINT_NOISE, TINT_TEXTURE, TINT_GREENS = 0.075, 0.06, 2.5
-BLURRED_GAIN, RED_BLUE_GAIN = 24.0, 4.0
 
 
 def _gaussians(sigma: float, like: Tensor) -> Tensor:
