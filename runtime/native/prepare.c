@@ -87,7 +87,7 @@ static void estimate_noise(task *t, const aligned_burst *burst, const coarse_ali
   array cloud = pbh_empty(t, F32, SHAPE(PB_CLOUD_FIELDS, areas, down.length, across.length, 4));
   pbh_each(t, "prepare", areas, probe, &(probing){burst, coarse, across, down, cloud});
   RUN(t, fit_noise, A(reshaped(cloud, SHAPE(PB_CLOUD_FIELDS, points))),
-      peak_of(burst->frames->frames[0]), A(estimate));
+      burst->frames->frames[0]->kind == PICTURE, A(estimate));
 }
 
 aligned_burst pbh_unmeasured(task *t, const stack *frames) {

@@ -33,11 +33,11 @@ from pocketburst_kernels.common import (
 from pocketburst_kernels.gather import offsets
 from pocketburst_kernels.kernel import (
     Expr,
-    Float,
     Floats1,
     Floats2,
     Floats4,
     Func,
+    Int,
     Words3,
     kernel,
 )
@@ -212,12 +212,9 @@ def _is_flat(points: Func, count: Expr) -> Func:
 
 
 @kernel()
-def fit_noise(cloud: Floats2, peak: Float) -> Func:
+def fit_noise(cloud: Floats2, is_picture: Int) -> Func:
     """(field) from the (plane, field) points of all probes: shot and read variance, which are 0 if
-    nothing could be measured, the median level, and whether two frames were compared.
-
-    `peak` is as for `Pixels`.
-    """
+    nothing could be measured, the median level, and whether two frames were compared."""
     planes, candidates = over(cloud.width()), over(len(CROSSOVERS))
     crossovers, points = table(CROSSOVERS), Func("points")
 
@@ -235,7 +232,7 @@ def fit_noise(cloud: Floats2, peak: Float) -> Func:
     logs = Func("logs")
     logs[x, k, c] = hl.fast_log(points[x, c][1] / (points[x, c][0] + crossovers[k]))
     # Compression takes the noise out of a picture's flattest planes, so all of its planes count.
-    is_fitted = is_kept & ((c == 1) | (peak > 0) | _is_flat(points, cloud.width())[planes.x])
+    is_fitted = is_kept & ((c == 1) | (is_picture != 0) | _is_flat(points, cloud.width())[planes.x])
     ratios = Histogram(logs[planes.x, k, c], is_fitted, [k, c], -28.0, 4.0, 512)
     line = ratios.quantile(0.2)
     for _ in range(4):

@@ -139,8 +139,8 @@ def _estimate_noise(
 
     list(mapper(probe, range(len(areas)), areas))
     with stage("noise"):
-        points, peak = Buffer(cloud.reshape(CLOUD_FIELDS, -1)), sensors.peak(burst.frames[0])
-        return run("fit_noise", points, peak, Buffer.empty((ESTIMATE_FIELDS,)))
+        points, is_picture = Buffer(cloud.reshape(CLOUD_FIELDS, -1)), burst.frames[0].is_encoded
+        return run("fit_noise", points, is_picture, Buffer.empty((ESTIMATE_FIELDS,)))
 
 
 def prepare(
