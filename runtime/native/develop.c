@@ -39,7 +39,7 @@ static array doubled(task *t, array rgb) {
 /* The merge of pictures is blended with their enlargement where they are few or did not move. */
 static array blended(task *t, const merged_window *merged, array rgb, tile place, int32_t scale) {
   const stack *frames = merged->burst->frames;
-  if (frames->frames[0]->kind != PICTURE) return rgb;
+  if (!merged->burst->may_blend) return rgb;
   array placement = merged->window.placement;
   int32_t rows = placement.axis[2].extent, columns = placement.axis[3].extent;
   array shares = with_corner(pbh_empty(t, F32, SHAPE(rows, columns)), -1, -1);

@@ -190,6 +190,7 @@ typedef struct {
   lighting light;
   array motion, noise, weights, highlights, levels;
   array tolerance; /* What rejection takes for the noise. The weights are those of each part. */
+  bool may_blend;  /* Whether any tile may be blended with an enlargement of the frames. */
 } aligned_burst;
 
 /* A burst of which nothing has been measured: it has no motion and no light yet. */

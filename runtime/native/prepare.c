@@ -137,5 +137,9 @@ aligned_burst pbh_prepare(task *t, const stack *frames, rect area) {
       A(exposures), A(burst.highlights), A(estimate), A(burst.noise), A(burst.weights),
       A(burst.levels));
   weigh_parts(t, &burst);
+  int32_t verdict = 0;
+  if (reference->kind == PICTURE)
+    RUN(t, may_blend, A(burst.motion), A(wrapped(&verdict, I32, SHAPE(1))));
+  burst.may_blend = verdict;
   return burst;
 }

@@ -52,6 +52,7 @@ CLEAN_SHARE = 0.95
 CLEAN_VARIANCE = 1e-5  # Of light at mid-grey: about one 8-bit code of noise. The share is halfway.
 # A picture leaves the pool when its samples are so many pixels off, or its brightness this much.
 NEW_POSITION, NEW_BRIGHTNESS = 0.2, 0.03
+ROUNDING = 0.01  # More than the sum of a block's likenesses differs between motion and placement.
 POOL_WEIGHT = POOL_FIELDS - 1  # It follows the weighted sums of R, G and B.
 
 
@@ -65,6 +66,36 @@ def _within(image: Image, axis: int, position: Expr) -> Expr:
     return hl.clamp(position, image.dim(axis).min(), image.dim(axis).max())
 
 
+def _likeness(apart: Sequence[Expr], brighter: Expr) -> Expr:
+    """From 0 to 1, of a picture so many pixels from the reference, and that share brighter."""
+    pixels = total([square(each - hl.round(each)) for each in apart])
+    return hl.max(1 - (pixels / NEW_POSITION**2 + square(brighter / NEW_BRIGHTNESS)), 0.0)
+
+
+def _share(likenesses: Expr, count: Expr, cleanness: Expr) -> Expr:
+    """The enlarged pool's, from the sum of the likenesses of the pictures after the reference."""
+    alike = likenesses / hl.max(count - 1, 1)
+    stillness = hl.select(count > 1, hl.max(2 * alike - 1, 0.0), 1.0)
+    moving = hl.select(count <= FEW_PICTURES, CUBIC_SHARE / hl.f32(count + 1), 0.0)
+    return hl.lerp(moving, hl.lerp(CUBIC_SHARE / 2, CLEAN_SHARE, cleanness), stillness)
+
+
+@kernel()
+def may_blend(motion: Floats4) -> Func:
+    """(1) int32: 0 if `plan_blend` would give no share to any block of a stack with this motion."""
+    count, (columns, rows) = motion.dim(3).extent(), (motion.dim(n) for n in range(2))
+    likenesses, verdict, others = Func("likenesses"), Func("verdict"), over(count - 1)
+    moves = [motion[bx, by, n, others.x + 1] - motion[bx, by, n, 0] for n in range(2)]
+    likenesses[bx, by] = ROUNDING
+    likenesses[bx, by] += _likeness([2 * cells for cells in moves], 0.0)
+    r = hl.RDom([hl.Range(axis.min(), axis.extent()) for axis in (columns, rows)])
+    verdict[x] = hl.i32(_share(hl.maximum(likenesses[r.x, r.y]), count, 1.0) > 0)
+
+    likenesses.compute_root().vectorize(bx, 4, GUARD)
+    likenesses.update().reorder(bx, others.x).vectorize(bx, 4, GUARD)
+    return verdict
+
+
 @kernel()
 def plan_blend(placement: Floats4, weights: Floats1, noise: Floats2) -> list[Func]:
     """For the blocks of a window of pictures, and for those around it.
@@ -76,16 +107,10 @@ def plan_blend(placement: Floats4, weights: Floats1, noise: Floats2) -> list[Fun
     """
     count = weights.dim(0).extent()
     likeness, share, others = Func("likeness"), Func("share"), over(count - 1)
-    pixels = total([square(apart - hl.round(apart)) for apart in _apart(placement, f)])
     brighter = placement[bx, by, GAIN, f] / placement[bx, by, GAIN, 0] - 1
-    novelty = pixels / NEW_POSITION**2 + square(brighter / NEW_BRIGHTNESS)
-    likeness[bx, by, f] = hl.max(1 - novelty, 0.0)
-
-    alike = hl.sum(likeness[bx, by, others.x + 1]) / hl.max(count - 1, 1)
-    stillness = hl.select(count > 1, hl.max(2 * alike - 1, 0.0), 1.0)
+    likeness[bx, by, f] = _likeness(_apart(placement, f), brighter)
     cleanness = 1 / (1 + (0.18 * noise[1, 0] + noise[1, 1]) / CLEAN_VARIANCE)
-    moving = hl.select(count <= FEW_PICTURES, CUBIC_SHARE / hl.f32(count + 1), 0.0)
-    share[bx, by] = hl.lerp(moving, hl.lerp(CUBIC_SHARE / 2, CLEAN_SHARE, cleanness), stillness)
+    share[bx, by] = _share(hl.sum(likeness[bx, by, others.x + 1]), count, cleanness)
 
     shares, pooled, is_needed = Func("shares"), Func("pooled"), Func("is_needed")
     shares[bx, by] = share[bx, by]

@@ -155,7 +155,7 @@ def enhance(
         for one in finish.colors:
             codes = developer.tile(merged.maps, tints, detail, *place, one)
             codes = sensors.regraded(sensors.doubled(codes) if is_enlarged else codes, frame)
-            if frame.is_encoded:
+            if may_blend:
                 codes = sensors.blended(codes, aligned.frames, merged, *place, shift)
             paste(one, codes, tile)
         if frames_used:
@@ -170,6 +170,7 @@ def enhance(
         plan = partial(plan_tiles, sensors.guide_region(canvases.region, frame), red, network)
         area = covered_blocks(plan(MOTTLE_REACH))
         aligned = prepare([burst.frames[index] for index in order], area, in_place, mapper)
+        may_blend = sensors.may_blend(frame, aligned.motion)
         developer, tiles, used = (
             Developer(aligned, finish),
             plan(aligned.margin),

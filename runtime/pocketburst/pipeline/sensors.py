@@ -92,6 +92,14 @@ def regraded(tile: NDArray[Any], frame: Frame) -> NDArray[Any]:
         return run(f"regrade_{_depth(tile)}", Buffer(tile), is_grey, gain, graded).array
 
 
+def may_blend(frame: Frame, motion: Buffer) -> bool:
+    """Whether `blended` may change any tile of a burst of such frames."""
+    if not frame.is_encoded:
+        return False
+    with stage("retouch"):
+        return bool(run("may_blend", motion, Buffer.empty((1,), dtype=np.int32)).array[0])
+
+
 @stage("retouch")
 def blended(
     tile: NDArray[Any],
