@@ -1,4 +1,4 @@
-"""Lens distortion and lateral chromatic aberration, from a DNG's opcodes to every output."""
+"""Lens distortion, colour fringes and oblong pixels, from a DNG's tags to every output."""
 
 import struct
 from dataclasses import replace
@@ -7,10 +7,13 @@ import cv2
 import numpy as np
 import pytest
 
-from pocketburst import Burst, PocketburstError, Warp, enhance, read_burst, super_resolve
+from foreign import XTRANS, cfa
+from pocketburst import Burst, PocketburstError, Stream, Warp, enhance, read_burst, super_resolve
 from pocketburst.burst.frame import Rect
 from pocketburst.burst.warp import through
 from pocketburst.files.dng import write_raw_dng
+from pocketburst.files.header import read_header
+from pocketburst.files.vendor_frame import read_vendor_frame
 from pocketburst.photo.view import View
 from pocketburst.photo.warp import Corrector
 from scenes import burst_of, psnr, scene, shoot
@@ -23,11 +26,11 @@ SECOND = 14, struct.pack(">I21dI", 1, 1, 0.03, *[0] * 12, 0.02, 0, 0, 0.2, 0.9, 
 LENS = Warp([[0.97 * size, 0, -0.06] for size in (1.004, 1, 0.996)], (0.002, -0.003), (0.48, 0.53))
 
 
-def read(foreign_raw, *opcodes, optional=False):
+def read(foreign_raw, *opcodes, optional=False, mosaic=MOSAIC, **tags):
     data = struct.pack(">I", len(opcodes))
     for number, payload in opcodes:
         data += struct.pack(">4I", number, 0x01030000, optional, len(payload)) + payload
-    return read_burst(foreign_raw(MOSAIC, OpcodeList3=(7, data))).frames[0]
+    return read_burst(foreign_raw(mosaic, OpcodeList3=(7, data), **tags)).frames[0]
 
 
 def with_warps(burst, *warps, **fields):
@@ -170,3 +173,68 @@ def test_the_map_of_frames_used_moves_with_the_picture():
     counts = (np.indices((200, 300))[1] // 10).astype(np.uint8)
     expected = LENS.source(1, *pixel_centres(counts), (100, 150))[0] // 5
     assert np.mean(corrected(counts, "frames used", LENS) == expected) > 0.99
+
+
+def oblong(foreign_raw, across, down, **tags):
+    """A DNG of a disc, 80 square pixels wide, on pixels of some width and height."""
+    y, x = np.indices((round(144 / down), round(192 / across))) + 0.5
+    disc = (40.5 - np.hypot(x * across - 80, y * down - 60)).clip(0, 1)
+    mosaic = np.uint16(2000 + 20000 * disc)
+    return foreign_raw(mosaic, **{"DefaultScale": (5, (across, down))} | tags)
+
+
+def bright_box(pixels):
+    green = pixels[..., 1]
+    return cv2.boundingRect(np.uint8(green > (float(green.min()) + float(green.max())) / 2))
+
+
+@pytest.mark.parametrize("scale", [(2, 1), (1, 2), (1.5, 1), (1, 1)])
+@pytest.mark.parametrize("merge", [enhance, super_resolve])
+def test_a_disc_on_oblong_pixels_comes_out_round(foreign_raw, scale, merge):
+    options = {"method": "least-squares"} if merge is super_resolve else {"model": "fast"}
+    pixels = merge(read_burst(oblong(foreign_raw, *scale)), color="linear", **options).pixels
+    assert pixels.shape == (288, 384, 3)
+    np.testing.assert_allclose(bright_box(pixels), (80, 40, 160, 160), atol=2)
+
+
+def test_oblong_pixels_in_a_crop_a_preview_and_written_files(foreign_raw, tmp_path):
+    crop = {"DefaultCropOrigin": (4, (4, 2)), "DefaultCropSize": (4, (120, 140))}
+    burst = read_burst(oblong(foreign_raw, 1.5, 1, Orientation=(3, 6), **crop))
+    options = {"scale": 1, "color": "linear", "model": "fast"}
+    whole, part = enhance(burst, **options), enhance(burst, crop=(31, 77, 109, 103), **options)
+    assert whole.pixels.shape == (180, 140, 3)
+    np.testing.assert_array_equal(part.pixels, whole.pixels[77:, 31:])
+    (stream := Stream()).add(burst.frames[0])
+    for pixels in (whole.pixels, stream.preview(look="neutral").pixels):
+        np.testing.assert_allclose(bright_box(pixels), (42, 34, 80, 80), atol=2)
+    write_raw_dng(tmp_path / "again.dng", burst.frames[0])
+    whole.save(tmp_path / "merged.dng")
+    aspects = [read_burst(tmp_path / name).frames[0].aspect for name in ("again.dng", "merged.dng")]
+    assert aspects == [1.5, 1]
+
+
+def test_libraw_agrees_on_the_shape_of_the_pixels(foreign_raw):
+    path = oblong(foreign_raw, 1, 2)
+    assert read_vendor_frame(path, read_header(path)).aspect == 0.5
+    frame = read_burst(oblong(foreign_raw, 2, 1, **cfa(XTRANS))).frames[0]
+    assert (frame.mosaic.shape, frame.aspect) == ((144, 192, 3), 1)
+
+
+def test_a_lens_is_round_in_square_pixels(foreign_raw):
+    vignette = 3, struct.pack(">7d", 1.5, 0, 0, 0, 0, 0.5, 0.5)
+    square = read(foreign_raw, FISHEYE, vignette)
+    wide = read(foreign_raw, FISHEYE, vignette, mosaic=MOSAIC[:, ::2], DefaultScale=(5, (2, 1)))
+    np.testing.assert_allclose(wide.shading, square.shading)
+    xs, ys = np.arange(80.0), np.arange(60.0)
+    ours, true = (Corrector(View(one, None, 1, True))._places(xs, ys) for one in (wide, square))
+    np.testing.assert_allclose(ours * (2, 1), true)
+
+
+@pytest.mark.parametrize("scale", [(2, 2), (1.002, 1), (0, 1), (3,)])
+def test_an_even_or_senseless_scale_changes_nothing(foreign_raw, scale):
+    assert read(foreign_raw, DefaultScale=(5, scale)).aspect == 1
+
+
+def test_pixels_of_an_absurd_shape_are_refused(foreign_raw):
+    with pytest.raises(PocketburstError, match=r"frame\.dng: its pixels' aspect ratio must be 1/4"):
+        read(foreign_raw, DefaultScale=(5, (50, 1)))

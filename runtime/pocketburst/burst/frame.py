@@ -17,6 +17,7 @@ ExifValue = str | bytes | float | tuple[float, ...]
 PATTERNS = ("RGGB", "GRBG", "GBRG", "BGGR")
 RGB, MONO = "RGB", "MONO"  # The patterns of frames that have all their colours at every pixel.
 MAX_BASELINE_STOPS = 16
+MAX_ASPECT = 4
 _MANUAL_PROGRAM = 1  # In EXIF
 
 
@@ -73,6 +74,7 @@ class Frame:
         is_encoded: Whether an "RGB" or "MONO" frame holds a picture's codes, from 0 to `white` and
             perhaps uint8, in place of counts. They are taken to follow the sRGB curve.
         warps: Corrections of the lens's geometry, which the photo gets in this order.
+        aspect: A pixel's width over its height, from 1/4 to 4. The photo has square pixels.
     """
 
     mosaic: NDArray[np.uint16]
@@ -94,6 +96,7 @@ class Frame:
     is_quad: bool = False
     is_encoded: bool = False
     warps: tuple[Warp, ...] = ()
+    aspect: float = 1.0
 
     def __post_init__(self) -> None:
         try:
@@ -122,6 +125,11 @@ class Frame:
         """What messages call such a frame."""
         mosaic = "Quad Bayer" if self.is_quad else "Bayer"
         return {RGB: "RGB", MONO: "monochrome"}.get(self.pattern, mosaic)
+
+    @property
+    def stretch(self) -> tuple[float, float]:
+        """Square pixels across and down one of the sensor's. Neither side shrinks."""
+        return max(self.aspect, 1.0), max(1 / self.aspect, 1.0)
 
     @property
     def visible(self) -> Rect:
@@ -195,6 +203,8 @@ def _normalized(frame: Frame) -> dict[str, Any]:
     )
     orientation = float(_floats("orientation", frame.orientation, ()))
     _require(orientation in range(1, 9), "orientation", "1 to 8", frame.orientation)
+    aspect, wanted = float(_floats("aspect", frame.aspect, ())), f"1/{MAX_ASPECT} to {MAX_ASPECT}"
+    _require(1 / MAX_ASPECT <= aspect <= MAX_ASPECT, "its pixels' aspect ratio", wanted, aspect)
     return {
         "mosaic": mosaic,
         "pattern": pattern,
@@ -209,6 +219,7 @@ def _normalized(frame: Frame) -> dict[str, Any]:
         "orientation": int(orientation),
         "shading": None if frame.shading is None else _shading(frame.shading),
         "warps": _warps(frame.warps),
+        "aspect": aspect,
     }
 
 

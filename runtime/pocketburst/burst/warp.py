@@ -85,9 +85,9 @@ class Warp:
         return 1 / value if self.model == "reciprocal" else value
 
     def source(
-        self, plane: int, x: Floats, y: Floats, shape: tuple[int, ...]
+        self, plane: int, x: Floats, y: Floats, shape: tuple[float, ...]
     ) -> tuple[Floats, Floats]:
-        """Corrected to sensor positions, in pixels from the corner of a mosaic of that shape."""
+        """Corrected to sensor positions, in square pixels from the corner of a mosaic so shaped."""
         size = np.array(shape[1::-1])
         centre = self.centre * size
         unit = np.hypot(*np.maximum(centre, size - centre))
@@ -101,7 +101,7 @@ class Warp:
 
 
 def through(
-    warps: tuple[Warp, ...], plane: int, x: Floats, y: Floats, shape: tuple[int, ...]
+    warps: tuple[Warp, ...], plane: int, x: Floats, y: Floats, shape: tuple[float, ...]
 ) -> tuple[Floats, Floats]:
     """Like `Warp.source`, for warps that are applied one after another."""
     for warp in reversed(warps):

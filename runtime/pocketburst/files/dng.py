@@ -66,6 +66,8 @@ def write_raw_dng(path: AnyPath, frame: Frame, compress: bool = False) -> None:
     }
     if frame.noise is not None:
         main["NoiseProfile"] = (Kind.DOUBLE, np.stack(frame.noise, axis=1))
+    if frame.aspect != 1:
+        main["DefaultScale"] = (Kind.RATIONAL, frame.stretch)
     if frame.warps:
         main["OpcodeList3"] = (Kind.UNDEFINED, warp_opcodes(frame.warps))
         main["DNGBackwardVersion"] = (Kind.BYTE, (1, 3, 0, 0))  # The first with opcodes

@@ -51,6 +51,7 @@ def read_dng_frame(path: Path, header: Header) -> Frame:
         sensor.data("OpcodeList3"),
         pattern.colors if pattern else "RGGB",
         (len(frame.mosaic), frame.mosaic.shape[1]),
+        frame.aspect,
     )
     return replace(
         frame,
@@ -133,6 +134,7 @@ def _decoded(path: Path, sensor: Directory, pattern: Pattern) -> Frame:
         crop=_crop(sensor, pattern.start, counts.shape[:2]),
         name=str(path),
         is_quad=is_quad,
+        aspect=_aspect(sensor),
     )
 
 
@@ -146,6 +148,14 @@ def _noise(tags: Directory) -> Noise | None:
         return None
     shot, read = profile[::2], profile[1::2]
     return Noise(shot, read) if (shot + read).all() else None
+
+
+def _aspect(sensor: Directory) -> float:
+    """Only the ratio of DefaultScale's two factors counts, since the photo's size is chosen."""
+    scale = sensor.numbers("DefaultScale")
+    if scale.size != 2 or not (np.isfinite(scale) & (scale > 0)).all():
+        return 1.0
+    return libraw.pixel_aspect(float(scale[0]) / float(scale[1]))
 
 
 def _crop(sensor: Directory, start: tuple[int, int], shape: tuple[int, ...]) -> Rect | None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 MAX_PIXELS = 256_000_000
 LIBRAW_SIDE, MAX_SIDE = 22, 64_000  # LibRaw's own limits
 MAX_PIXELS_PER_BYTE = 64  # Far beyond any camera's compression.
+SQUARE_TOLERANCE = 0.005  # LibRaw's own
 
 CONVERT = "convert it with Adobe DNG Converter, or develop the frames to 16-bit TIFF"
 
@@ -37,6 +38,11 @@ def default_crop(x: float, y: float, w: float, h: float, shape: tuple[int, ...])
     right, bottom = min(round(x) + round(w), width), min(round(y) + round(h), height)
     crop = Rect(left, top, right - left, bottom - top)
     return crop if crop.width > 0 and crop.height > 0 and crop != (0, 0, width, height) else None
+
+
+def pixel_aspect(stated: float) -> float:
+    """Pixels that are all but square are taken to be so, which spares the photo a resampling."""
+    return 1.0 if abs(stated - 1) < SQUARE_TOLERANCE else stated
 
 
 @contextmanager

@@ -62,7 +62,11 @@ class _GainMap(NamedTuple):
 
 
 def read_shading(
-    mosaic_opcodes: bytes, rgb_opcodes: bytes, pattern: str, shape: tuple[int, int]
+    mosaic_opcodes: bytes,
+    rgb_opcodes: bytes,
+    pattern: str,
+    shape: tuple[int, int],
+    aspect: float = 1.0,
 ) -> Floats | None:
     """(h, w, 3) gains as in `Frame.shading`, or None if the lists change nothing.
 
@@ -71,9 +75,10 @@ def read_shading(
         rgb_opcodes: OpcodeList3, whose maps pick colour planes.
         pattern: As in `Frame`. Without a mosaic, the two lists work alike.
         shape: Its height and width.
+        aspect: A pixel's width over its height. Radii are measured in square pixels.
     """
     on_mosaic, on_rgb = (
-        list(_gain_maps(steps, shape))
+        list(_gain_maps(steps, shape, aspect))
         for steps in (parse_opcodes(mosaic_opcodes), with_warps(rgb_opcodes))
     )
     maps = on_mosaic + on_rgb
@@ -85,12 +90,13 @@ def read_shading(
         on_mosaic, on_rgb, pattern = maps, [], "RGGB"
     rows = _grid_points([gain_map.down for gain_map in maps], shape[0])
     columns = _grid_points([gain_map.across for gain_map in maps], shape[1])
+    square = shape[0], shape[1] * aspect
 
     def on_grid(gain_map: _GainMap, plane: int) -> Floats:
         gains = gain_map.gains[..., min(plane, gain_map.gains.shape[2] - 1)]
         gains = gain_map.down.sample(gains, rows, shape[0])
         gains = gain_map.across.sample(gains.T, columns, shape[1]).T
-        return _on_sensor(gains, gain_map.after, shape) if gain_map.after else gains
+        return _on_sensor(gains, gain_map.after, square) if gain_map.after else gains
 
     shading = np.zeros((rows, columns, 3))
     for site, color in enumerate(pattern):
@@ -107,7 +113,7 @@ def read_shading(
     return None if (shading == 1).all() else shading
 
 
-def _on_sensor(gains: Floats, warps: tuple[Warp, ...], shape: tuple[int, int]) -> Floats:
+def _on_sensor(gains: Floats, warps: tuple[Warp, ...], shape: tuple[float, float]) -> Floats:
     """(h, w) gains over the corrected picture, moved to where the warps take its points from."""
     size, last = (np.array(sides)[::-1, None, None] for sides in (shape, np.array(gains.shape) - 1))
     wanted = np.indices(gains.shape)[::-1] / last * size
@@ -129,7 +135,9 @@ def _grid_points(axes: list[_Axis], length: int) -> int:
     return min(max(counts) if exact else max(*counts, _RESAMPLED_POINTS), _MAX_POINTS)
 
 
-def _gain_maps(steps: Iterable[Opcode | Warp], shape: tuple[int, int]) -> Iterator[_GainMap]:
+def _gain_maps(
+    steps: Iterable[Opcode | Warp], shape: tuple[int, int], aspect: float
+) -> Iterator[_GainMap]:
     opcodes, warps = [], []
     for step in steps:
         if isinstance(step, Warp):
@@ -141,20 +149,20 @@ def _gain_maps(steps: Iterable[Opcode | Warp], shape: tuple[int, int]) -> Iterat
     for opcode, after in opcodes:
         with np.errstate(all="ignore"):
             is_map = opcode.name == "GainMap"
-            found = _parse(opcode.payload) if is_map else _vignette(opcode.payload, *shape)
+            found = _parse(opcode.payload) if is_map else _vignette(opcode.payload, *shape, aspect)
         if found and 1 / _MAX_GAIN <= found.gains.min() <= found.gains.max() <= _MAX_GAIN:
             yield found._replace(after=after)
         else:
             opcode.reject()
 
 
-def _vignette(payload: bytes, height: int, width: int) -> _GainMap | None:
+def _vignette(payload: bytes, height: int, width: int, aspect: float) -> _GainMap | None:
     """The gain 1 + k0 r^2 + ... + k4 r^10, where r is 1 in the corner farthest from the centre."""
     if len(payload) != _VIGNETTE.size:
         return None
     *coefficients, x, y = _VIGNETTE.unpack(payload)
     fractions = np.linspace(0, 1, _RESAMPLED_POINTS)
-    radius2 = ((fractions[:, None] - y) * height) ** 2 + ((fractions - x) * width) ** 2
+    radius2 = ((fractions[:, None] - y) * height) ** 2 + ((fractions - x) * width * aspect) ** 2
     gains = np.polyval([*coefficients[::-1], 1], radius2 / radius2.max())
     down, across = (_Axis(0, side, 1, len(fractions), fractions[1], 0) for side in (height, width))
     return _GainMap(down, across, range(3), gains[..., None])

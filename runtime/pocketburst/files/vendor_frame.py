@@ -37,17 +37,18 @@ def read_vendor_frame(path: Path, header: Header) -> Frame:
 
 def _frame(raw: rawpy.RawPy, header: Header, name: str) -> Frame:
     sizes, channels = raw.sizes, _bayer_channels(raw)
-    exif = _exif(raw) | read_exif(header)
+    exif, aspect = _exif(raw) | read_exif(header), libraw.pixel_aspect(sizes.pixel_aspect)
     if channels:
         black = np.array(raw.black_level_per_channel, float)[channels]
         mosaic, pattern = raw.raw_image_visible.copy(), _pattern(channels)
         colors = _neutral(raw), _camera_to_srgb(raw, channels)
-        frame = Frame(mosaic, pattern, black, _white(raw), *colors, name=name)
+        frame = Frame(mosaic, pattern, black, _white(raw), *colors, name=name, aspect=aspect)
     elif raw.num_colors == 1 and raw.raw_type == rawpy.RawType.Flat:
         black = np.array(raw.black_level_per_channel[:1], float)
-        frame = Frame(raw.raw_image_visible.copy(), MONO, black, _white(raw), name=name)
+        mosaic = raw.raw_image_visible.copy()
+        frame = Frame(mosaic, MONO, black, _white(raw), name=name, aspect=aspect)
     else:
-        frame = _demosaiced(raw, name)
+        frame = _demosaiced(raw, name)  # LibRaw makes its pixels square.
     shape = frame.mosaic.shape[:2]
     x, y = sizes.crop_left_margin - sizes.left_margin, sizes.crop_top_margin - sizes.top_margin
     crop = libraw.default_crop(x, y, sizes.crop_width, sizes.crop_height, shape)

@@ -1,4 +1,4 @@
-"""Resampling a merged picture to correct its lens's distortion and lateral chromatic aberration."""
+"""Resampling a merged picture to undo its lens's distortion and fringes, and its pixels' shape."""
 
 from dataclasses import replace
 from itertools import product
@@ -31,7 +31,7 @@ class Corrector:
 
     def __init__(self, view: View) -> None:
         self.view, self.frame, scale = view, view.frame, view.scale
-        x, y, width, height = view.region
+        x, y, width, height = view.area
         xs, ys = (
             np.linspace(start, start + side, side // _PROBE + 2)
             for start, side in ((x, width), (y, height))
@@ -39,7 +39,7 @@ class Corrector:
         places, size = self._places(xs, ys), np.array(self.frame.mosaic.shape[1::-1])
         low, high = _bounds(places, _REACH + 1, size)
         area = Rect(*low, *(end - start for start, end in zip(low, high, strict=True)))
-        self.source = View(replace(self.frame, crop=None), area, scale, upright=False)
+        self.source = View(replace(self.frame, crop=None, aspect=1), area, scale, upright=False)
         across, down = (
             range(start * scale // _TILE * _TILE, (start + side) * scale, _TILE)
             for start, side in ((x, width), (y, height))
@@ -50,8 +50,10 @@ class Corrector:
     def _places(self, xs: Floats, ys: Floats) -> Floats:
         """(3, H, W, 2) sensor x and y of each colour, for corrected positions (W,) and (H,)."""
         x, y = np.meshgrid(xs, ys)
-        warps, shape = self.frame.warps, self.frame.mosaic.shape
-        return np.array([np.dstack(through(warps, plane, x, y, shape)) for plane in range(3)])
+        warps, (across, down) = self.frame.warps, self.frame.stretch
+        shape = len(self.frame.mosaic) * down, self.frame.mosaic.shape[1] * across
+        places = [np.dstack(through(warps, plane, x, y, shape)) for plane in range(3)]
+        return np.array(places) / (across, down)
 
     def paste(
         self, canvas: NDArray[Any], source: NDArray[Any], layer: str, tile: tuple[int, int]

@@ -23,7 +23,8 @@ Layer = Color | Literal["frames used"]
 class Canvases:
     """One for each colour of a RAW burst's photo, and perhaps one for the frames used.
 
-    If the frame has warps, tiles go into an uncorrected picture, which `photo` resamples.
+    If the frame has warps or its pixels are not square, tiles go into an uncorrected picture,
+    which `photo` resamples.
 
     Attributes:
         region: The sensor pixels that tiles must cover.
@@ -34,7 +35,7 @@ class Canvases:
     ) -> None:
         self.view, self.colors, self.threads = view, colors, threads
         self.merged, self.corrector = view, None
-        if view.frame.warps:
+        if view.frame.warps or view.frame.aspect != 1:
             from pocketburst.photo.warp import Corrector  # It imports OpenCV.
 
             self.corrector = Corrector(view)
@@ -55,7 +56,7 @@ class Canvases:
         self, reference: Frame, developer: Developer, shares: tuple[Contribution, ...]
     ) -> Photo:
         """The first colour's, with the others in `also`. It takes the canvases over."""
-        layers = {layer: self._corrected(layer) for layer in list(self.layers)}
+        layers = {layer: self.take(layer) for layer in list(self.layers)}
         photos = {
             color: Photo(
                 layers[color],
@@ -73,7 +74,8 @@ class Canvases:
         first, *others = photos.values()
         return replace(first, also={other.color: other for other in others})
 
-    def _corrected(self, layer: Layer) -> NDArray[Any]:
+    def take(self, layer: Layer) -> NDArray[Any]:
+        """One finished picture of the view, whose canvas it takes over."""
         source = self.layers.pop(layer)
         if not self.corrector:
             return source

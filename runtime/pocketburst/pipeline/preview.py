@@ -10,6 +10,7 @@ from pocketburst.kernels.library import run
 from pocketburst.photo.view import View
 from pocketburst.pipeline import records, sensors
 from pocketburst.pipeline.align import PANEL_SIDE, level_sizes
+from pocketburst.pipeline.canvases import Canvases
 from pocketburst.pipeline.develop import LOOKS, Finish
 
 
@@ -36,9 +37,10 @@ def _demosaiced(frame: Frame, area: Rect, finish: Finish) -> NDArray[np.uint8]:
 
 def single_frame(frame: Frame, view: View, finish: Finish) -> NDArray[np.uint8]:
     """(H, W, 3) sRGB for a view at scale 1. Frames that are not Bayer are shown by their guides."""
-    step, area = sensors.step(frame), sensors.guide_region(view.region, frame)
+    canvases = Canvases(view.without_warps(), ["srgb"], threads=1)
+    step, area = sensors.step(frame), sensors.guide_region(canvases.region, frame)
     area = area.grown(layout.CUBIC_REACH if frame.is_quad else 0)
-    pixels, canvas = _demosaiced(sensors.guide(frame), area, finish), view.blank(np.uint8, 3)
+    pixels = _demosaiced(sensors.guide(frame), area, finish)
     pixels = sensors.doubled(pixels) if frame.is_quad else pixels
-    view.paste(canvas, pixels, step * area.x, step * area.y)
-    return canvas
+    canvases.paste("srgb", pixels, step * area.x, step * area.y)
+    return canvases.take("srgb")
