@@ -104,27 +104,35 @@ def _guess(profiles: Func, exposures: Image, height: Expr) -> Func:
     return guess
 
 
-def _scene_steps(views: Image, lit: Expr) -> Func:
+def _scene_steps(views: Image, lit: Func, is_wanted: Expr) -> Func:
     """(x, y, colour) the step of the reference's log to the next row, and its share of the bands,
     which is 0 where the step means nothing."""
-    upper, lower, steps = views[x, y, c, 0], views[x, y + 1, c, 0], Func("scene_steps")
-    peak = hl.max(views[x, y, PEAK, 0], views[x, y + 1, PEAK, 0])
+    (width, height), steps = view_size(views), Func("scene_steps")
+    r = over(width, height - 1)
+    r.where(is_wanted)
+    upper, lower = (views[r.x, r.y + n, c, 0] for n in range(2))
+    peak = hl.max(*(views[r.x, r.y + n, PEAK, 0] for n in range(2)))
     is_usable = (hl.min(upper, lower) > DARKEST) & (peak < CLIPPED)
     step = hl.fast_log(hl.max(lower, DARKEST) / hl.max(upper, DARKEST))
-    steps[x, y, c] = step, lit * hl.f32(is_usable)
-    return steps.compute_root().vectorize(x, 8, GUARD)
+    steps[x, y, c] = 0.0, 0.0
+    steps[r.x, r.y, c] = step, lit[r.x, r.y] * hl.f32(is_usable)
+
+    steps.compute_root().vectorize(x, 8, GUARD).update().vectorize(r.x, 8, GUARD)
+    return steps
 
 
 def bracket_correction(
-    views: Image, exposures: Image, profiles: Func, lit: Expr, is_bracket: Expr
+    views: Image, exposures: Image, profiles: Func, lit: Func, is_bracket: Expr
 ) -> tuple[Func, Expr]:
     """(y, colour) what takes the bands out of the log of the reference's view, and whether to
-    believe it. `lit`, an expression of x and y, is how much of the bands each place has."""
+    believe it. `lit` is (x, y) how much of the bands each place has."""
     (width, height), count, unknowns = view_size(views), exposures.dim(0).extent(), 2 * HARMONICS
     rows, entries, terms = over(height - 1), over(height - 1, 3), over(unknowns)
     frames = over(count)
+    for r in (rows, entries, terms):
+        r.where(is_bracket)
     radians, is_periodic = _frequency(profiles, height, count, is_bracket)
-    guess, scene = _guess(profiles, exposures, height), _scene_steps(views, lit)
+    guess, scene = _guess(profiles, exposures, height), _scene_steps(views, lit, is_bracket)
     basis = Func("harmonics")
     basis[y, i] = hl.sin(radians * (i // 2 + 1) * y + (i % 2) * (pi / 2))
     own, other = (basis[rows.x + 1, n] - basis[rows.x, n] for n in (i, hl.min(j, unknowns - 1)))
@@ -135,7 +143,7 @@ def bracket_correction(
     for scale in STEP_SCALES:  # Iteratively reweighted least squares.
         system, correction = Func("harmonic_system"), Func("correction")
         near = share / (square(left) + scale**2) * (SCENE_SAMPLES / hl.f32(width))
-        sums = along_rows([near * share, near * step], width)[rows.x, c, 0]
+        sums = along_rows([near * share, near * step], width, is_bracket)[rows.x, c, 0]
         partner = hl.select(j < unknowns, (prior + sums[0]) * other, prior * guessed - sums[1])
         system[j, i, c] = hl.sum(own * partner) + hl.select(i == j, DAMPING, 0.0)
         eliminate(system, unknowns, c)
@@ -147,7 +155,7 @@ def bracket_correction(
         correction.compute_root()
 
     before, after = (square(each) + STEP_SCALES[-1] ** 2 for each in (step, left))
-    sums = along_rows([hl.fast_log(before / after), square(correction[y, c])], width)
+    sums = along_rows([hl.fast_log(before / after), square(correction[y, c])], width, is_bracket)
     gain, energy = (hl.sum(sums[entries.x, entries.y, 0][n]) / (3 * width * height) for n in (0, 1))
     angle, is_confirmed = pi * hl.maximum(exposures[frames.x]), Func("is_confirmed")
     least = MIN_CORRECTION + LAMP_DEPTH * hl.abs(hl.sin(angle)) / angle

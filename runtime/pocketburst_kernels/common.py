@@ -97,9 +97,14 @@ def neighbours(place: Expr, size: Expr) -> tuple[Expr, Expr, Expr]:
     return first, hl.min(first + 1, size - 1), hl.clamp(place - first, 0.0, 1.0)
 
 
-def along_rows(terms: list[Expr], width: Expr) -> Func:
-    """(y, colour, frame) the sums of some expressions of x, y, colour and frame."""
+def along_rows(terms: list[Expr], width: Expr, is_wanted: Expr | None = None) -> Func:
+    """(y, colour, frame) the sums of some expressions of x, y, colour and frame.
+
+    A sum is skipped, and stays next to 0, unless it `is_wanted`.
+    """
     pixels, sums, r = Func("pixels"), Func("row_sums"), over(width)
+    if is_wanted is not None:
+        r.where(is_wanted)
     pixels[x, y, c, f] = tuple(terms)
     sums[y, c, f] = (1e-9,) * len(terms)
     sums[y, c, f] = tuple(sums[y, c, f][n] + pixels[r.x, y, c, f][n] for n in range(len(terms)))

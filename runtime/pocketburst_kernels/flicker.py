@@ -189,7 +189,8 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
         sums = along_rows([near * ratio, near * lit], width)[y, c, f]
         middle, mass = sums[0] / sums[1], sums[1]
         if scale != ROW_SCALES[1]:
-            lit = _lit(ratios, middle, width, height, count)[x, y]
+            lit_map = _lit(ratios, middle, width, height, count)
+            lit = lit_map[x, y]
 
     # A row without usable pixels takes its neighbours' ratio, or else 0.
     raw, filled, profiles = Func("raw"), Func("filled"), Func("profiles")
@@ -202,7 +203,7 @@ def find_bands(views: Floats4, exposures: Floats1) -> list[Func]:
     is_peer, is_bracket = Func("is_peer"), Func("is_bracket")
     is_peer[f] = hl.min(exposures[f], 1 / exposures[f]) > BRACKET_STEP
     is_bracket[()] = hl.sum(hl.i32(is_peer[frames.x])) < hl.min(count, MIN_PEERS)
-    fitted, is_confirmed = bracket_correction(views, exposures, raw, lit, is_bracket[()])
+    fitted, is_confirmed = bracket_correction(views, exposures, raw, lit_map, is_bracket[()])
 
     waves = _detrended(profiles, height)
     follows = (lit > MIN_LIT) & (hl.abs(ratio - lit * middle) < hl.abs(lit * middle) / 2)
