@@ -202,11 +202,24 @@ def flickering_bracket(stops, periods, view=SCENE * 0.3, lit=1):
 
 
 @pytest.mark.parametrize(
-    ("stops", "periods"), [((0, -2, 2), 0.3), ((0, -1, 1), 0.5), ((0, 0, 0, 0, -2, -1, 2), 0.4)]
+    ("stops", "periods"),
+    [
+        ((0, -2, 2), 0.3),
+        ((0, -1, 1), 0.5),
+        ((0, 0, 0, 0, -2, -1, 2), 0.4),
+        ((0, 2), 0.3),
+        ((0, 1), 0.5),
+    ],
 )
 def test_bands_of_flicker_go_from_a_bracket(stops, periods):
     before = 0.4 * np.sinc(periods) * np.array([0.5, 0.8, 1]) / 2**0.5
     assert (banding(merged(flickering_bracket(stops, periods)), SCENE * 0.3) < 0.25 * before).all()
+
+
+@pytest.mark.parametrize("stops", [(0, -2), (0, -1, -2)])
+def test_bands_of_flicker_weaken_if_the_reference_is_the_longest_frame(stops):
+    before = 0.4 * np.sinc(0.3) * np.array([0.5, 0.8, 1]) / 2**0.5
+    assert (banding(merged(flickering_bracket(stops, 0.3)), SCENE * 0.3) < 0.55 * before).all()
 
 
 def test_a_window_beside_a_flickering_lamp_is_recovered_without_bands():
@@ -218,7 +231,7 @@ def test_a_window_beside_a_flickering_lamp_is_recovered_without_bands():
     assert banding(light, view, np.s_[300:]).max() < 0.06
 
 
-@pytest.mark.parametrize("stops", [(0, -2, 2), (0, -1.3, 1.3), (0, -0.7, 0.7)])
+@pytest.mark.parametrize("stops", [(0, -2, 2), (0, -1.3, 1.3), (0, -0.7, 0.7), (0, -2), (0, 0.7)])
 def test_a_reference_timed_to_the_lamp_gets_no_bands_from_its_bracket(stops):
     assert not prepare(flickering_bracket(stops, 1).frames).light.bands.array.any()
 
@@ -229,6 +242,18 @@ def test_a_bracket_in_steady_light_keeps_the_scenes_stripes(offset):
     blinds = 0.1 + 0.07 * np.sin(np.arange(480)[:, None, None] / 20)
     frames = bracket(np.float32(blinds * (1 + SCENE)), (0, -1, -2, 2))
     frames = [replace(frame, black=BLACK - offset) for frame in frames]
+    assert not prepare(frames).light.bands.array.any()
+
+
+@pytest.mark.parametrize("stops", [(0, 2), (0, -2), (0, -2, 2)])
+@pytest.mark.parametrize(("top", "step"), [(120, 120), (160, 100), (300, -110)])
+def test_a_wide_shadow_that_moves_through_a_bracket_is_not_flicker(stops, top, step):
+    rows = np.arange(480)[:, None, None]
+    shadows = [1 - 0.5 * np.exp(-(((rows - top - step * i) / 60) ** 2)) for i in range(3)]
+    frames = [
+        shoot(np.float32(SCENE * 0.2 * shadows[i]), i, gain=2.0**ev, exposure=2.0**ev)
+        for i, ev in enumerate(stops)
+    ]
     assert not prepare(frames).light.bands.array.any()
 
 

@@ -29,12 +29,15 @@ from pocketburst_kernels.common import (
 )
 from pocketburst_kernels.kernel import Expr, Func, Image
 from pocketburst_kernels.overview import CLIPPED, DARKEST, PEAK, view_size
+from pocketburst_kernels.sensor import BRACKET_STEP
 from pocketburst_kernels.symmetric import Symmetric
 
 # The frequency is searched from so many cycles in the view to so many radians for each of its rows.
 FIRST_CYCLES, LAST_RADIANS, CANDIDATES = 0.7, 1.5, 1024
 MIN_CYCLES = 1.25  # Any smooth change of the light resembles a slower wave.
-MIN_PERIODIC = 0.6  # The share of the profiles' energy that one sinusoid must explain.
+# The share of the profiles' energy that one sinusoid must explain. A wide subject that moves, or
+# its shadow, can pass every other test.
+MIN_PERIODIC = 0.85
 HARMONICS = 3
 DAMPING = 1.0  # Holds a harmonic at zero if no row says anything of it.
 # Cauchy scales of the scene's own vertical steps in log light, for each round of reweighting.
@@ -46,7 +49,8 @@ MIN_GAIN = 0.015  # The correction must lower the mean Cauchy cost of the scene'
 # is n times as long then has sinc(n) of the lamp's depth, which must not be copied into the photo.
 # So the correction's root mean square must exceed that of such bands by a margin.
 LAMP_DEPTH, MIN_CORRECTION = 0.5, 0.03
-MIN_FRAMES = 3  # With two, a wide moving subject can pass every test.
+# If no frame is longer than the reference, the fit rests on the scene, which has waves of its own.
+MIN_UNAIDED = 0.05
 
 
 def _frequency(profiles: Func, height: Expr, count: Expr, is_wanted: Expr) -> tuple[Expr, Expr]:
@@ -92,11 +96,13 @@ def _guess(profiles: Func, exposures: Image, height: Expr) -> Func:
     # Bands weaken in proportion to the exposure, and a frame weighs by their inverse variance.
     full = square(exposures[frames.x])
     weight = hl.min(upper[1], lower[1]) * full
-    mass = hl.sum(weight) + 1e-9
-    steps[y, c] = hl.sum(weight * (lower[0] - upper[0])) / mass, mass / hl.sum(full)
-    # Those frames do have bands, but only weak ones if they hardly differ from the reference.
-    step, known = (steps[rows.x, c][n] for n in range(2))
-    energy[c] = hl.sum(known * square(step)) / (hl.sum(known) + 1e-9) + 1e-8
+    mass, others = (hl.sum(each) + 1e-9 for each in (weight, weight * hl.f32(frames.x > 0)))
+    rise = hl.sum(weight * (lower[0] - upper[0]))
+    steps[y, c] = rise / mass, mass / hl.sum(full), rise / others
+    # Those frames do have bands, but only weak ones if the others hardly differ from the reference,
+    # which may be the brightest itself.
+    known, apart = (steps[rows.x, c][n] for n in (1, 2))
+    energy[c] = hl.sum(known * square(apart)) / (hl.sum(known) + 1e-9) + 1e-8
     guess[y, c] = steps[y, c][0], steps[y, c][1] / energy[c]
 
     for stage in (steps, energy):
@@ -157,9 +163,10 @@ def bracket_correction(
     before, after = (square(each) + STEP_SCALES[-1] ** 2 for each in (step, left))
     sums = along_rows([hl.fast_log(before / after), square(correction[y, c])], width, is_bracket)
     gain, energy = (hl.sum(sums[entries.x, entries.y, 0][n]) / (3 * width * height) for n in (0, 1))
-    angle, is_confirmed = pi * hl.maximum(exposures[frames.x]), Func("is_confirmed")
-    least = MIN_CORRECTION + LAMP_DEPTH * hl.abs(hl.sin(angle)) / angle
-    is_confirmed[()] = (gain > MIN_GAIN) & (energy > square(least)) & (count >= MIN_FRAMES)
+    longest, is_confirmed = hl.maximum(exposures[frames.x]), Func("is_confirmed")
+    copied = LAMP_DEPTH * hl.abs(hl.sin(pi * longest)) / (pi * longest)
+    least = copied + hl.select(BRACKET_STEP * longest > 1, MIN_CORRECTION, MIN_UNAIDED)
+    is_confirmed[()] = (gain > MIN_GAIN) & (energy > square(least))
 
     for stage in (basis, is_confirmed):
         stage.compute_root()
