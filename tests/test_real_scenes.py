@@ -121,6 +121,30 @@ def test_sharp_stars_are_not_taken_for_hot_pixels(colour, frames):
     assert (ours < true / 2).mean() < 0.05
 
 
+@pytest.mark.parametrize("primary", range(3))
+@pytest.mark.parametrize(("frames", "pixels"), [(1, 0), (6, 0), (6, 4)])
+def test_coloured_points_are_kept_and_hot_pixels_beside_them_are_filled(primary, frames, pixels):
+    """Each point is centred on a pixel of its own colour, where it spills least."""
+    sky, (y, x) = np.zeros((480, 640), np.float32), [(0, 0), (0, 1), (1, 1)][primary]
+    points, hot = np.s_[20 + y : 220 : 20, 20 + x : 300 : 20], np.s_[30:220:20, 31:300:21]
+    sky.reshape(240, 2, 320, 2).swapaxes(1, 2)[points] = 3
+    colour = phone.SRGB_TO_CAMERA[:, primary] * phone.NEUTRAL
+    view = np.float32(cv2.GaussianBlur(sky, None, 0.9)[..., None] * colour / 2 + 0.005)
+    burst = burst_of(view, motion=shake(frames, pixels, 0), shot=2e-4)
+    for frame in burst.frames:
+        frame.mosaic[hot] = frame.mosaic[points].mean()
+    filled, before = prepare(burst.frames).frames[0].mosaic, burst.frames[0].mosaic
+    assert (filled[points] == before[points]).mean() > 0.97
+    assert filled[hot].max() < BLACK + 50
+
+
+def test_a_hot_pixel_with_warm_neighbours_is_not_taken_for_a_point_of_light():
+    burst = burst_of(0 * SMALL + 0.01, motion=np.zeros((6, 3)), shot=2e-4)
+    for frame, (y, x) in product(burst.frames, np.ndindex(2, 2)):
+        frame.mosaic[10 + y :: 21, 10 + x :: 21] += 150 if x or y else 3000
+    assert prepare(burst.frames).frames[0].mosaic.max() < BLACK + 300
+
+
 @pytest.mark.parametrize("pixels", [0, 4])
 def test_dead_pixels_and_pairs_of_hot_ones_are_filled(pixels):
     clean = burst_of(SCENE * 0.5 + 0.05, motion=shake(8, pixels, 0), shot=2e-4).frames

@@ -49,10 +49,19 @@ CLUSTER_SPILLS, CLUSTER_SKEWS = (0.015, 0.055), (0.25, 0.45)
 # the sides must also stay within this many standard deviations of the neighbourhood.
 CLUSTER_DEVIATIONS = 4
 COMPARABLE = 8  # A cluster's pixels step by at least its largest step over this.
+# A strongly coloured point spills less, since the pixels that touch it have other colours. So a
+# bright pixel is also kept if it has a *glow*: a spill of at least this share, and of this many
+# times the scatter of the pixels beyond. The frames' mean has less noise, and shows fainter ones.
+MIN_GLOW, GLOW_DEVIATIONS = 0.02, 2.0
+# A touching pixel that rises by this share may be hot too, which biases the spill upwards.
+PAIR_SHARE, PAIR_DEVIATIONS = 0.25, 4.0
 RUN = 32
 
-RISE, DEVIATION, SPILL, LEVEL, EXPECTED, CLUSTER_RISE, SKEW, *SIDES = range(EVIDENCE_FIELDS)
+RISE, DEVIATION, SPILL, LEVEL, EXPECTED, CLUSTER_RISE, SKEW, *_REST = range(EVIDENCE_FIELDS)
+SIDES, (BRIGHTEST, *BEYOND) = _REST[:4], _REST[4:]
 IN_CLUSTER = 1 << 16  # A verdict's flag, above its count.
+MEAN_TO_DEVIATION = 1.25  # For normal noise, the standard deviation over the mean absolute one.
+_TOUCHING = (-1, 0), (1, 0), (0, -1), (0, 1)
 _AROUND = [(dx, dy) for dy in (-2, 0, 2) for dx in (-2, 0, 2) if dx or dy]
 # Batcher's odd-even network for eight values.
 _SORT_8 = "01 23 45 67 02 13 46 57 12 56 04 15 26 37 24 35 12 34 56"
@@ -178,21 +187,24 @@ def examine_suspects(
     medians[x, y, i] = _median(patch, 1)
     expected = medians[0, 0, i]
 
-    # For normal noise, the standard deviation is 1.25 times the mean absolute one.
     wider = [(dx, dy) for dy in range(-4, 5, 2) for dx in range(-4, 5, 2) if dx or dy]
-    deviation = total([hl.abs(patch[*at, i] - expected) for at in wider]) * (1.25 / len(wider))
+    deviation = total([hl.abs(patch[*at, i] - expected) for at in wider])
+    deviation *= MEAN_TO_DEVIATION / len(wider)
+
+    def rise(dx: int, dy: int, aside: int = 0) -> Expr:
+        """Of a touching pixel, or of one at its side, balanced to the suspect's colour."""
+        above = patch[dx + aside * dy, dy + aside * dx, i] - medians[dx, dy, i]
+        return above * (sensor.neutral(column, row) / sensor.neutral(column + dx, row + dy))
+
     # The median of the four, since one of them may be bad as well.
-    touching = [
-        (patch[dx, dy, i] - medians[dx, dy, i]) / sensor.neutral(column + dx, row + dy)
-        for dx, dy in ((-1, 0), (1, 0), (0, -1), (0, 1))
-    ]
+    touching = [rise(*at) for at in _TOUCHING]
     spill = (total(touching) - hl.min(*touching) - hl.max(*touching)) / 2
-    spill *= sensor.neutral(column, row)
+    beyond = [rise(*at, aside) for at in _TOUCHING for aside in (-2, 2)]
     level = expected - sensor.black(column, row)
     own = [patch[0, 0, i] - expected, deviation, spill, level, expected]
     each = hl.LoopLevel(evidence, i)
     cluster = _cluster(image, hl.clamp(step, 1, 2), sensor, (column, row), each)
-    evidence[k, i] = hl.mux(k, own + cluster)
+    evidence[k, i] = hl.mux(k, [*own, *cluster, hl.max(*touching), *beyond])
 
     patch.compute_at(evidence, i).store_in(STACK).bound(x, -4, 9).bound(y, -4, 9).unroll(x)
     medians.compute_at(evidence, i).bound(x, -1, 4).vectorize(x)
@@ -216,6 +228,12 @@ def judge_suspects(evidence: Floats3) -> Func:
     def is_alone(facts: Callable[[int], Expr]) -> Expr:
         return facts(SPILL) * facts(RISE) < MAX_SPILL * square(facts(RISE))
 
+    def glows(facts: Callable[[int], Expr]) -> Expr:
+        scatter = total([hl.abs(facts(n)) for n in BEYOND]) * (MEAN_TO_DEVIATION / len(BEYOND))
+        may_be_pair = facts(BRIGHTEST) > PAIR_SHARE * facts(RISE)
+        needed = hl.select(may_be_pair, PAIR_DEVIATIONS, GLOW_DEVIATIONS) * scatter
+        return (facts(RISE) > 0) & (facts(SPILL) > hl.max(MIN_GLOW * facts(RISE), needed))
+
     def first(field: int) -> Expr:
         return evidence[field, i, 0]
 
@@ -231,10 +249,12 @@ def judge_suspects(evidence: Floats3) -> Func:
     least, most = (share * sign * mean(CLUSTER_RISE) for share in CLUSTER_SPILLS)
     allowed = hl.lerp(least, most, hl.clamp(skewed, 0.0, 1.0))
     allowed = hl.min(allowed, hl.max(CLUSTER_DEVIATIONS * mean(DEVIATION), least))
+    # A lone pixel with a glow is skewed like a cluster, so it gets the lower share.
+    allowed = hl.select(is_alone(mean) & glows(mean), least, allowed)
     found = Func("found")
     found[i] = (
-        is_fixed & is_alone(mean),
-        stands_out(first, 1) & is_alone(first),
+        is_fixed & is_alone(mean) & ~glows(mean),
+        stands_out(first, 1) & is_alone(first) & ~glows(first) & ~(is_fixed & glows(mean)),
         is_fixed & (spill < allowed),
     )
     is_filled = found[i][0] | (found[i][1] & (f == 0)) | found[i][2]

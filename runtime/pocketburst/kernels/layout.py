@@ -79,7 +79,7 @@ PORT_FIELDS = 3
 
 # Lengths of the records that only the kernels read.
 SURVEY_FIELDS, SURVEY_SHARPNESS = 134, 128  # The second is an index.
-EVIDENCE_FIELDS = 11
+EVIDENCE_FIELDS = 20
 MOTION_FIELDS = 3  # x and y come first.
 PLACEMENT_FIELDS = 6
 THUMBNAIL_FIELDS, VIEW_FIELDS = 4, 6
