@@ -1,6 +1,5 @@
 """Optical flow from a truth to a prediction of it."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 
 from pocketburst.burst.frame import Floats
 from pocketburst.errors import PocketburstError
+from pocketburst.graphs.manifest import checksum
 
 MULTIPLE = 64  # PWC-Net's pyramid needs sides that are multiples of this.
 
@@ -77,5 +77,4 @@ def onnx_flow(path: Path) -> Flow:
         resized = cv2.resize(flow[0].transpose(1, 2, 0).astype(np.float32), size)
         return np.asarray(resized * np.divide(size, fed), np.float32)
 
-    digest = hashlib.sha256(path.read_bytes()).hexdigest()[:12]
-    return Flow(f"{path.name} (SHA-256 {digest})", estimate)
+    return Flow(f"{path.name} (SHA-256 {checksum(path)[:12]})", estimate)
