@@ -203,7 +203,7 @@ def convert_graph(form: str, source: TorchGraph, path: Path) -> GraphEntry:
         sha256=checksum(path),
         halo=(source.example[0].shape[1] - source.results[0].shape[1]) // 2,
         precision=source.precision,
-        macs=verify.count_macs(source),
+        macs=source.macs,
         parity_db=parity,
         **converted._asdict(),
     )

@@ -1,13 +1,14 @@
 """What a converter is given, and what it gives back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.fx import GraphModule
+from torch.utils.flop_counter import FlopCounterMode
 
 from pocketburst.graphs.contract import Port, Ports
 from pocketburst.graphs.manifest import Operators
@@ -33,16 +34,34 @@ class TorchGraph:
     precision: str
     ranges: Ranges
     delegate: str | None = None
+    _simulated: list[Tensor] = field(default_factory=list, init=False)
 
     @cached_property
+    def _float_call(self) -> tuple[tuple[Tensor, ...], int]:
+        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+            return as_tuple(self.module(*self.example)), counter.get_total_flops() // 2
+
+    @property
     def results(self) -> tuple[Tensor, ...]:
         """The float module's outputs for the example."""
+        return self._float_call[0]
+
+    @property
+    def macs(self) -> int:
+        return self._float_call[1]
+
+    @property
+    def simulated(self) -> tuple[Tensor, ...]:
+        """PyTorch's int8 outputs for the example, from the latest quantized module if any."""
         with torch.no_grad():
-            return as_tuple(self.module(*self.example))
+            return tuple(self._simulated) or as_tuple(self.quantized()(*self.example))
 
     def quantized(self, activations: torch.dtype = torch.int8, fold: bool = True) -> GraphModule:
         """A new int8 module with float32 inputs and outputs; see `quantize`."""
-        return quantize(self.module, self.ranges, self.example, activations, fold)
+        module = quantize(self.module, self.ranges, self.example, activations, fold)
+        with torch.no_grad():  # Now, since a converter changes the module.
+            self._simulated[:] = as_tuple(module(*self.example))
+        return module
 
     def ports(
         self, dtype: str = "float32", codings: Sequence[tuple[float, int]] = ()

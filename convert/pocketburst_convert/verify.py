@@ -2,12 +2,11 @@
 
 import torch
 from torch import Tensor
-from torch.utils.flop_counter import FlopCounterMode
 
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.backend import Graph
 from pocketburst.graphs.manifest import GraphEntry, Operators
-from pocketburst_convert.torch_graph import Converted, TorchGraph, as_tuple, decoded, encoded
+from pocketburst_convert.torch_graph import Converted, TorchGraph, decoded, encoded
 from pocketburst_train.quantize.calibrate import snr_db
 
 # Least signal-to-error ratio in dB against float PyTorch. A network's signal is only the detail
@@ -15,13 +14,6 @@ from pocketburst_train.quantize.calibrate import snr_db
 FLOORS = {"float": 50.0, "fp16": 30.0, "int8": 15.0}
 # An int8 graph must also come this close to the figure of PyTorch's own simulation of it.
 INT8_SLACK = 3.0
-
-
-@torch.no_grad()
-def count_macs(source: TorchGraph) -> int:
-    with FlopCounterMode(display=False) as counter:
-        source.module(*source.example)
-    return counter.get_total_flops() // 2
 
 
 def _as_used(source: TorchGraph, outputs: tuple[Tensor, ...]) -> list[Tensor]:
@@ -38,13 +30,11 @@ def _worst_db(name: str, source: TorchGraph, results: tuple[Tensor, ...]) -> flo
     return torch.tensor(ratios).min().item()  # It keeps NaN.
 
 
-@torch.no_grad()
 def parity_floor(name: str, source: TorchGraph) -> float:
     floor = FLOORS[source.precision]
     if source.precision != "int8":
         return floor
-    simulated = as_tuple(source.quantized()(*source.example))
-    return max(floor, _worst_db(name, source, simulated) - INT8_SLACK)
+    return max(floor, _worst_db(name, source, source.simulated) - INT8_SLACK)
 
 
 def check_parity(

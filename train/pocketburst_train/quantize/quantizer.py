@@ -145,8 +145,10 @@ def quantize(
         fold: Whether weights are stored as integers, or as floats with a quantize operator.
     """
     prepared = prepare_pt2e(trace(network, inputs), NetworkQuantizer(ranges, activations, _WEIGHTS))
-    with torch.no_grad():
-        prepared(*inputs)  # The weights' observers have to see them once.
+    for node in prepared.graph.find_nodes(op="get_attr"):
+        for user in node.users:
+            if user.op == "call_module":  # A weight's observer, which has to see it once.
+                prepared.get_submodule(user.target)(prepared.get_parameter(node.target))
     return convert_pt2e(prepared, fold_quantize=fold)
 
 
