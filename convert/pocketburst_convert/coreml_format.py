@@ -16,6 +16,26 @@ SUFFIX = ".mlpackage"
 TOOLS = ("coremltools",)
 FLEXIBLE = False
 RENAMED = {"state": "next_state"}  # A reserved word.
+# Those of the default passes that apply to the networks' operators, in their order. The whole
+# program is validated after each pass, so the other 90 would take most of a conversion's time.
+PASSES = (
+    "nullify_redundant_quantization_zero_point",
+    "distributive_quantized_binary_op_scale_normalization",
+    "const_elimination",
+    "sanitize_input_output_names",
+    "const_deduplication",
+    "remove_redundant_ops",
+    "dedup_op_and_var_names",
+    "add_fp16_cast",
+    "update_output_dtypes",
+    "const_elimination",
+    "dead_code_elimination",
+    "cast_optimization",
+    "dead_code_elimination",
+    "const_deduplication",
+    "dedup_op_and_var_names",
+    "topological_reorder",
+)
 
 
 def settings(precision: str) -> dict[str, Any]:
@@ -43,6 +63,7 @@ def convert(source: TorchGraph, path: Path) -> Converted:
             ct.TensorType(RENAMED.get(name, name), dtype=np.float32) for name in source.outputs
         ],
         skip_model_load=True,
+        pass_pipeline=ct.PassPipeline([f"common::{name}" for name in PASSES]),
         **settings(source.precision),
     )
     package.save(str(path))
