@@ -13,6 +13,7 @@ from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPar
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from executorch.exir.lowered_backend_module import get_lowered_submodules
 from torch import Tensor, nn
+from torch.export import ExportedProgram
 from torch.fx import Graph, Node
 
 from pocketburst.errors import PocketburstError
@@ -24,6 +25,8 @@ from pocketburst_train.quantize.quantizer import use_integer_ports
 SUFFIX = ".pte"
 TOOLS = ("executorch",)
 FLEXIBLE = False
+
+aten = torch.ops.aten
 
 
 class _Half(nn.Module):
@@ -50,6 +53,24 @@ def _needed_passes(program: Any, **_: Any) -> Any:
     return _passes.XNNPACKPassManager(program, needed)
 
 
+class _Xnnpack(XnnpackPartitioner):
+    """Leaves ExecuTorch nothing to decompose or to keep whole, which saves it two retracings."""
+
+    def transform_for_pre_decomposition(self, program: ExportedProgram) -> ExportedProgram:
+        program = super().transform_for_pre_decomposition(program)
+        # Stride, padding, dilation, whether it is transposed, output padding and groups.
+        defaults = [1, 1], [0, 0], [1, 1], False, [0, 0], 1
+        for node in program.graph.find_nodes(op="call_function", target=aten.conv2d.default):
+            if len(node.args) <= 3:  # The input, the weight, and perhaps a bias.
+                node.target = aten.convolution.default
+                node.args = (*node.args, None)[:3] + defaults
+        program.graph_module.recompile()
+        return program
+
+    def ops_to_not_decompose(self, ep: ExportedProgram) -> tuple[list[Any], None]:
+        return [], None
+
+
 def _partitioner(source: TorchGraph) -> Any:
     if source.delegate == "vulkan":
         from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
@@ -63,7 +84,7 @@ def _partitioner(source: TorchGraph) -> Any:
 
         specs = CoreMLBackend.generate_compile_specs(**settings(source.precision))
         return CoreMLPartitioner(compile_specs=specs)
-    return XnnpackPartitioner()
+    return _Xnnpack()
 
 
 def convert(source: TorchGraph, path: Path) -> Converted:
