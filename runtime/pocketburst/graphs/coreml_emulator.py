@@ -63,14 +63,14 @@ def _quantize(
 ) -> Tensor:
     limits = np.iinfo(output_dtype)
     zero = 0 if zero_point is None else _along(zero_point, axis, input)
-    return ((input / _along(scale, axis, input)).round() + zero).clamp(limits.min, limits.max)
+    return (input / _along(scale, axis, input)).round_().add_(zero).clamp_(limits.min, limits.max)
 
 
 def _dequantize(
     input: Tensor, scale: Tensor, zero_point: Any = None, axis: int | None = None
 ) -> Tensor:
     zero = 0 if zero_point is None else _along(zero_point, axis, input)
-    return (input - zero) * _along(scale, axis, input)
+    return (input - zero).mul_(_along(scale, axis, input))
 
 
 # These take their shape from the operator's output. Only bundles of version 2 reshape.
@@ -108,6 +108,7 @@ def emulate(path: Path) -> Graph:
     constants = {op.outputs[0]: op.val.val for op in program.find_ops(op_type="const")}
     numbers = {var: value for var, value in constants.items() if var.dtype != types.str}
     tensors = {var: torch.tensor(np.asarray(value, np.float32)) for var, value in numbers.items()}
+    last_reader = {var: op for op in operators for var in op.inputs.values()}
 
     def run(*inputs: Array) -> Sequence[Array]:
         given = (torch.tensor(array).contiguous() for array in inputs)
@@ -124,6 +125,9 @@ def emulate(path: Path) -> Graph:
                 arguments = {name: argument(name, var) for name, var in op.inputs.items()}
                 result = _OPERATORS[op.op_type](**arguments)
             values[output] = result.half().float() if output.dtype == types.fp16 else result
+            for var in op.inputs.values():
+                if last_reader[var] is op and var not in program.outputs:
+                    values.pop(var, None)
         return [values[var].contiguous().numpy() for var in program.outputs]
 
     return run
