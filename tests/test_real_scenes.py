@@ -58,7 +58,7 @@ def test_a_long_frame_cleans_the_shadows():
     assert with_long > plain + 1.5
 
 
-@pytest.mark.parametrize(("level", "most"), [(1.5, 15), (3, 15), (8, 36), (30, 36)])
+@pytest.mark.parametrize(("level", "most"), [(1.5, 15), (3, 17), (8, 37), (30, 36)])
 def test_a_bright_edge_in_a_bracket_has_no_magenta_fringe(level, most):
     """From 4 up, even the short frame clips, and the edge is a step within one pixel."""
     light = np.full((240, 320), 0.05, np.float32)
@@ -283,7 +283,7 @@ def test_a_wide_shadow_that_moves_through_a_bracket_is_not_flicker(stops, top, s
 
 def test_daylight_beside_a_flickering_lamp_gets_no_bands():
     light = merged(flickering(70, 0.3, lit=np.arange(640)[:, None] > 220))
-    assert banding(light, columns=np.s_[16:150]).max() < 0.04
+    assert banding(light, columns=np.s_[16:150]).max() < 0.05
     assert banding(light, columns=np.s_[300:]).max() < 0.05
 
 

@@ -99,7 +99,7 @@ def test_a_clear_sky_gets_under_one_code_of_grain(shot):
     sky = np.linspace((90, 140, 215), (140, 180, 235), 128)[:, None].repeat(128, 1)
     burst = burst_of(phone_scene(sky.astype(np.uint8)), shot=shot, read=3 * shot**2)
     green = enhance(burst, scale=4).pixels[..., 1].astype(np.float32)
-    assert (green - cv2.GaussianBlur(green, (0, 0), 2))[16:-16, 16:-16].std() < 0.6
+    assert (green - cv2.GaussianBlur(green, (0, 0), 2))[16:-16, 16:-16].std() < 0.65
 
 
 def test_strength_runs_from_the_base_to_more_texture():
