@@ -12,6 +12,7 @@ from timing import POCKETBURST
 
 from pocketburst import load_bundle
 from pocketburst.graphs.shipped import BUNDLES, CHECKPOINTS, DEFAULT
+from pocketburst.kernels.layout import CORRECTION_MARGIN
 
 FRAMES, ALL_FRAMES, FEW_FRAMES = 8, 14, (1, 2, 4)
 CELLS = 32  # Across the paper's tile, for which MACs are given.
@@ -93,10 +94,11 @@ def models(setting: Setting) -> dict:
                 parameters[part] += math.prod(file.get_slice(key).get_shape())
         names = ("network_x4", "refine_x4")[: 1 + bundle.has_refiner]
         graphs = [bundle.manifest.graphs[graph] for graph in names]
+        step = bundle.tile - 2 * CORRECTION_MARGIN * bundle.has_refiner
         found[name] = {
             "parameters": parameters,
             "weight_bytes": graphs[-1].weight_bytes,
-            "gmac_by_steps": [graph.macs * (CELLS / bundle.tile) ** 2 / 1e9 for graph in graphs],
+            "gmac_by_steps": [graph.macs * (CELLS / step) ** 2 / 1e9 for graph in graphs],
         }
     return {"models": found}
 
@@ -108,7 +110,12 @@ def accuracy(setting: Setting) -> dict:
         rows += _on_set(setting, dataset, ALL_FRAMES, *options)
     for frames in FEW_FRAMES:
         rows += _on_set(setting, dataset, frames, "--model", DEFAULT)
-    return {"rows": rows}
+    models = [f"--model={name}" for name in BUNDLES]
+    corrections = {
+        option: _on_set(setting, dataset, FRAMES, *models, "--steps=0", f"--{option}")
+        for option in ("no-correct", "correct")
+    }
+    return {"rows": rows, "corrections": corrections}
 
 
 def _beside_control(setting: Setting, dataset: Path, steps: str) -> dict:

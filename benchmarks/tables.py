@@ -19,7 +19,9 @@ JOBS = {
     "no networks": "Scale 2, all but the networks",
     "neutral": "Scale 2, `--look neutral`",
     "base": "Scale 2, base alone (`--steps 0`)",
+    "uncorrected": "Scale 2, `--no-correct`",
     "fast": "Scale 2, `--model fast`",
+    "fast corrected": "Scale 2, `--model fast --correct`",
     "best": "Scale 2, `--model best`",
     "scale 1": "Scale 1",
     "zoom": "4x zoom: the middle sixteenth at scale 4",
@@ -127,6 +129,14 @@ def accuracy(results: Results) -> str:
     return markdown([*header, "14 frames: PSNR (dB)", "SSIM"], rows)
 
 
+def correction(results: Results) -> str:
+    rows = [
+        [f"`--{option}`", *(_cell(row, "psnr") for row in _in_order(found))]
+        for option, found in results["accuracy"]["corrections"].items()
+    ]
+    return markdown(["Base alone, 8 frames: PSNR (dB)", *MODELS.values()], rows)
+
+
 def few_frames(results: Results) -> str:
     rows = [row for row in results["accuracy"]["rows"] if row["frames"] < 8]
     scores = ["Default: PSNR (dB)", *(_cell(row, "psnr") for row in rows)]
@@ -209,6 +219,7 @@ TABLES: dict[str, Callable[[Results], str]] = {
     "stages": lambda results: stages(results["speed"]),
     "tile": lambda results: tile(results["tile"]),
     "accuracy": accuracy,
+    "correction": correction,
     "few frames": few_frames,
     "refiner": lambda results: beside_control(results["refiner"]),
     "soft": lambda results: beside_control(results["soft"]),

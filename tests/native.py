@@ -65,6 +65,7 @@ Network = structure(
     steps=Int,
     seed=C.c_uint32,
     strength=Float,
+    correct=Int,
     user=Address,
     run=Run,
 )
@@ -239,6 +240,7 @@ class Host:
             "rejection_length": bundle.rejection.size,
             "steps": steps,
             "strength": 1,
+            "correct": bundle.has_refiner,
             "run": Run(run),
         }
         for key, port in ({} if bundle.in_blocks else inputs | outputs).items():

@@ -131,6 +131,7 @@ static pocketburst_network network_of(int version, int scale, int steps, pocketb
                                .state = port,
                                .steps = steps,
                                .strength = 1,
+                               .correct = 1,
                                .run = run};
 }
 

@@ -42,11 +42,12 @@ def test_stages_have_floors_from_their_macs_and_bytes():
         "align",
         "gather",
         "splat",
+        "correct",
         "develop",
         "encode",
     ):
         assert rows[stage][-1].endswith("x")
-    tiles = (150 + 2 * 10) * (100 + 10) / 138**2  # Two over 150x100 cells, each with its halo.
+    tiles = (150 + 2 * 10) * (100 + 10) / 136**2  # Two over 150x100 cells, with margin and halo.
     macs = tiles * load_bundle().manifest.graphs["refine_x2"].macs
     assert rows["refine_x2"][1] == f"{macs / 1e9:.1f}"
 

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections import Counter
+from hashlib import sha256
 
 import numpy as np
 import onnx
@@ -60,9 +61,9 @@ def test_every_convolution_runs_in_int8_with_weights_that_cannot_saturate(tmp_pa
     onnxruntime.InferenceSession(SHIPPED / "onnx-int8/network_x2.onnx", options)
     graph = onnx.load(tmp_path / "fused.onnx").graph
     assert Counter(node.op_type for node in graph.node) == {
-        "QLinearConv": 13,
-        "QLinearAdd": 5,
-        "Slice": 4,
+        "QLinearConv": 11,
+        "QLinearAdd": 4,
+        "Slice": 3,
     }
     kernels = [onnx.numpy_helper.to_array(t) for t in graph.initializer if len(t.dims) == 4]
     assert max(np.abs(kernel).max() for kernel in kernels) == 63
@@ -134,7 +135,7 @@ def test_a_graph_that_is_not_what_its_manifest_says_is_refused(copy, lie):
     elif lie == "file":
         entry |= {key: other[key] for key in ("file", "sha256")}
     else:
-        entry["halo"], entry["inputs"]["features"]["shape"] = 3, [1, 134, 134, 96]
+        entry["halo"], entry["inputs"]["features"]["shape"] = 2, [1, 132, 132, 96]
     (copy / "manifest.json").write_text(json.dumps(manifest))
     with pytest.raises(PocketburstError, match=r"network_x\d\.onnx: .* manifest"):
         merged(BURST, model=copy, steps=0)
@@ -216,6 +217,5 @@ def test_older_bundles_hold_the_baseline_that_release_0_3_0_wrote_for_them(tmp_p
 
 
 def test_older_bundles_get_the_rejection_rule_of_release_0_3_0s_default(tmp_path):
-    """The shipped checkpoint is still that release's."""
     rule = load_bundle(thawed("bundle-v2", tmp_path)).rejection
-    assert np.array_equal(rule, load_checkpoint().rejection_rule())
+    assert sha256(rule.tobytes()).hexdigest().startswith("f94f8ddf682f4c9864fbb927c886c3d1")

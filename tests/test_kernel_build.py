@@ -112,6 +112,7 @@ def calls(tmp_path_factory):
         enhance(burst, threads=1, scale=4, crop=(37, 5, 21, 17), color="linear", model="fast")
         enhance(odd_burst(33, 35, 1, pattern="GBRG"), threads=1, scale=1, model=old)
         enhance(odd_burst(35, 33, 2), threads=1, model=old, color="linear")
+        enhance(odd_burst(33, 33, 2), threads=1, scale=4, model=old)
         enhance(odd_burst(301, 139, 3, pixels=60, pattern="BGGR"), threads=1, crop=(0, 0, 40, 30))
         enhance(hard_burst(), threads=1, scale=1, steps=2, exposure=-1, shift=0.25)
         enhance(hard_burst(), threads=1, scale=1, color="scene", also=["hdr", "srgb16"])

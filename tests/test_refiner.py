@@ -103,9 +103,9 @@ def test_a_clear_sky_gets_under_one_code_of_grain(shot):
 
 
 def test_strength_runs_from_the_base_to_more_texture():
-    base = merged(BURST, steps=0)
-    assert psnr(merged(BURST, strength=0) + 1e-9, base) > 70
-    half, whole, most = ((merged(BURST, strength=s) - base).std() for s in (0.5, 1, 1.5))
+    assert psnr(merged(BURST, strength=0) + 1e-9, merged(BURST, steps=0)) > 70
+    base, *refined = (merged(BURST, strength=s, correct=False) for s in (0, 0.5, 1, 1.5))
+    half, whole, most = ((each - base).std() for each in refined)
     assert (half / whole, most / whole) == pytest.approx((0.5, 1.5), rel=0.05)
 
 
@@ -306,7 +306,6 @@ def test_make_weights_goes_from_photos_to_a_bundle_with_a_refiner(photos, tmp_pa
     tiny = f"{TINY} --set=compile=false"
     settings = {
         "PHOTOS": photos,
-        "DEVICE": "cpu",
         "RUN": tmp_path / "a run",
         "SHIPPED": tmp_path / "shipped",
         "BASE_OPTIONS": f"{tiny} --set=width=8 --set=blocks=1",
@@ -325,9 +324,9 @@ def test_make_weights_goes_from_photos_to_a_bundle_with_a_refiner(photos, tmp_pa
     result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "refiner.sft.filters.weight" in result.stdout
-    for name, stages in (("base", "base base teacher refiner"), ("best", "base base refiner")):
+    for name, stages in (("best", "teacher refiner"), ("base", "refiner")):
         history = load_checkpoint(tmp_path / f"shipped/{name}.safetensors").history
-        assert " ".join(entry["stage"] for entry in history).startswith(stages)
+        assert " ".join(entry["stage"] for entry in history).startswith(f"base base {stages}")
     bundle = load_bundle(tmp_path / "shipped/onnx-int8")
     assert (
         25 < psnr(merged(BURST, model=bundle, steps=4), merged(BURST, model=bundle, steps=0)) < 80

@@ -92,7 +92,7 @@ def test_a_rule_survives_its_flat_form():
 
 def test_the_picture_that_training_scores_is_the_one_that_enhance_develops():
     burst, model = burst_of(scene(96, 64), 4), load_checkpoint()
-    developed = merged(burst, scale=4, steps=0, reference=0, model=EagerBundle(model))
+    developed = merged(burst, scale=4, steps=0, correct=False, model=EagerBundle(model))
     area = Rect(-2, -2, 10, 8)
     with torch.no_grad():
         light, _ = model(from_window(prepare(burst.frames, area).window(area)))

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from pocketburst.burst.stack import Stack
 
 SLOW_PIXELS = 2_000_000
-_NETWORK_OPTIONS = "model", "accelerator", "steps", "seed", "strength", "frames_used"
+_NETWORK_OPTIONS = "model", "accelerator", "steps", "seed", "strength", "correct", "frames_used"
 _CLASSICAL_OPTIONS = "blur", "noise", "dictionary"
 
 Report = Callable[[int, int], object]

@@ -49,7 +49,9 @@ def chosen_entrants(args: Namespace, names: list[str], scale: int = OVERSAMPLING
     if not any("tau" in entrant.labels for entrant in entrants):
         refuse(args, TEACHER_OPTIONS, "is for a teacher")
     if not any(kind == "model" for kind, _ in args.entrants):
-        refuse(args, ("steps", "strength", "seed"), "is for the network, not for a method")
+        refuse(
+            args, ("steps", "strength", "seed", "correct"), "is for the network, not for a method"
+        )
     return entrants
 
 

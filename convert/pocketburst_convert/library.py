@@ -27,7 +27,7 @@ _SETTINGS = """\
 static const float pocketburst_bundle_rejection[] = {{
 {rule}}};
 
-/* Sets all of `network` but its callback, with the default seed and strength. It gives the name of
+/* Sets all of `network` but its callback, with the defaults of `enhance`. It gives the name of
  * the graph's file, or NULL if the bundle has no graph for this scale and count of steps. */
 static inline const char *pocketburst_bundle_graph(int scale, int steps,
                                                    pocketburst_network *network) {{
@@ -42,6 +42,7 @@ static inline const char *pocketburst_bundle_graph(int scale, int steps,
   network->rejection_length = sizeof pocketburst_bundle_rejection / sizeof(float);
   network->steps = steps;
   network->strength = 1;
+  network->correct = POCKETBURST_BUNDLE_HAS_REFINER;
 {graphs}
   return NULL;
 }}

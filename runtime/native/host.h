@@ -263,13 +263,18 @@ bool pbh_in_blocks(const pocketburst_network *network);
 /* Cells of a window that a tile needs around it. */
 int32_t pbh_reach(const pocketburst_network *network);
 
-/* Cells at each side of a tile that later steps get wrong, for lack of a halo. */
-static inline int32_t sampler_margin(const pocketburst_network *network) {
-  return network->steps > 1 ? PB_SAMPLER_MARGIN : 0;
+/* Cells at each side of a tile that later steps or the correction get wrong, for lack of a halo. */
+static inline int32_t tile_margin(const pocketburst_network *network) {
+  return network->steps > 1 ? PB_SAMPLER_MARGIN : network->correct ? PB_CORRECTION_MARGIN : 0;
 }
 
 detail pbh_run_network(task *t, const pocketburst_network *network, const merged_window *merged,
                        tile place);
+
+/* correct.c ---------------------------------------------------------------------------------- */
+
+/* The same detail, with one step of back-projection as part of its change. */
+detail pbh_corrected(task *t, const merged_window *merged, detail lacking, int32_t scale);
 
 /* develop.c ---------------------------------------------------------------------------------- */
 

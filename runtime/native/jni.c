@@ -223,9 +223,9 @@ EXPORT int32_t NATIVE(preview)(JNIEnv *env, jobject self, int64_t handle, jobjec
 EXPORT int32_t NATIVE(render)(JNIEnv *env, jobject self, int64_t handle, jobject view,
                               jobject sizes, float strength, jobject rejection, jobject types,
                               jobject scales, jobject zero_points) {
-  int32_t s[9], type[PORTS], zero_point[PORTS];
+  int32_t s[10], type[PORTS], zero_point[PORTS];
   float scale[PORTS];
-  GetIntArrayRegion(sizes, 0, 9, s);
+  GetIntArrayRegion(sizes, 0, 10, s);
   GetIntArrayRegion(types, 0, PORTS, type);
   GetFloatArrayRegion(scales, 0, PORTS, scale);
   GetIntArrayRegion(zero_points, 0, PORTS, zero_point);
@@ -240,6 +240,7 @@ EXPORT int32_t NATIVE(render)(JNIEnv *env, jobject self, int64_t handle, jobject
       .steps = s[7],
       .seed = (uint32_t)s[8],
       .strength = strength,
+      .correct = s[9],
       .rejection_length = (size_t)GetArrayLength(rejection),
       .user = bound(handle),
       .run = run,

@@ -5,6 +5,7 @@
 enum {
   OVERVIEW_BYTES = 2 << 20, /* For each frame: its thumbnail, its views, and its top levels. */
   PREVIEW_BYTES = 1024,     /* For each column of a strip of the preview. */
+  STRIP_BYTES = 340,        /* For each value in a row of cells: the correction's four planes. */
   THREAD_BYTES = 3 << 20,   /* The working memory of a kernel that does not grow with the tile. */
 };
 
@@ -29,9 +30,11 @@ static size_t tile_bytes(const pocketburst_network *network, size_t planes, bool
   size_t features = squared(tile + 2 * (size_t)network->halo) * groups * PB_GROUP_FEATURES * in;
   size_t pixels = 3 * squared(2 * tile * (size_t)network->scale);
   size_t states = squared(tile + 2) * 4 * (3 * PB_STATE + PB_TINT_FIELDS);
+  size_t strip = (tile + 4 * PB_BLOCK_CELLS) * 3 * squared(2 * (size_t)network->scale);
+  size_t correction = network->correct ? pixels * out + strip * STRIP_BYTES : 0;
   /* A window has samples and trust for each plane, then its maps and the kernels' own. */
   return window * (5 * planes / 2 + 6 * PB_MAP_FIELDS) + features +
-         pixels * (2 * out + (is_picture ? 5 : 2)) + states + THREAD_BYTES;
+         pixels * (2 * out + (is_picture ? 5 : 2)) + states + correction + THREAD_BYTES;
 }
 
 size_t pocketburst_memory(const pocketburst_frame *like, int32_t frames, int32_t threads,

@@ -161,6 +161,9 @@ typedef struct {
   int32_t steps;
   uint32_t seed;
   float strength;
+  /* Whether to move the picture toward the RAW samples, which by default it does if the bundle has
+   * a refiner. Pictures, and a network of scale 1, are never corrected. */
+  int32_t correct;
 
   /* Runs the graph and fills the outputs. Both lists are in the graph's calling order. Several
    * threads call it at once. It returns 0, or anything else to end the render. */

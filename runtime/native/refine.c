@@ -53,7 +53,7 @@ bool pbh_check_network(task *t, const pocketburst_network *n) {
                  "steps must be 0, 1, 2 or 4, got %d", n->steps) &&
          REQUIRE(t, n->strength >= 0 && n->strength <= PB_MAX_STRENGTH,
                  "strength must be from 0 to %g, got %g", PB_MAX_STRENGTH, n->strength) &&
-         check_range(t, "tile", n->tile, 2 * sampler_margin(n) + PB_BLOCK_CELLS, PB_MAX_TILE) &&
+         check_range(t, "tile", n->tile, (n->steps > 1 ? 2 * PB_SAMPLER_MARGIN : 0) + PB_BLOCK_CELLS, PB_MAX_TILE) &&
          REQUIRE(t, n->tile % PB_BLOCK_CELLS == 0, "tile must be a multiple of %d",
                  PB_BLOCK_CELLS) &&
          check_range(t, "halo", n->halo, 1, PB_MAX_HALO) &&

@@ -91,7 +91,7 @@ pocketburst_status pocketburst_preview(pocketburst *burst, const pocketburst_pho
 }
 
 /* The tiles along one side. They cover the cells from `low` to before `high`, which are the
- * region's and the sampler's margin. */
+ * region's and the tiles' margin. */
 typedef struct {
   int32_t red; /* The place of red among the first two pixels. Cell 0 starts at minus that. */
   int32_t low, high, start, step, count;
@@ -99,7 +99,7 @@ typedef struct {
 
 static tiling tiles_along(const pocketburst_network *network, float red, int32_t first,
                           int32_t length) {
-  int32_t reach = pbh_reach(network), margin = sampler_margin(network);
+  int32_t reach = pbh_reach(network), margin = tile_margin(network);
   tiling side = {.red = (int32_t)red, .step = network->tile - 2 * margin};
   side.low = (first + side.red) / 2 - margin;
   side.high = (first + side.red + length - 1) / 2 + 1 + margin;
@@ -128,7 +128,7 @@ static tile_run run_at(const pocketburst_network *network, tiling side, int32_t 
   int32_t low = greater(start, side.low), high = lesser(stop, side.high);
   if (network->flexible) start = low, stop = high;
   span window = blocks_over(start - reach, stop + reach);
-  int32_t origin = window.start * PB_BLOCK_CELLS, margin = sampler_margin(network);
+  int32_t origin = window.start * PB_BLOCK_CELLS, margin = tile_margin(network);
   return (tile_run){window,
                     {start - origin, stop - start},
                     blocks_over(low + margin - origin, high - margin - origin)};
@@ -160,6 +160,7 @@ static void render_tile(task *t, const void *context, int index) {
       place.shown.x, place.shown.y, place.shown.width, place.shown.height,
       A(at(plan->zones, index)));
   detail lacking = pbh_run_network(t, plan->network, &merged, place);
+  if (plan->network->correct) lacking = pbh_corrected(t, &merged, lacking, plan->network->scale);
   pbh_stage(t, "develop");
   int32_t scale = plan->to.scale, step = step_of(plan->burst.frames->frames[0]);
   array pixels = pbh_develop(t, &plan->to.developer, &merged, lacking, place, plan->network->scale);
@@ -167,7 +168,7 @@ static void render_tile(task *t, const void *context, int index) {
                  step * (2 * (place.window.y * PB_BLOCK_CELLS + place.cells.y) - plan->down.red),
                  step * 2 * place.cells.width, step * 2 * place.cells.height};
   pixels = moved(moved(pixels, 0, sensor.y * scale), 1, sensor.x * scale);
-  deliver(t, &plan->to, pixels, grown(sensor, -2 * step * sampler_margin(plan->network)));
+  deliver(t, &plan->to, pixels, grown(sensor, -2 * step * tile_margin(plan->network)));
 }
 
 /* A copy of another frame has no share. */
@@ -182,7 +183,7 @@ static void write_shares(task *t, const render_plan *plan, float *shares) {
         used[n] < used[0] ? (float)(used[n] / used[0]) : 1;
 }
 
-static void render(task *t, const pocketburst_network *network, const pocketburst_photo *photo) {
+static void render(task *t, pocketburst_network *network, const pocketburst_photo *photo) {
   pbh_free_frame(&t->burst->frames[t->burst->count]);
   pbh_stage(t, "prepare");
   stack frames = pbh_merging_order(t, photo->reference);
@@ -191,6 +192,7 @@ static void render(task *t, const pocketburst_network *network, const pocketburs
   int32_t step = step_of(frames.frames[0]);
   if (!REQUIRE(t, network->scale >= step, "Quad Bayer frames need a network of scale 2 or 4"))
     return;
+  if (network->scale == 1 || frames.frames[0]->kind == PICTURE) network->correct = false;
   rect region = under_guide(frames.frames[0], photo->region);
   atomic_int done = 0;
   render_plan plan = {
@@ -218,6 +220,9 @@ pocketburst_status pocketburst_render(pocketburst *burst, const pocketburst_netw
                                       const pocketburst_photo *photo) {
   if (!burst) return POCKETBURST_INVALID;
   task t = pbh_begin(burst);
-  if (pbh_check_network(&t, network) && check_photo(&t, photo)) render(&t, network, photo);
+  if (pbh_check_network(&t, network) && check_photo(&t, photo)) {
+    pocketburst_network own = *network;
+    render(&t, &own, photo);
+  }
   return pbh_end(&t);
 }

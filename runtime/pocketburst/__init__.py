@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from pocketburst.pipeline.stream import Stream
     from pocketburst.pipeline.unpack import unpack_raw10, unpack_yuv
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 __all__ = [
     "Burst",
     "Cancelled",

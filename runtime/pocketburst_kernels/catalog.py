@@ -4,6 +4,7 @@ from pocketburst_kernels import (  # noqa: F401
     align,
     bad_pixels,
     colour,
+    correct,
     develop,
     exposure,
     flicker,

@@ -44,7 +44,7 @@ COLOUR_SITES = ((0,), (1, 2), (3,))
 RUN = 16  # Cells that go through each stage together.
 
 
-def _enlarged(maps: Image, zoom: Expr) -> tuple[Func, list[Expr], list[Expr]]:
+def enlarged(maps: Image, zoom: Expr) -> tuple[Func, list[Expr], list[Expr]]:
     """The low-pass and the contrast, enlarged bilinearly, as RGB at pixel `i` of cell (x, y).
 
     Also returns the stage that has interpolated them downwards, for the caller to schedule.
@@ -107,7 +107,7 @@ def _register(name: str, tensor: object, kind: hl.Type) -> None:
         pixels, light, cells = Func(kind, 4, "pixels"), Func("light"), Func("cells")
         output, pedestal = pixels.output_buffer(), Func("pedestal")
         zoom = output.dim(2).extent()
-        tall, lowpass, contrast = _enlarged(maps, zoom)
+        tall, lowpass, contrast = enlarged(maps, zoom)
         pedestal[()] = pedestal_of(noise)
         residuals = [
             from_port(detail_port, detail[i, n, x, y])

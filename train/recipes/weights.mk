@@ -3,34 +3,35 @@
 
 TRAIN ?= $(BIN)/pocketburst train
 READY ?= .venv/dev
-DEVICE ?= cuda
 QUANTIZE_OPTIONS ?= --tune 600 --sensitivity
-RUNS = rule default-base fast-base best-base teacher default-refiner best-refiner burstormer
+GUIDE = --imitate "$(SHIPPED)/best.safetensors"
+RULE = --rule "$(RUN)/rule/base.safetensors"
 
-.PHONY: weights weights-default weights-fast weights-best $(RUNS:%=train-%)
+.PHONY: weights weights-default weights-fast weights-best train-rule train-teacher \
+	train-default-base train-fast-base train-best-base train-default-refiner train-best-refiner
 
 # Runs the stage $(1) by the recipe that the target names, into the folder of that name.
 train = $(if $(PHOTOS),,$(error name a folder of photos: PHOTOS=folder)) \
-	$(TRAIN) $(1) "$(PHOTOS)" -o "$(RUN)/$(@:train-%=%)" --config train/recipes/$(@:train-%=%).toml \
-	--device $(or $(2),$(DEVICE))
+	$(TRAIN) $(1) "$(PHOTOS)" -o "$(RUN)/$(@:train-%=%)" --config train/recipes/$(@:train-%=%).toml
 
 train-rule: $(READY)
-	$(call train,base,cpu) $(BASE_OPTIONS)
+	$(call train,base) $(BASE_OPTIONS)
 
-train-default-base train-fast-base train-best-base: train-rule
-	$(call train,base) --rule "$(RUN)/rule/base.safetensors" $(BASE_OPTIONS)
+train-best-base: train-rule
+	$(call train,base) $(RULE) $(BASE_OPTIONS)
 
-train-teacher: train-default-base
-	$(call train,teacher) --model "$(RUN)/default-base/base.safetensors" $(TEACHER_OPTIONS)
+train-teacher: train-best-base
+	$(call train,teacher) --model "$(RUN)/best-base/base.safetensors" $(TEACHER_OPTIONS)
 
-train-default-refiner: train-teacher
+train-best-refiner: train-teacher
 	$(call train,distill) --teacher "$(RUN)/teacher/teacher.safetensors" $(DISTILL_OPTIONS)
 
-train-best-refiner: train-best-base
-	$(call train,distill) --model "$(RUN)/best-base/base.safetensors" $(DISTILL_OPTIONS)
+train-default-base train-fast-base: train-rule
+	$(call train,base) $(RULE) $(GUIDE) $(BASE_OPTIONS)
 
-train-burstormer: $(READY)
-	$(call train,burstormer)
+train-default-refiner: $(READY) $(if $(BASE),,train-default-base)
+	$(call train,distill) --model "$(or $(BASE),$(RUN)/default-base/base.safetensors)" $(GUIDE) \
+	  $(DISTILL_OPTIONS)
 
 # Quantizes the checkpoint $(1), and ships it as $(2).safetensors with the bundle $(3).
 define ship
@@ -48,8 +49,9 @@ weights-default: train-default-refiner
 weights-fast: train-fast-base
 	$(call ship,fast-base/base.safetensors,fast,fast)
 
-# With DATA, the benchmarks' third-party files, it also measures the models for the docs' tables.
-weights: weights-default weights-fast weights-best
+# The two models that imitate `best`. With DATA, the benchmarks' third-party files, it also measures
+# all three for the docs' tables.
+weights: weights-default weights-fast
 	$(MAKE) baselines
 	$(if $(DATA),$(BIN)/python benchmarks/results.py measure --data "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/results.py write)

@@ -1,6 +1,6 @@
 """Argument types, and the options that several subcommands share."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -60,13 +60,21 @@ def add_running(parser: ArgumentParser) -> None:
     add("--threads", type=int, metavar="N", help="(default: one per core)")
 
 
+def add_correct(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--correct",
+        action=BooleanOptionalAction,
+        help="move the picture toward the RAW samples (default: if the model has a refiner)",
+    )
+
+
 def is_checkpoint(model: Path | None) -> bool:
     return model is not None and model.suffix == ".safetensors"
 
 
 def sampling(args: Namespace) -> dict[str, Any]:
-    """The refiner's options that were given, as arguments for `enhance`."""
-    given = {name: getattr(args, name) for name in ("steps", "seed", "strength")}
+    """The options of the refiner and the correction that were given, for `enhance`."""
+    given = {name: vars(args).get(name) for name in ("steps", "seed", "strength", "correct")}
     return {name: value for name, value in given.items() if value is not None}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from pocketburst.burst.limits import MAX_FRAMES, VIDEO_FRAMES
 from pocketburst.classical.methods import DEFAULT_METHOD, METHODS, SCALES
 from pocketburst_cli.options.accelerator import add_accelerator
-from pocketburst_cli.options.common import add_running, between, numbers
+from pocketburst_cli.options.common import add_correct, add_running, between, numbers
 
 
 def define(parser: ArgumentParser) -> None:
@@ -77,6 +77,7 @@ def define(parser: ArgumentParser) -> None:
     add("-q", "--quiet", action="store_true", help="show no progress")
     add_accelerator(parser)
     add_running(parser)
+    add_correct(parser)
     add = parser.add_argument_group("a video").add_argument
     add(
         "--at",

@@ -10,7 +10,7 @@ from pocketburst.classical.methods import METHODS
 from pocketburst.evaluate.perceptual.backbones import FOLDER_VARIABLE, INCEPTIONS, METRICS
 from pocketburst.graphs.contract import MAX_STRENGTH, STEP_PLANS
 from pocketburst_cli.options.accelerator import add_accelerator
-from pocketburst_cli.options.common import add_seed, between, numbers
+from pocketburst_cli.options.common import add_correct, add_seed, between, numbers
 from pocketburst_cli.options.teacher import add_teacher
 
 BASELINES = ("bilinear", "bicubic", "single-frame")
@@ -81,6 +81,7 @@ def _add_sampling(parser: ArgumentParser) -> None:
         help=f"from 0 for fidelity to {MAX_STRENGTH:g} for texture (default: 1)",
     )
     add_seed(parser, "of the refiner's texture (default: 0)", None)
+    add_correct(parser)
 
 
 def _add_scoring(parser: ArgumentParser) -> None:

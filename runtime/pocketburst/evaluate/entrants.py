@@ -51,6 +51,7 @@ def bundle_entrant(
     seed: int = 0,
     strength: float = 1.0,
     scale: int = OVERSAMPLING,
+    correct: bool | None = None,
 ) -> Entrant:
     """Motion is estimated, and so is noise unless the frames state it."""
     steps = len(Sampler(bundle, steps, seed, strength).levels)  # Also refuses bad settings at once.
@@ -65,7 +66,10 @@ def bundle_entrant(
             "size_bytes": sum(map(bundle.size_bytes, bundle.manifest.graphs)),
         }
     labels |= {"steps": steps} | ({"strength": strength, "seed": seed} if steps else {})
-    merge = partial(enhance, model=bundle, steps=steps, seed=seed, strength=strength)
+    labels |= {} if correct is None else {"correct": correct}
+    merge = partial(
+        enhance, model=bundle, steps=steps, seed=seed, strength=strength, correct=correct
+    )
     return Entrant(_merging(merge, scale), labels)
 
 

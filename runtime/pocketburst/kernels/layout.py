@@ -110,4 +110,7 @@ PROBE_VARIANCE = 1e-3  # which are gathered as if they had this much, so that no
 MAX_TILE, MAX_HALO, MAX_GRID = 1024, 64, 8
 MAX_STRENGTH = 1.5
 NOISE_LEVELS = 4  # The refiner's steps are spread evenly over these, from 0 for the highest.
+CORRECTION_MARGIN = 1  # Cells at each side of a tile where the correction lacks neighbours.
+CORRECTION_SCALE = 1 / 24  # Of the 8-bit codes that hold a corrected change,
+CORRECTION_ZERO = 128  # and their zero point.
 SAMPLER_MARGIN = BLOCK_CELLS // 2  # Cells at each side of a tile that later steps get wrong.

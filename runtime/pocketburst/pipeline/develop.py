@@ -99,23 +99,7 @@ class Developer:
         (x, y, width, height), zoom = cells, 2 * detail.scale
         dtype, depth = (np.uint8, "u8") if color == "srgb" else (np.uint16, "u16")
         pixels = Buffer.empty((height, zoom, width, 3 * zoom), y, 0, x, 0, dtype=dtype)
-        tensors = [
-            buffer
-            for array, port in (detail.base, detail.change)
-            for buffer in (
-                Buffer(array.reshape(height, width, 3, -1), y, x, 0, 0),
-                records.port(port),
-            )
-        ]
-        inputs: tuple[Any, ...] = (
-            *tensors,
-            detail.strength,
-            maps,
-            tints,
-            self.burst.noise,
-            *self.colour,
-            *first_cell,
-        )
+        inputs = *detail.arguments(cells), maps, tints, self.burst.noise, *self.colour, *first_cell
         name = f"develop_{records.suffix(detail.base.port)}_{depth}"
         run(name, *inputs, *self.settings(color), pixels)
         return pixels.array.reshape(height * zoom, width * zoom, 3)

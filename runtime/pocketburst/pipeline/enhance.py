@@ -24,6 +24,7 @@ from pocketburst.photo.view import View
 from pocketburst.pipeline import sensors
 from pocketburst.pipeline.canvases import Canvases, Layer
 from pocketburst.pipeline.contributions import contributions
+from pocketburst.pipeline.correct import corrected
 from pocketburst.pipeline.develop import Developer, Finish
 from pocketburst.pipeline.merge import merge
 from pocketburst.pipeline.prepare import prepare
@@ -80,6 +81,7 @@ def enhance(
     steps: int | None = None,
     seed: int = 0,
     strength: float = 1.0,
+    correct: bool | None = None,
     color: Color | None = None,
     also: Sequence[Color] = (),
     look: Look | None = None,
@@ -105,6 +107,8 @@ def enhance(
         steps: Of the refiner: 0, 1, 2 or 4. By default 1, or 0 for a bundle without a refiner.
         seed: Of the refiner's texture.
         strength: Of the refiner, from 0, which is the base network's picture, to 1.5.
+        correct: Whether to move the picture toward the RAW samples, at scales 2 and 4. By default
+            it does, unless the bundle has no refiner.
         color: "srgb" (8 bits, the default), "srgb16", "linear" or "scene" camera RGB, or "hdr".
             `Rendering` describes each; a DNG takes "scene" or "linear".
         also: More colours to make of the same merge, which `Photo.also` will hold. With "hdr"
@@ -134,17 +138,16 @@ def enhance(
     frame = burst.frames[reference]
     step = sensors.step(frame)
     zoom = int(scale) * step  # Output pixels across one of the guide's.
-    sampler = Sampler(bundle, steps, seed, strength, is_enlarged := zoom > max(SCALES))
-    network = (NetworkInBlocks if bundle.in_blocks else Network)(
-        bundle, sampler, min(zoom, max(SCALES))
-    )
+    sampler = Sampler(bundle, steps, seed, strength, correct)
+    kind = NetworkInBlocks if bundle.in_blocks else Network
+    network = kind(bundle, sampler, zoom, frame.is_encoded)
     canvases = Canvases(view, finish.colors, threads, frames_used)
     red, rule = red_site(frame), Buffer.of(bundle.rejection)
 
     @stage("paste")
     def paste(name: Layer, picture: NDArray[Any], tile: Tile) -> None:
-        """`picture` shows the tile's cells, of which the sampler's margin is left out."""
-        skipped, kept = 2 * zoom * sampler.margin, tile.cells.grown(-sampler.margin)
+        """`picture` shows the tile's cells, of which the network's margin is left out."""
+        skipped, kept = 2 * zoom * network.margin, tile.cells.grown(-network.margin)
         x, y = (step * (2 * (kept[n] + tile.first_cell[n]) - red[n]) for n in range(2))
         canvases.paste(name, picture[skipped : -skipped or None, skipped : -skipped or None], x, y)
 
@@ -152,9 +155,13 @@ def enhance(
         merged = merge(aligned.window(tile.window, shift / step), rule, bundle.coarse_blurs)
         place = tile.cells, tile.first_cell
         detail, tints = network(merged, *place), developer.tints(merged.maps, *place)
+        if network.corrects:
+            detail = corrected(detail, merged, tile.cells)
         for one in finish.colors:
             codes = developer.tile(merged.maps, tints, detail, *place, one)
-            codes = sensors.regraded(sensors.doubled(codes) if is_enlarged else codes, frame)
+            codes = sensors.regraded(
+                sensors.doubled(codes) if zoom > network.scale else codes, frame
+            )
             if may_blend:
                 codes = sensors.blended(codes, aligned.frames, merged, *place, shift)
             paste(one, codes, tile)

@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from pocketburst.burst.frame import Rect
 from pocketburst.errors import PocketburstError
 from pocketburst.graphs.bundle import Bundle
-from pocketburst.graphs.contract import MAX_STRENGTH, STEP_PLANS, Port
+from pocketburst.graphs.contract import MAX_STRENGTH, SCALES, STEP_PLANS, Port
 from pocketburst.kernels.buffer import Buffer
 from pocketburst.kernels.layout import (
     BLOCK_CELLS,
     BLOCK_PIXELS,
+    CORRECTION_MARGIN,
     GROUP_POINTS,
     MERGE_RADIUS,
+    SAMPLER_MARGIN,
     STATE,
     STATE_RADIUS,
 )
@@ -31,6 +33,10 @@ class Tensor(NamedTuple):
     array: NDArray[Any]
     port: Port
 
+    def buffer(self, cells: Rect) -> Buffer:
+        """(height, width, 3, pixels in a cell), at its place in a window."""
+        return Buffer(self.array.reshape(cells.height, cells.width, 3, -1), cells.y, cells.x, 0, 0)
+
 
 class Detail(NamedTuple):
     """What the low-pass lacks, in units of local contrast.
@@ -43,14 +49,14 @@ class Detail(NamedTuple):
     strength: float
     scale: int
 
+    def arguments(self, cells: Rect) -> tuple[Buffer | float, ...]:
+        """As the kernels take it, for some cells of a window."""
+        base, change = ((each.buffer(cells), records.port(each.port)) for each in self[:2])
+        return *base, *change, self.strength
+
 
 class Sampler:
-    """What a user chose of the refiner, checked against a bundle.
-
-    Attributes:
-        margin: Cells to discard at each side of a tile. Steps after the first lack a halo there,
-            and so does the interpolation of a tile that `is_enlarged`.
-    """
+    """What a user chose of the refiner and the correction, checked against a bundle."""
 
     def __init__(
         self,
@@ -58,7 +64,7 @@ class Sampler:
         steps: int | None,
         seed: int,
         strength: float,
-        is_enlarged: bool = False,
+        correct: bool | None = None,
     ) -> None:
         steps = int(bundle.has_refiner) if steps is None else steps
         if not isinstance(steps, int | np.integer) or steps not in STEP_PLANS:
@@ -70,7 +76,7 @@ class Sampler:
         if not 0 <= strength <= MAX_STRENGTH:
             raise PocketburstError(f"strength must be from 0 to {MAX_STRENGTH}, got {strength}")
         self.levels, self.seed, self.strength = STEP_PLANS[int(steps)], int(seed), float(strength)
-        self.margin = BLOCK_CELLS // 2 if steps > 1 or is_enlarged else 0
+        self.corrects = bundle.has_refiner if correct is None else bool(correct)
 
     def graph_name(self, scale: int) -> str:
         return f"refine_x{scale}" if self.levels else f"network_x{scale}"
@@ -80,15 +86,24 @@ class Network:
     """One graph of a bundle, with a sampler. Any number of threads may call it.
 
     Attributes:
+        scale: The graph's. A larger zoom is an interpolation of its picture.
+        corrects: Whether the correction follows. It has no use for pictures, whose samples a
+            camera has processed, or at a scale with no more pixels than a mosaic.
         reach: Cells of a window that a tile needs around it.
+        margin: Cells to discard at each side of a tile, where the correction, the interpolation
+            and the steps after the first lack a halo.
     """
 
-    def __init__(self, bundle: Bundle, sampler: Sampler, scale: int) -> None:
+    def __init__(self, bundle: Bundle, sampler: Sampler, zoom: int, is_picture: bool) -> None:
+        scale = min(zoom, max(SCALES))
         self.bundle, self.sampler, self.name = bundle, sampler, sampler.graph_name(scale)
         self.inputs, self.outputs = bundle.ports(self.name)
         self.scale = scale
         self.halo = bundle.halo(self.name)
         self.reach = self.halo + MERGE_RADIUS
+        self.corrects = sampler.corrects and scale > 1 and not is_picture
+        self.margin = SAMPLER_MARGIN if sampler.levels[1:] else CORRECTION_MARGIN * self.corrects
+        self.margin += zoom > scale
 
     def __call__(self, merged: Merged, cells: Rect, first_cell: tuple[int, int]) -> Detail:
         """For some cells of a window that starts at a cell of the sensor."""
@@ -122,8 +137,8 @@ class Network:
 class NetworkInBlocks(Network):
     """A graph from a bundle of version 1 or 2, whose halo includes the merge's own."""
 
-    def __init__(self, bundle: Bundle, sampler: Sampler, scale: int) -> None:
-        super().__init__(bundle, sampler, scale)
+    def __init__(self, bundle: Bundle, sampler: Sampler, zoom: int, is_picture: bool) -> None:
+        super().__init__(bundle, sampler, zoom, is_picture)
         self.reach = self.halo
 
     def __call__(self, merged: Merged, cells: Rect, first_cell: tuple[int, int]) -> Detail:

@@ -29,13 +29,13 @@ class Tile(NamedTuple):
 def plan_tiles(
     region: Rect, red: tuple[int, int], network: Network, least_reach: int
 ) -> list[Tile]:
-    """Tiles, row by row, that cover some sensor pixels even without the sampler's margin.
+    """Tiles, row by row, that cover some sensor pixels even without the network's margin.
 
     Args:
         red: The place of red among the sensor's top-left 2x2 pixels.
         least_reach: Cells that a window must have around its tile, whatever the network needs.
     """
-    side, margin = network.bundle.tile, network.sampler.margin
+    side, margin = network.bundle.tile, network.margin
     reach = max(network.reach, least_reach)
 
     def blocks(start: int, stop: int) -> tuple[int, int]:

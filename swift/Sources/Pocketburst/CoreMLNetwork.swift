@@ -25,6 +25,7 @@ public final class CoreMLNetwork {
         (settings.version, settings.tile, settings.halo) = (manifest.version, manifest.tile, graph.halo)
         (settings.grid, settings.coarse_blurs) = (manifest.grid, manifest.coarse_blurs)
         (settings.scale, settings.steps, settings.strength) = (scale, steps, 1)
+        settings.correct = manifest.graphs["refine_x\(scale)"] == nil ? 0 : 1
         settings.run = { user, _, inputs, inputCount, outputs, outputCount in
             Unmanaged<CoreMLNetwork>.fromOpaque(user!).takeUnretainedValue().run(
                 UnsafeBufferPointer(start: inputs, count: Int(inputCount)),

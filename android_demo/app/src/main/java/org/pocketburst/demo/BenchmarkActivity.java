@@ -31,6 +31,7 @@ public final class BenchmarkActivity extends Activity {
     "steps",
     "seed",
     "strength",
+    "correct",
     "look",
     "exposure",
     "threads"

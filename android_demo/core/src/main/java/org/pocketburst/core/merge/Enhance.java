@@ -104,7 +104,8 @@ public final class Enhance implements AutoCloseable {
     Refusal.unless(!isQuad || options.scale <= 2, "Quad Bayer frames take scale 1 or 2");
     workers.enter(0, "load");
     try (Graph graph = bundle.load(isQuad ? 2 * options.scale : options.scale, steps > 0)) {
-      host.render(first(), region(), graph, steps, options, tiles, progress);
+      boolean corrects = options.correct != null ? options.correct : bundle.hasRefiner;
+      host.render(first(), region(), graph, steps, corrects, options, tiles, progress);
     }
   }
 

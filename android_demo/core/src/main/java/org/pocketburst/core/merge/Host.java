@@ -78,12 +78,13 @@ final class Host implements AutoCloseable {
     check(preview(open(), view(reference, region, Options.Color.SRGB, options)));
   }
 
-  /** `steps` stands for the option, which may be unset. */
+  /** `steps` and `corrects` stand for the options, which may be unset. */
   void render(
       int reference,
       Rect region,
       Graph graph,
       int steps,
+      boolean corrects,
       Options options,
       Tiles canvas,
       Enhance.Progress progress) {
@@ -91,9 +92,9 @@ final class Host implements AutoCloseable {
     this.canvas = canvas;
     this.progress = progress;
     Graph.Traits of = graph.traits;
-    int flexible = of.flexible ? 1 : 0, seed = (int) options.seed;
+    int flexible = of.flexible ? 1 : 0, seed = (int) options.seed, fix = corrects ? 1 : 0;
     int[] sizes = {
-      of.version, of.scale, of.tile, of.halo, flexible, of.grid, of.coarseBlurs, steps, seed
+      of.version, of.scale, of.tile, of.halo, flexible, of.grid, of.coarseBlurs, steps, seed, fix
     };
     int[] view = view(reference, region, options.color, options);
     float strength = (float) options.strength;

@@ -49,6 +49,9 @@ public final class Options {
   public long seed;
   public double strength = 1;
 
+  /** Whether to move the picture toward the RAW samples; null for yes if there is a refiner. */
+  public Boolean correct;
+
   /** Null for as many as fit a Galaxy S8. */
   public Integer threads;
 
@@ -76,6 +79,10 @@ public final class Options {
             break;
           case "strength":
             options.strength = Double.parseDouble(value);
+            break;
+          case "correct":
+            if (!value.matches("true|false")) throw new IllegalArgumentException();
+            options.correct = Boolean.valueOf(value);
             break;
           case "color":
             options.color = Color.valueOf(value.toUpperCase(Locale.ROOT));

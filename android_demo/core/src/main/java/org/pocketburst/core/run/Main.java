@@ -17,7 +17,7 @@ public final class Main {
       "usage: pocketburst-jvm BURST -o OUT.{jpg,ppm} "
           + "[--model BUNDLE] [--scale N] [--crop X,Y,W,H] [--reference N] [--steps N] [--seed N] "
           + "[--strength X] [--color srgb|srgb16|linear] [--look natural|neutral] "
-          + "[--exposure STOPS] "
+          + "[--exposure STOPS] [--correct true|false] "
           + "[--threads N] [--before FILE | --json FILE [--runs N]]";
 
   private Main() {}
