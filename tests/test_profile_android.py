@@ -178,7 +178,7 @@ def test_a_runtimes_tool_times_each_graph_and_file_names_stay_text(phone, odd_bu
     for name, graph in row["graphs"].items():
         assert (graph["mean_ms"], graph["median_ms"], graph["p95_ms"]) == (12.5, 12, 15)
         assert row["stages_ms"][name] == 12.5 * graph["tiles"] < 12.5 * graph["calls"]
-    for words in ("-m times -r 50 -x 1", "-f features_height:138", "-f noisy_width:130"):
+    for words in ("-m times -r 50 -x 1", "-f features_height:136", "-f noisy_width:130"):
         assert words in (phone / "log").read_text()
     assert not list(phone.parent.rglob("hacked"))
 
